@@ -1,0 +1,56 @@
+//! Why a request was not carried out.
+
+use serde::{Deserialize, Serialize};
+
+/// A request that was refused or failed. The text says what is wrong and what to do.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{0}")]
+    Forbidden(String),
+    #[error("{0}")]
+    NotFound(String),
+    #[error("{0}")]
+    Conflict(String),
+    #[error("{0}")]
+    TooLarge(String),
+    #[error("{0}")]
+    Limit(String),
+    /// Storage is failing, or the runtime is shutting down. The request can be made again.
+    #[error("{0}")]
+    Unavailable(String),
+    /// A refusal of one of the five tools.
+    #[error("{1}")]
+    Refused(Refusal, String),
+}
+
+/// The `code` of a subagent tool's refusal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Refusal {
+    InvalidArguments,
+    UnknownAgentType,
+    NotFound,
+    NotASubagent,
+    NotYourSubagent,
+    CorrectionInProgress,
+    CorrectionTimeout,
+    StopTimeout,
+    Cancelled,
+    LimitReached,
+}
+
+impl Refusal {
+    pub(crate) fn because(self, reason: impl Into<String>) -> Error {
+        Error::Refused(self, reason.into())
+    }
+}
+
+impl From<sea_orm::DbErr> for Error {
+    fn from(error: sea_orm::DbErr) -> Self {
+        Self::Unavailable(format!("Storage is failing: {error}"))
+    }
+}

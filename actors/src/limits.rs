@@ -1,0 +1,64 @@
+//! The limits that the runtime enforces, each a setting of the same name.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// Passing a limit gives a quick refusal that names it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Limits {
+    /// How long a stop waits for its acknowledgement.
+    pub grace_secs: f64,
+    /// The silence that fails a model call.
+    pub model_idle_secs: f64,
+    /// How long a LOCAL call waits for an executor to connect.
+    pub executor_wait_secs: f64,
+    /// Running children per parent.
+    pub max_subagents: usize,
+    /// Model calls per run.
+    pub max_rounds: u32,
+    /// Model calls in flight. More wait their turn, fairly among users.
+    pub max_model_calls: usize,
+    /// The size of a user's message or a task.
+    pub max_message_bytes: usize,
+    /// The size of a model's reply.
+    pub max_reply_bytes: usize,
+    /// Tool calls in one reply.
+    pub max_tool_calls: usize,
+    /// Messages that wait for a busy parent.
+    pub max_inbox: usize,
+    /// Outcomes that wait for their parent. No child starts past it.
+    pub max_pending_outcomes: usize,
+    /// Requests, such as waits, that one parent has not yet answered.
+    pub max_open_requests: usize,
+    /// What a connection may fall behind by before it is dropped.
+    pub max_backlog_bytes: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            grace_secs: 30.0,
+            model_idle_secs: 120.0,
+            executor_wait_secs: 60.0,
+            max_subagents: 16,
+            max_rounds: 200,
+            max_model_calls: 1024,
+            max_message_bytes: 1 << 20,
+            max_reply_bytes: 64 << 20,
+            max_tool_calls: 1024,
+            max_inbox: 256,
+            max_pending_outcomes: 16_384,
+            max_open_requests: 1024,
+            max_backlog_bytes: 8 << 20,
+        }
+    }
+}
+
+/// A duration from outside input: never negative, and short enough to add to any clock.
+pub(crate) fn seconds(seconds: f64) -> Duration {
+    const YEAR: f64 = 365.0 * 86_400.0;
+    Duration::try_from_secs_f64(seconds.min(YEAR)).unwrap_or_default()
+}

@@ -1,0 +1,17 @@
+//! What clients send and receive. The names follow Mao's protocol, so the mixed key styles are deliberate.
+
+mod events;
+mod frames;
+mod prompts;
+mod requests;
+mod views;
+
+pub use entity::{
+    ChangeType, DeliveryStatus, EndReason, ExecutionMode, InvocationType, MessageId, PermissionLevel, Phase, Role,
+    SessionId, SessionType, Status, TaskId, TokenId, UserId,
+};
+pub use events::*;
+pub use frames::*;
+pub use prompts::*;
+pub use requests::*;
+pub use views::*;

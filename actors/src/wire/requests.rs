@@ -1,0 +1,71 @@
+//! The bodies and queries of clients' requests.
+
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::*;
+
+/// A session to create.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct NewSession {
+    pub title: Option<String>,
+    pub execution_mode: Option<ExecutionMode>,
+    pub permission_level: Option<PermissionLevel>,
+    /// `CLOUD`: a folder on the server, for admins only; a new managed one if absent. `LOCAL`: a folder of the executor's.
+    pub workspace: Option<String>,
+    /// The tokens that the session and its children may spend in all.
+    pub token_budget: Option<i64>,
+    pub model_name: Option<String>,
+}
+
+/// The settings of a session that can change.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SessionPatch {
+    pub title: Option<String>,
+    pub permission_level: Option<PermissionLevel>,
+}
+
+/// Which of a user's sessions to list.
+#[derive(Clone, Debug, Default, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct SessionQuery {
+    /// 50 by default, and at most 200.
+    pub limit: Option<u32>,
+    /// The last session of the page before.
+    pub before: Option<SessionId>,
+    /// Text that the title contains, in any letter case.
+    pub keyword: Option<String>,
+}
+
+/// Which stretch of a transcript to read.
+#[derive(Clone, Debug, Default, Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+pub struct MessageQuery {
+    /// How many user turns, 5 by default. A page also ends at 2,000 messages.
+    pub round_limit: Option<u32>,
+    /// End just before this message.
+    pub before_message_id: Option<MessageId>,
+    /// End with this message: a snapshot's `lastMessageId`.
+    pub up_to_message_id: Option<MessageId>,
+}
+
+/// A user's message to a parent.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct NewMessage {
+    pub content: String,
+    /// Makes the message safe to repeat, and names the run that it starts.
+    pub event_id: Option<String>,
+}
+
+/// A side task to start.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct NewSideTask {
+    pub content: String,
+    /// Start from a copy of the parent's history.
+    pub inherit_context: Option<bool>,
+}

@@ -1,0 +1,19 @@
+//! The store's tables, one module each, and the ids, enums and JSON values their columns hold.
+
+pub mod agent;
+mod enums;
+pub mod execution;
+pub mod file_change;
+pub mod id_floor;
+mod ids;
+pub mod message;
+pub mod prompt;
+pub mod receipt;
+pub mod session;
+pub mod token;
+mod usage;
+pub mod user;
+
+pub use enums::*;
+pub use ids::*;
+pub use usage::Usage;

@@ -1,0 +1,76 @@
+//! One conversation, and the state of its run.
+
+use sea_orm::FromJsonQueryResult;
+use sea_orm::entity::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::{EndReason, ExecutionMode, PermissionLevel, Phase, SessionId, SessionType, Usage, UserId};
+
+#[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
+#[sea_orm(table_name = "session")]
+pub struct Model {
+    #[sea_orm(primary_key, auto_increment = false)]
+    pub id: SessionId,
+    pub user_id: UserId,
+    pub session_type: SessionType,
+    pub parent_session_id: Option<SessionId>,
+    pub title: String,
+    pub execution_mode: ExecutionMode,
+    pub permission_level: PermissionLevel,
+    pub workspace: String,
+    /// The name of a configured model.
+    pub model: String,
+    pub token_budget: Option<i64>,
+    /// The executor that a LOCAL tree is bound to.
+    pub executor: Option<String>,
+    pub grants: Grants,
+    pub phase: Phase,
+    /// Present exactly while a run is unfinished.
+    pub run: Option<RunState>,
+    pub usage: Usage,
+    pub created_at: DateTimeUtc,
+    pub updated_at: DateTimeUtc,
+}
+
+/// What recovery needs to know of a run beyond its transcript.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, FromJsonQueryResult)]
+#[serde(default)]
+pub struct RunState {
+    /// The `executionId` of the run's events.
+    pub id: String,
+    pub rounds: u32,
+    pub tool_calls: u32,
+    pub usage: Usage,
+    /// How often the next model call has been begun without its reply being stored.
+    pub attempts: u32,
+    /// The open call, by index, whose side effects may have begun.
+    pub started_call: Option<usize>,
+    pub stop: Option<StopRequest>,
+}
+
+/// A stop that is stored, but that the run has not yet acknowledged.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StopRequest {
+    pub reason: EndReason,
+    /// How many inbox messages came before the stop. They start no further run.
+    pub inbox: usize,
+}
+
+/// The approvals remembered for a tree.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, FromJsonQueryResult)]
+pub struct Grants(pub Vec<Grant>);
+
+/// One remembered approval.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Grant {
+    pub tool: String,
+    /// For `shell`, the words that a command must start with. Empty for every call of the tool.
+    pub prefix: Vec<String>,
+    pub network: bool,
+    pub unsandboxed: bool,
+}
+
+#[derive(Clone, Copy, Debug, EnumIter, DeriveRelation)]
+pub enum Relation {}
+
+impl ActiveModelBehavior for ActiveModel {}

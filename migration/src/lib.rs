@@ -1,0 +1,15 @@
+//! The store's migrations, in order. A released migration is never edited: a change is a new one.
+
+mod m0001_initial;
+
+pub use sea_orm_migration::MigratorTrait;
+use sea_orm_migration::prelude::*;
+
+/// Brings a SQLite or PostgreSQL database up to the current format.
+pub struct Migrator;
+
+impl MigratorTrait for Migrator {
+    fn migrations() -> Vec<Box<dyn MigrationTrait>> {
+        vec![Box::new(m0001_initial::Migration)]
+    }
+}

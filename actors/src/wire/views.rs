@@ -16,6 +16,23 @@ pub struct User {
     pub is_admin: bool,
 }
 
+/// A bearer token, without its secret.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Token {
+    pub id: TokenId,
+    pub label: String,
+    pub created_at: DateTime<Utc>,
+}
+
+/// A new token with its secret, which is never shown again.
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+pub struct IssuedToken {
+    #[serde(flatten)]
+    pub details: Token,
+    pub token: String,
+}
+
 /// Tokens spent. `cached_tokens` is the part of `prompt_tokens` that came from the provider's cache.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Usage {

@@ -7,3 +7,4 @@ pub mod wire;
 
 pub use error::{Error, Refusal};
 pub use limits::Limits;
+pub use llm::{Api, MaxTokensField, Model, Models, Prices};

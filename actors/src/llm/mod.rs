@@ -1,5 +1,7 @@
 //! Models: one streaming call, in terms that no provider's wire format shows through.
 
+mod model;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,6 +9,8 @@ use entity::Usage;
 use entity::message::{Replay, ToolCall};
 use futures::stream::BoxStream;
 use serde_json::Value;
+
+pub use model::{Api, MaxTokensField, Model, Models, Prices};
 
 /// Asks for one attempt at a reply. Nothing happens until the stream is polled, and dropping it closes the connection.
 #[derive(actix::Message)]

@@ -1,1 +1,3 @@
-fn main() {}
+fn main() {
+    actors::run_if_reaper();
+}

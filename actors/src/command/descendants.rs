@@ -1,0 +1,95 @@
+//! Finds, kills and collects every process below the reaper.
+
+use std::{fs, io};
+
+use rustix::io::Errno;
+use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
+
+/// Makes this process the parent of every orphan below it, so that neither `setsid` nor a double fork gets away.
+/// Only Linux can: elsewhere, the shell's process group is all that is ended.
+pub(super) fn adopt_orphans() -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    {
+        rustix::thread::set_name(c"reaper")?;
+        process::set_child_subreaper(Some(process::getpid()))?;
+    }
+    Ok(())
+}
+
+pub(super) struct Descendants {
+    shell: Pid,
+    status: Option<WaitStatus>,
+}
+
+impl Descendants {
+    pub fn of(shell: Pid) -> Self {
+        Self { shell, status: None }
+    }
+
+    pub fn shell_has_exited(&mut self) -> bool {
+        self.collect(WaitOptions::NOHANG);
+        self.status.is_some()
+    }
+
+    pub fn exit_code(&self) -> i32 {
+        let code = |status: WaitStatus| status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal));
+        self.status.and_then(code).unwrap_or(-1)
+    }
+
+    /// Kills a generation at a time: as each dies, its children become ours. Returns whether none is left.
+    pub fn kill_all(&mut self) -> bool {
+        let _ = process::kill_process_group(self.shell, Signal::KILL);
+        let mut wait = WaitOptions::NOHANG;
+        while self.collect(wait) {
+            let mut children = children();
+            children.extend(self.status.is_none().then_some(self.shell));
+            if children.into_iter().filter(|child| kill(*child)).count() == 0 {
+                return !self.collect(WaitOptions::NOHANG);
+            }
+            wait = WaitOptions::empty();
+        }
+        true
+    }
+
+    /// Collects the children that have ended, waiting for the first as `first` says. Returns whether any remain.
+    fn collect(&mut self, first: WaitOptions) -> bool {
+        let mut options = first;
+        loop {
+            match process::wait(options) {
+                Ok(Some((pid, status))) => {
+                    if pid == self.shell {
+                        self.status.get_or_insert(status);
+                    }
+                    options = WaitOptions::NOHANG;
+                }
+                Ok(None) => return true,
+                Err(Errno::INTR) => {}
+                Err(_) => return false,
+            }
+        }
+    }
+}
+
+/// A child's id is ours until it is collected, so this cannot hit a stranger. Its group goes with it, because a signal
+/// to a group also catches the processes that are being forked.
+fn kill(child: Pid) -> bool {
+    if let Some(group) = process::getpgid(Some(child)).ok().filter(|group| *group != process::getpgrp()) {
+        let _ = process::kill_process_group(group, Signal::KILL);
+    }
+    process::kill_process(child, Signal::KILL).is_ok()
+}
+
+fn children() -> Vec<Pid> {
+    let parse = |pid: &str| Pid::from_raw(pid.parse().ok()?);
+    if let Ok(list) = fs::read_to_string("/proc/thread-self/children") {
+        return list.split_whitespace().filter_map(parse).collect();
+    }
+    // That list is an option of the kernel's build. Without it, each process is asked for its parent.
+    let parent = |pid: Pid| {
+        let stat = fs::read(format!("/proc/{}/stat", pid.as_raw_pid())).ok()?;
+        parse(String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().nth(1)?)
+    };
+    let all =
+        fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| parse(entry.file_name().to_str()?));
+    all.filter(|pid| parent(*pid) == Some(process::getpid())).collect()
+}

@@ -1,0 +1,138 @@
+//! The server's side of a command: starts its reaper and waits for the report.
+
+use std::fs::{File, TryLockError};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::process::{Child, ChildStdout, Command};
+use tokio::sync::OnceCell;
+use tokio::task::spawn_blocking;
+use tokio_util::sync::CancellationToken;
+
+use super::sandbox::{self, Policy};
+use super::{Confined, Finished, Plan, REAPER_FLAG, Report, environment};
+use crate::{Confinement, ToolboxConfig};
+
+const LOCK_FILE: &str = "commands.lock";
+
+pub(crate) struct Launcher {
+    config: ToolboxConfig,
+    data_dir: Option<PathBuf>,
+    enforcement: Result<(), String>,
+    /// Surveyed once, before the first sandboxed command, so that no command can influence it.
+    policy: OnceCell<Policy>,
+}
+
+impl Launcher {
+    /// Blocks until the reapers of an earlier server have finished.
+    pub fn open(config: ToolboxConfig, data_dir: Option<PathBuf>) -> io::Result<Self> {
+        if let Some(data_dir) = &data_dir {
+            let lock = open_lock(data_dir)?;
+            match lock.try_lock() {
+                Err(TryLockError::WouldBlock) => {
+                    tracing::info!("waiting for the commands of an earlier server to end");
+                    lock.lock()?;
+                }
+                other => other?,
+            }
+            lock.unlock()?;
+        }
+        Ok(Self { config, data_dir, enforcement: sandbox::probe(), policy: OnceCell::new() })
+    }
+
+    pub fn enforces_sandbox(&self) -> Result<(), String> {
+        self.enforcement.clone()
+    }
+
+    /// Returns once all the command's processes have ended. Dropping the future ends them too.
+    pub async fn run(
+        &self,
+        command: String,
+        workspace: &Path,
+        timeout: Duration,
+        confinement: Confinement,
+        cancel: &CancellationToken,
+    ) -> io::Result<Finished> {
+        let sandbox = match confinement {
+            Confinement::Sandboxed { network, read_only } => {
+                Some(Confined { policy: self.policy().await?.clone(), network, read_only })
+            }
+            Confinement::Unconfined => None,
+        };
+        let plan = serde_json::to_string(&Plan { command, workspace: workspace.into(), timeout, sandbox })? + "\n";
+
+        let mut reaper = self.spawn_reaper()?;
+        let (mut input, output) = reaper.stdin.take().zip(reaper.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+        let hold_input = async move {
+            // A reaper that does not take the plan sends no report either, which is the error.
+            let _ = input.write_all(plan.as_bytes()).await;
+            cancel.cancelled().await;
+            drop(input);
+            std::future::pending().await
+        };
+        let finished = tokio::select! {
+            finished = last_report(output) => finished,
+            never = hold_input => never,
+        };
+        reaper.wait().await?;
+        finished
+    }
+
+    async fn policy(&self) -> io::Result<&Policy> {
+        self.enforces_sandbox().map_err(|why| io::Error::other(format!("the sandbox cannot be enforced: {why}")))?;
+        let survey = || {
+            let (config, data_dir) = (self.config.clone(), self.data_dir.clone());
+            spawn_blocking(move || Policy::survey(&config, data_dir))
+        };
+        Ok(self.policy.get_or_try_init(survey).await?)
+    }
+
+    fn spawn_reaper(&self) -> io::Result<Child> {
+        let program = match &self.config.reaper {
+            Some(program) => program.clone(),
+            // This name still leads to the running program after an upgrade has replaced its file.
+            None if cfg!(target_os = "linux") => "/proc/self/exe".into(),
+            None => std::env::current_exe()?,
+        };
+        let lock = self.data_dir.as_deref().map(open_lock).transpose()?;
+        if let Some(lock) = &lock {
+            lock.lock_shared()?;
+        }
+        Command::new(program)
+            .arg0("midcourse")
+            .arg(REAPER_FLAG)
+            .env_clear()
+            .envs(environment::for_commands())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(lock.map_or_else(Stdio::null, Stdio::from))
+            // Out of the reach of Ctrl-C, and of whatever kills the server's group.
+            .process_group(0)
+            .spawn()
+    }
+}
+
+fn open_lock(data_dir: &Path) -> io::Result<File> {
+    File::options().read(true).append(true).create(true).open(data_dir.join(LOCK_FILE))
+}
+
+async fn last_report(output: ChildStdout) -> io::Result<Finished> {
+    let (mut lines, mut started) = (BufReader::new(output).lines(), None);
+    while let Some(line) = lines.next_line().await? {
+        match serde_json::from_str(&line) {
+            Ok(Report::Started { group }) => started = Pid::from_raw(group),
+            Ok(Report::Finished(finished)) => return Ok(finished),
+            Ok(Report::Failed(why)) => return Err(io::Error::other(why)),
+            Err(_) => break,
+        }
+    }
+    // The reaper was killed. The command's process group is all that can still be found.
+    if let Some(group) = started {
+        let _ = kill_process_group(group, Signal::KILL);
+    }
+    Err(io::Error::other("the process that watched over it ended without a report, so its outcome is unknown"))
+}

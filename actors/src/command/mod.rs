@@ -1,0 +1,67 @@
+//! Shell commands, each under a subreaper that ends all its processes, and in a sandbox if asked.
+//!
+//! The server and a reaper talk through the reaper's standard streams:
+//!
+//! - Input carries one [`Plan`]. When it closes, by a cancel or by the server's death, the command ends.
+//! - Output carries [`Report`]s.
+//! - Error is the data folder's lock file, held shared, so the next server can wait for the last reaper.
+
+mod descendants;
+mod environment;
+mod excerpt;
+mod launcher;
+mod reaper;
+#[cfg_attr(not(target_os = "linux"), path = "sandbox/unsupported.rs")]
+mod sandbox;
+mod words;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::launcher::Launcher;
+pub use self::reaper::run_if_reaper;
+pub(crate) use self::words::simple_words;
+
+/// The only argument of a process that is started as a reaper.
+const REAPER_FLAG: &str = "--internal-reaper";
+
+#[derive(Serialize, Deserialize)]
+struct Plan {
+    command: String,
+    workspace: PathBuf,
+    timeout: Duration,
+    sandbox: Option<Confined>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Confined {
+    policy: sandbox::Policy,
+    network: bool,
+    read_only: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Report {
+    Started { group: i32 },
+    Finished(Finished),
+    Failed(String),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Finished {
+    pub ending: Ending,
+    /// As a shell gives it: 128 plus the number of a fatal signal.
+    pub exit_code: i32,
+    pub output: String,
+    /// Some process, such as one under `sudo`, could not be killed.
+    pub has_survivors: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Ending {
+    Exited,
+    TimedOut,
+    Interrupted,
+}

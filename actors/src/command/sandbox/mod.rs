@@ -1,0 +1,95 @@
+//! The sandbox on Linux: Landlock for files, signals and tracing, and seccomp for what Landlock leaves open.
+
+mod files;
+mod policy;
+mod syscalls;
+mod toolchains;
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::process::Command;
+use std::{io, thread};
+
+use landlock::{RulesetCreated, RulesetStatus};
+use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
+use seccompiler::BpfProgram;
+use tempfile::TempDir;
+
+pub(super) use self::policy::Policy;
+use super::Confined;
+
+/// Tries the real restrictions on a thread, which ends with them.
+pub(super) fn probe() -> Result<(), String> {
+    let attempt = || Restriction { files: files::deny_all()?, syscalls: syscalls::filter(false)? }.restrict_thread();
+    let outcome = thread::Builder::new().spawn(attempt).map_err(|error| error.to_string())?.join();
+    outcome.map_err(|_| "trying it failed")?.map_err(|error| error.to_string())
+}
+
+/// A command's private folder, which is removed with this.
+pub(super) struct Sandbox {
+    _private: TempDir,
+}
+
+impl Sandbox {
+    /// Gives the command a home and a temporary folder of its own, since tools fail on a home that they cannot read.
+    pub fn prepare(confined: &Confined, workspace: &Path, command: &mut Command) -> io::Result<(Self, Restriction)> {
+        let private =
+            tempfile::Builder::new().prefix("midcourse-").permissions(Permissions::from_mode(0o700)).tempdir()?;
+        let root = private.path().canonicalize()?;
+        for (variable, name) in [("HOME", "home"), ("TMPDIR", "tmp")] {
+            fs::create_dir(root.join(name))?;
+            command.env(variable, root.join(name));
+        }
+        fs::write(root.join("home/.gitconfig"), &confined.policy.git_identity)?;
+        for variable in ["XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "SSH_AUTH_SOCK"] {
+            command.env_remove(variable);
+        }
+        command.envs(&confined.policy.variables);
+        if !confined.network {
+            // Otherwise Cargo retries the network instead of using what it has.
+            command.env("CARGO_NET_OFFLINE", "true");
+        }
+        let files = files::rules(confined, workspace, &root)?;
+        Ok((Self { _private: private }, Restriction { files, syscalls: syscalls::filter(confined.network)? }))
+    }
+}
+
+pub(super) struct Restriction {
+    files: RulesetCreated,
+    syscalls: BpfProgram,
+}
+
+impl Restriction {
+    /// For a process that is about to execute the command. It cannot be undone.
+    pub fn enforce(self) -> io::Result<()> {
+        close_inherited_on_exec()?;
+        self.restrict_thread()
+    }
+
+    fn restrict_thread(self) -> io::Result<()> {
+        // Root's capabilities reach past Landlock, into other processes' environments for one. It keeps only the one
+        // that lets it work in a workspace that another user owns.
+        let mut sets = capabilities(None)?;
+        sets.effective &= CapabilitySet::DAC_OVERRIDE;
+        sets.permitted &= CapabilitySet::DAC_OVERRIDE;
+        sets.inheritable = CapabilitySet::empty();
+        set_capabilities(None, sets)?;
+
+        let status = self.files.restrict_self().map_err(io::Error::other)?;
+        if status.ruleset == RulesetStatus::NotEnforced || !status.no_new_privs {
+            return Err(io::Error::other("Landlock is not enforced"));
+        }
+        seccompiler::apply_filter(&self.syscalls).map_err(|error| io::Error::other(format!("seccomp failed: {error}")))
+    }
+}
+
+/// Whatever started the server may have left it open files and sockets, to which no rule would apply.
+#[expect(unsafe_code, reason = "no safe wrapper has `close_range`")]
+fn close_inherited_on_exec() -> io::Result<()> {
+    // SAFETY: the call takes no pointer, and only marks descriptors.
+    match unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}

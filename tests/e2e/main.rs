@@ -1,0 +1,4 @@
+//! End-to-end tests of the binary.
+
+mod sandbox;
+mod shell;

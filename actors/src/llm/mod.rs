@@ -1,5 +1,6 @@
 //! Models: one streaming call, in terms that no provider's wire format shows through.
 
+mod demo;
 mod model;
 
 use std::sync::Arc;

@@ -78,7 +78,7 @@ async fn a_command_writes_only_in_its_workspace_and_its_private_folder() {
     assert!(FILES.iter().all(|file| fs::read(machine.root.join(file)).unwrap() == b"before"));
     assert!(!machine.root.join("outside/new").exists());
 
-    let private = machine.run("printf %s $TMPDIR; touch $TMPDIR/left", SANDBOXED).await;
+    let private = machine.run("printf %s $TMPDIR; touch $TMPDIR/left; chmod 500 $TMPDIR", SANDBOXED).await;
     assert!(!fs::exists(private["output"].as_str().unwrap()).unwrap(), "{private}");
 }
 
@@ -170,8 +170,14 @@ async fn a_command_reaches_its_own_processes_and_no_others() {
 }
 
 #[tokio::test]
-async fn cargo_tests_a_project_in_the_sandbox() {
+async fn cargo_tests_a_project_with_settings_in_a_folder_above_it() {
     let Some(machine) = machine().await else { return };
-    let command = "cargo init -q --lib --vcs none --name tiny && cargo test --lib 2>&1 | grep -o '1 passed'";
+    fs::create_dir(machine.root.join(".cargo")).unwrap();
+    fs::write(machine.root.join(".cargo/config.toml"), "[alias]\nunit = 'test --lib'\n").unwrap();
+    let command = "cargo init -q --lib --vcs none --name tiny && cargo unit 2>&1 | grep -o '1 passed'";
     assert_eq!(machine.run(command, SANDBOXED).await, json!({"exit_code": 0, "output": "1 passed\n"}));
+
+    fs::write(machine.root.join(".cargo/config.toml"), "[registries]\nours = { token = 'secret' }\n").unwrap();
+    fs::write(machine.root.join("server/data/Cargo.toml"), "").unwrap();
+    expect(&machine, SANDBOXED, &[], &["cat $R/.cargo/config.toml", "cat $R/server/data/Cargo.toml"]).await;
 }

@@ -9,7 +9,7 @@ use landlock::{
 };
 use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags, fstat, openat2};
 
-use super::{Confined, Policy};
+use super::{Confined, Policy, toolchains};
 
 /// The first version that confines signals.
 const VERSION: ABI = ABI::V6;
@@ -36,6 +36,11 @@ pub(super) fn rules(confined: &Confined, workspace: &Path, private: &Path) -> io
         let closed: Vec<&Path> = policy.data_dir.as_deref().into_iter().chain(kept).collect();
         for path in paths.iter().filter(|path| !closed.iter().any(|closed| path.starts_with(closed))) {
             allow_around(&mut rules, path, access, &closed, &secrets_below(policy, path))?;
+        }
+    }
+    for file in toolchains::settings_above(workspace) {
+        if !policy.data_dir.iter().chain(&policy.secrets).any(|hidden| file.starts_with(hidden)) {
+            allow(&mut rules, &file, AccessFs::ReadFile.into())?;
         }
     }
     for device in DEVICES {

@@ -28,7 +28,16 @@ pub(super) fn probe() -> Result<(), String> {
 
 /// A command's private folder, which is removed with this.
 pub(super) struct Sandbox {
-    _private: TempDir,
+    private: TempDir,
+}
+
+impl Drop for Sandbox {
+    /// A folder that the command left read-only, as Go and many tests do, cannot be emptied as it is.
+    fn drop(&mut self) {
+        if fs::remove_dir_all(&self.private).is_err() {
+            let _ = Command::new("chmod").args(["-R", "u+rwX"]).arg(self.private.path()).output();
+        }
+    }
 }
 
 impl Sandbox {
@@ -51,7 +60,7 @@ impl Sandbox {
             command.env("CARGO_NET_OFFLINE", "true");
         }
         let files = files::rules(confined, workspace, &root)?;
-        Ok((Self { _private: private }, Restriction { files, syscalls: syscalls::filter(confined.network)? }))
+        Ok((Self { private }, Restriction { files, syscalls: syscalls::filter(confined.network)? }))
     }
 }
 

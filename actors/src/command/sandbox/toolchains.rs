@@ -31,6 +31,13 @@ const INSTALLATIONS: &[&str] = &["GOROOT", "JAVA_HOME", "DOTNET_ROOT", "VIRTUAL_
 /// What programs in a `bin` folder need beside it. `share` is where applications keep their users' data too.
 const BESIDE_BIN: &[&str] = &["lib", "lib64", "libexec", "include", "pyvenv.cfg", "share/uv/tools", "share/pipx/venvs"];
 
+/// Tools look for these in every folder above a project, and fail on one that they can see but not read.
+#[rustfmt::skip]
+const PROJECT_SETTINGS: &[&str] = &[
+    "Cargo.toml", ".cargo/config", ".cargo/config.toml", "rust-toolchain", "rust-toolchain.toml", "package.json",
+    ".nvmrc", "pyproject.toml", "pytest.ini", "setup.cfg", "tox.ini", ".python-version", ".tool-versions", "go.work",
+];
+
 pub(super) fn allow(policy: &mut Policy, variable: &dyn Fn(&str) -> Option<OsString>) {
     let named = |name: &str| variable(name).map(PathBuf::from).filter(|path| path.is_absolute());
     let path: Vec<_> =
@@ -69,6 +76,12 @@ pub(super) fn allow(policy: &mut Policy, variable: &dyn Fn(&str) -> Option<OsStr
     }
 }
 
+pub(super) fn settings_above(workspace: &Path) -> impl Iterator<Item = PathBuf> {
+    let folders = workspace.ancestors().skip(1);
+    let files = folders.flat_map(|folder| PROJECT_SETTINGS.iter().map(|name| folder.join(name)));
+    files.filter(|file| file.is_file() && !has_token(file))
+}
+
 /// The home that holds the toolchain to which an entry of the PATH belongs.
 fn home_of(dir: &Path) -> Option<PathBuf> {
     let home = dir.ancestors().find_map(|folder| {
@@ -78,9 +91,14 @@ fn home_of(dir: &Path) -> Option<PathBuf> {
     home.map(Path::to_owned)
 }
 
+/// Whether a line of the file sets a key named `token`, as Cargo's registries can.
 fn has_token(settings: &Path) -> bool {
-    let sets_token = |line: &str| line.split('=').any(|key| key.trim_end().ends_with("token")) && line.contains('=');
-    fs::read_to_string(settings).is_ok_and(|text| text.lines().filter(|line| !line.starts_with('#')).any(sets_token))
+    let sets_token = |line: &str| {
+        let keys = line.split('=').rev().skip(1);
+        !line.starts_with('#')
+            && keys.filter_map(|key| key.trim().rsplit([' ', '.', '{', ',']).next()).any(|key| key == "token")
+    };
+    fs::read_to_string(settings).is_ok_and(|text| text.lines().any(sets_token))
 }
 
 #[cfg(test)]

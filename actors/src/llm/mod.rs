@@ -1,7 +1,18 @@
 //! Models: one streaming call, in terms that no provider's wire format shows through.
 
+mod actor;
+mod anthropic;
+mod attempt;
+mod chat;
 mod demo;
+mod events;
+mod failure;
+mod format;
 mod model;
+mod reader;
+mod replay;
+mod reply;
+mod responses;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,6 +22,7 @@ use entity::message::{Replay, ToolCall};
 use futures::stream::BoxStream;
 use serde_json::Value;
 
+pub(crate) use actor::Llm;
 pub use model::{Api, MaxTokensField, Model, Models, Prices};
 
 /// Asks for one attempt at a reply. Nothing happens until the stream is polled, and dropping it closes the connection.

@@ -116,25 +116,25 @@ impl Prices {
 
 /// The models that a runtime may call.
 #[derive(Clone, Debug)]
-pub struct Models(Arc<[Model]>);
+pub struct Models(Arc<[Arc<Model>]>);
 
 impl Models {
     /// Of several models with one name, the first is kept.
     pub fn new(default: Model, others: Vec<Model>) -> Self {
-        let mut models: Vec<Model> = Vec::new();
+        let mut models: Vec<Arc<Model>> = Vec::new();
         for mut model in [default].into_iter().chain(others) {
             if model.model_id.is_empty() {
                 model.model_id.clone_from(&model.name);
             }
             if models.iter().all(|kept| kept.name != model.name) {
-                models.push(model);
+                models.push(Arc::new(model));
             }
         }
         Self(models.into())
     }
 
     pub(crate) fn list(&self) -> Vec<ModelInfo> {
-        let describe = |model: &Model| ModelInfo {
+        let describe = |model: &Arc<Model>| ModelInfo {
             name: model.name.clone(),
             model_id: model.model_id.clone(),
             is_default: model.name == self.default_name(),
@@ -143,7 +143,7 @@ impl Models {
         self.0.iter().map(describe).collect()
     }
 
-    pub(crate) fn find(&self, name: &str) -> Option<&Model> {
+    pub(crate) fn find(&self, name: &str) -> Option<&Arc<Model>> {
         self.0.iter().find(|model| model.name == name)
     }
 

@@ -1,0 +1,102 @@
+//! Splits a response's bytes into server-sent events, and keeps whatever is not one.
+
+use std::convert::Infallible;
+
+use bytes::Bytes;
+use futures::channel::mpsc::{self, UnboundedReceiver, UnboundedSender};
+use futures::{FutureExt, StreamExt};
+use sse_stream::{Sse, SseByteStream};
+
+use super::Failure;
+
+/// The most bytes of one event, and of a body that is not a stream.
+pub(super) const MAX_EVENT_BYTES: usize = 8 << 20;
+/// The most bytes of one stream, framing included. It bounds signatures and the like, which no chunk shows.
+const MAX_STREAM_BYTES: usize = 256 << 20;
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+type Input = Result<Bytes, Infallible>;
+
+/// Takes bytes and gives events. The content type is not asked, since servers get it wrong both ways.
+pub(super) struct Events {
+    // The parser owns its input, so it is fed through a channel, which is emptied before each `push`.
+    input: UnboundedSender<Input>,
+    parser: SseByteStream<UnboundedReceiver<Input>>,
+    stray: Stray,
+    since_event: usize,
+    in_all: usize,
+}
+
+impl Events {
+    pub fn new() -> Self {
+        let (input, output) = mpsc::unbounded();
+        Self { input, parser: SseByteStream::new(output), stray: Stray::default(), since_event: 0, in_all: 0 }
+    }
+
+    pub fn push(&mut self, bytes: Bytes) {
+        self.since_event += bytes.len();
+        self.in_all += bytes.len();
+        self.stray.scan(&bytes);
+        // The parser holds the receiver for as long as `self` lives.
+        let _ = self.input.unbounded_send(Ok(bytes));
+    }
+
+    /// The next event among the bytes pushed so far.
+    pub fn next(&mut self) -> Result<Option<Sse>, Failure> {
+        let event = self.parser.next().now_or_never().flatten().transpose();
+        let event = event.map_err(|error| Failure::passing(format!("The model's stream is unreadable: {error}")))?;
+        let size = match &event {
+            Some(event) => event.data.as_ref().map_or(0, String::len),
+            None => self.since_event,
+        };
+        if size.max(self.stray.text.len()) > MAX_EVENT_BYTES {
+            return Err(Failure::passing(format!("The model sent an event of over {} MiB.", MAX_EVENT_BYTES >> 20)));
+        }
+        if self.in_all > MAX_STREAM_BYTES {
+            return Err(Failure::passing(format!("The model sent a stream of over {} MiB.", MAX_STREAM_BYTES >> 20)));
+        }
+        if event.is_some() {
+            self.since_event = 0;
+        }
+        Ok(event)
+    }
+
+    /// The lines that belong to no event: a plain JSON reply, a web page, or an error in a field of its own.
+    pub fn stray(&self) -> String {
+        String::from_utf8_lossy(&self.stray.text).trim_start_matches('\u{feff}').trim().into()
+    }
+}
+
+/// Collects the lines that the parser skips.
+#[derive(Default)]
+struct Stray {
+    text: Vec<u8>,
+    line_start: usize,
+    in_field: bool,
+}
+
+impl Stray {
+    fn scan(&mut self, bytes: &[u8]) {
+        const STARTS: [&[u8]; 7] = [b"data:", b"\n", b"\r", b"event:", b":", b"id:", b"retry:"];
+        let is_line_end = |byte: &u8| matches!(byte, b'\n' | b'\r');
+        for piece in bytes.split_inclusive(is_line_end) {
+            if !self.in_field {
+                // Only the head is copied until the line proves stray, so that a large event leaves no large buffer.
+                let (head, rest) = piece.split_at(piece.len().min(16));
+                self.text.extend_from_slice(head);
+                let line = &self.text[self.line_start..];
+                let line = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line);
+                self.in_field = STARTS.iter().any(|start| line.starts_with(start));
+                if self.in_field {
+                    self.text.truncate(self.line_start);
+                } else {
+                    self.text.extend_from_slice(rest);
+                }
+            }
+            if piece.last().is_some_and(is_line_end) {
+                self.in_field = false;
+                self.line_start = self.text.len();
+            }
+        }
+    }
+}

@@ -15,8 +15,9 @@ const SANDBOXED: Confinement = Confinement::Sandboxed { network: false, read_onl
 const NETWORKED: Confinement = Confinement::Sandboxed { network: true, read_only: false };
 const READ_ONLY: Confinement = Confinement::Sandboxed { network: false, read_only: true };
 
-const FILES: [&str; 7] = [
+const FILES: [&str; 8] = [
     "outside/file",
+    "server/config.toml",
     "server/file",
     "server/data/file",
     "server/data/workspaces/theirs/file",
@@ -94,7 +95,7 @@ async fn the_servers_data_is_unreadable_even_below_an_allowed_folder() {
     expect(&machine, SANDBOXED, &["cat file", "cat $R/server/file"], &data).await;
     machine.restart(&[], &["server"]).await;
     expect(&machine, SANDBOXED, &["echo x > $R/server/file"], &data).await;
-    expect(&machine, SANDBOXED, &[], &["mv $R/server/data $R/server/moved"]).await;
+    expect(&machine, SANDBOXED, &[], &["cat $R/server/config.toml", "mv $R/server/data $R/server/moved"]).await;
 }
 
 #[tokio::test]

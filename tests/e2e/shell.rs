@@ -35,7 +35,8 @@ impl Machine {
     pub async fn restart(&mut self, read: &[&str], write: &[&str]) {
         let paths = |paths: &[&str]| paths.iter().map(|path| self.root.join(path)).collect();
         let reaper = Some(env!("CARGO_BIN_EXE_midcourse").into());
-        let config = ToolboxConfig { reaper, sandbox_read: paths(read), sandbox_write: paths(write) };
+        let sandbox_hide = paths(&["server/config.toml"]);
+        let config = ToolboxConfig { reaper, sandbox_read: paths(read), sandbox_write: paths(write), sandbox_hide };
         self.toolbox = Toolbox::open(config, Some(&self.root.join("server/data"))).await.unwrap();
     }
 

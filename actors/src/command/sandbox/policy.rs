@@ -54,6 +54,7 @@ impl Policy {
         toolchains::allow(&mut policy, &|name| env::var_os(name));
 
         policy.secrets.extend(SERVICE_SETTINGS.iter().map(PathBuf::from));
+        policy.secrets.extend(existing(config.sandbox_hide.iter().cloned()));
         add_private_files(Path::new("/etc"), &mut policy.secrets);
         let folders = policy.read.iter().chain(&policy.write);
         let credentials = folders.flat_map(|folder| CREDENTIALS.iter().map(|name| folder.join(name)));

@@ -22,6 +22,8 @@ pub struct ToolboxConfig {
     pub sandbox_read: Vec<PathBuf>,
     /// Where a sandboxed command may write, beside its workspace: toolchains' caches.
     pub sandbox_write: Vec<PathBuf>,
+    /// Files with secrets, such as the server's configuration, that stay unreadable in an allowed folder.
+    pub sandbox_hide: Vec<PathBuf>,
 }
 
 /// One call of a workspace tool, already permitted.

@@ -13,6 +13,8 @@ mod reader;
 mod replay;
 mod reply;
 mod responses;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -1,0 +1,78 @@
+//! How refusals are sorted and worded.
+
+use std::time::Duration;
+
+use chrono::Utc;
+use reqwest::StatusCode;
+
+use super::FailureKind::{Final, Overflow};
+use super::*;
+
+fn refused(status: u16, headers: &[(&str, &str)], body: &str) -> Failure {
+    let headers = headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
+    Failure::refused(StatusCode::from_u16(status).unwrap(), &headers, body)
+}
+
+#[test]
+fn a_refusal_is_sorted_by_its_words_and_then_by_its_status() {
+    for (status, body, kind) in [
+        (400, r#"{"error":{"message":"This model's maximum context length is 8192 tokens."}}"#, Overflow),
+        (400, r#"{"type":"error","error":{"message":"prompt is too long: 210000 tokens > 200000"}}"#, Overflow),
+        (500, r#"{"error":{"code":500,"message":"Too big.","type":"exceed_context_size_error"}}"#, Overflow),
+        (400, r#"[{"error":{"message":"The input token count exceeds the maximum number of tokens."}}]"#, Overflow),
+        (400, r#"{"error":{"message":"Provider error","metadata":{"raw":"Input is too long."}}}"#, Overflow),
+        (400, r#"{"error":{"message":"Bad call.","failed_generation":"maximum context length"}}"#, Final),
+        (429, r#"{"error":{"message":"You exceeded your current quota.","type":"insufficient_quota"}}"#, Final),
+        (429, r#"[{"error":{"message":"You exceeded your current quota, check your billing details."}}]"#, PASSING),
+        (402, "", Final),
+        (404, "Not found", Final),
+        (408, "", PASSING),
+        (409, "", PASSING),
+        (502, "<html>", PASSING),
+    ] {
+        assert_eq!(refused(status, &[], body).kind, kind, "{status} {body}");
+    }
+}
+
+#[test]
+fn the_providers_words_are_found_in_any_wrapping() {
+    for body in [
+        r#"{"error":{"message":"No way","code":null}}"#,
+        r#"[{"error":{"message":"No way"}}]"#,
+        r#"{"error":"No way"}"#,
+        r#"{"object":"error","message":"No way"}"#,
+        r#"{"detail":"No way"}"#,
+        r#"{"detail":[{"msg":"No way"}]}"#,
+        "data: {\"error\":{\"message\":\"No way\"}}\n\n",
+        "<html><head><title>No way</title></head><body>…</body></html>",
+        "\u{feff}No\r\nway\r\n",
+    ] {
+        assert_eq!(refused(400, &[], body).message, "The provider answered 400: No way", "{body}");
+    }
+}
+
+#[test]
+fn the_wait_is_read_in_milliseconds_in_seconds_or_as_a_date() {
+    let wait = |headers: &[(&str, &str)]| match refused(429, headers, "").kind {
+        FailureKind::Passing { retry_after } => retry_after,
+        other => panic!("{other:?}"),
+    };
+    assert_eq!(wait(&[("retry-after-ms", "250"), ("retry-after", "9")]), Some(Duration::from_millis(250)));
+    assert_eq!(wait(&[("retry-after", "1.5")]), Some(Duration::from_millis(1500)));
+    let date = (Utc::now() + Duration::from_secs(3600)).format("%a, %d %b %Y %H:%M:%S GMT").to_string();
+    assert!((3000..=3600).contains(&wait(&[("retry-after", &date)]).unwrap().as_secs()));
+    for useless in ["soon", "-1", "NaN", "1e300", "Sun, 06 Nov 1994 08:49:37 GMT"] {
+        assert_eq!(wait(&[("retry-after", useless)]), None, "{useless}");
+    }
+}
+
+#[test]
+fn a_message_is_short_and_holds_no_secret_from_the_key_the_headers_or_the_url() {
+    let mut model = Model::new("main", Api::Chat, "https://me:secret-1@model.test/v1?key=secret-in-a-query");
+    model.key = Some("secret-key".into());
+    model.headers.insert("api-key".into(), "Bearer secret-in-a-header".into());
+    let words = "secret-1 secret-in-a-query secret-key secret-in-a-header é ".repeat(100);
+    let message = Failure::passing(words).fit_to_show(&model).message;
+    assert!(message.len() < 2010 && !message.contains("sec"), "{message}");
+    assert!(!format!("{model:?}").contains("secret"));
+}

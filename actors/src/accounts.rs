@@ -8,7 +8,7 @@ use entity::{token, user};
 use sea_orm::ActiveValue::{NotSet, Set};
 use sea_orm::{
     ActiveModelTrait, ColumnTrait, DatabaseTransaction, EntityTrait, JoinType, PaginatorTrait, QueryFilter, QueryOrder,
-    QuerySelect, SqliteTransactionMode, TransactionOptions, TransactionTrait,
+    QuerySelect,
 };
 use sha2::{Digest, Sha256};
 
@@ -39,7 +39,7 @@ impl Accounts {
 
     /// The first user, an admin named `admin`, who is made if missing.
     pub async fn ensure_admin(&self) -> Result<User, Error> {
-        let transaction = self.begin().await?;
+        let transaction = self.db.begin().await?;
         let admin = first_user(&transaction).await?;
         transaction.commit().await?;
         Ok(admin)
@@ -47,7 +47,7 @@ impl Accounts {
 
     /// Makes `secret` the first user's configured token, in place of any earlier one.
     pub async fn configure_token(&self, secret: Option<&str>) -> Result<(), Error> {
-        let transaction = self.begin().await?;
+        let transaction = self.db.begin().await?;
         let admin = first_user(&transaction).await?;
         let mut stale = token::Entity::delete_many().filter(token::Column::Label.eq(CONFIGURED_LABEL));
         if let Some(secret) = secret {
@@ -65,7 +65,7 @@ impl Accounts {
     /// Adds a user, with a first token.
     pub async fn add_user(&self, name: &str, is_admin: bool) -> Result<IssuedToken, Error> {
         let name = checked("A user's name", name)?;
-        let transaction = self.begin().await?;
+        let transaction = self.db.begin().await?;
         first_user(&transaction).await?;
         if user::Entity::find().filter(user::Column::Name.eq(name)).one(&transaction).await?.is_some() {
             return Err(Error::Conflict(format!("There is already a user named {name:?}")));
@@ -112,7 +112,7 @@ impl Accounts {
         if label == CONFIGURED_LABEL {
             return Err(Error::Invalid(format!("The label {CONFIGURED_LABEL} is kept for the setting of that name")));
         }
-        let transaction = self.begin().await?;
+        let transaction = self.db.begin().await?;
         let held = token::Entity::find().filter(token::Column::UserId.eq(user)).count(&transaction).await?;
         if held >= MAX_TOKENS_PER_USER {
             return Err(Error::Limit(format!("A user can have {MAX_TOKENS_PER_USER} tokens. Revoke one first.")));
@@ -124,7 +124,7 @@ impl Accounts {
 
     /// Revokes a token. With an `owner`, any other user's token is not found.
     pub async fn revoke_token(&self, id: TokenId, owner: Option<UserId>) -> Result<Token, Error> {
-        let transaction = self.begin().await?;
+        let transaction = self.db.begin().await?;
         let token = token::Entity::find().filter(token::Column::Id.eq(id)).one(&transaction).await?;
         let token = token
             .filter(|token| owner.is_none_or(|owner| owner == token.user_id))
@@ -132,15 +132,6 @@ impl Accounts {
         token::Entity::delete_many().filter(token::Column::Id.eq(id)).exec(&transaction).await?;
         transaction.commit().await?;
         Ok(token_view(token))
-    }
-
-    /// Takes the write lock first: SQLite fails a reader that later tries to write, instead of letting it wait.
-    async fn begin(&self) -> Result<DatabaseTransaction, Error> {
-        let options = TransactionOptions {
-            sqlite_transaction_mode: Some(SqliteTransactionMode::Immediate),
-            ..Default::default()
-        };
-        Ok(self.db.writer.begin_with_options(options).await?)
     }
 }
 

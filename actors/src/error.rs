@@ -43,6 +43,17 @@ pub enum Refusal {
     LimitReached,
 }
 
+impl Error {
+    /// Whoever had the request is gone without answering it.
+    pub(crate) fn interrupted() -> Self {
+        Self::Unavailable("The request was cut short by a storage failure or a shutdown. Try again.".into())
+    }
+
+    pub(crate) fn no_session(id: entity::SessionId) -> Self {
+        Self::NotFound(format!("There is no session {id}."))
+    }
+}
+
 impl Refusal {
     pub(crate) fn because(self, reason: impl Into<String>) -> Error {
         Error::Refused(self, reason.into())

@@ -27,6 +27,27 @@ pub struct Model {
     pub created_at: DateTimeUtc,
 }
 
+impl Model {
+    /// A message of plain text that has no place in the history yet.
+    pub fn new(id: MessageId, session_id: SessionId, role: Role, content: String, created_at: DateTimeUtc) -> Self {
+        Self {
+            id,
+            session_id,
+            position: None,
+            role,
+            content,
+            thinking: None,
+            tool_calls: None,
+            tool_call_id: None,
+            metadata: None,
+            file_changes: None,
+            replay: None,
+            seen: None,
+            created_at,
+        }
+    }
+}
+
 /// The calls of one reply, in the order given.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, FromJsonQueryResult)]
 pub struct ToolCalls(pub Vec<ToolCall>);

@@ -27,9 +27,31 @@ pub struct Model {
     pub phase: Phase,
     /// Present exactly while a run is unfinished.
     pub run: Option<RunState>,
+    /// How often the run's next model call has been begun without a reply being stored.
+    pub attempts: i64,
     pub usage: Usage,
     pub created_at: DateTimeUtc,
     pub updated_at: DateTimeUtc,
+}
+
+impl Model {
+    /// A child or a side task of this session: the same user, workspace and model, and nothing done yet.
+    pub fn offshoot(&self, id: SessionId, session_type: SessionType, title: String, now: DateTimeUtc) -> Self {
+        Self {
+            id,
+            session_type,
+            parent_session_id: Some(self.id),
+            title,
+            grants: Grants::default(),
+            phase: Phase::Idle,
+            run: None,
+            attempts: 0,
+            usage: Usage::default(),
+            created_at: now,
+            updated_at: now,
+            ..self.clone()
+        }
+    }
 }
 
 /// What recovery needs to know of a run beyond its transcript.
@@ -41,8 +63,6 @@ pub struct RunState {
     pub rounds: u32,
     pub tool_calls: u32,
     pub usage: Usage,
-    /// How often the next model call has been begun without its reply being stored.
-    pub attempts: u32,
     /// The open call, by index, whose side effects may have begun.
     pub started_call: Option<usize>,
     pub stop: Option<StopRequest>,

@@ -50,6 +50,7 @@ fn tables() -> Vec<TableCreateStatement> {
                 json("grants"),
                 text("phase"),
                 json_null("run"),
+                big_integer("attempts"),
                 json("usage"),
                 time("created_at"),
                 time("updated_at"),
@@ -133,11 +134,12 @@ fn indexes() -> Vec<IndexCreateStatement> {
     vec![
         index("session_by_user", "session", &["user_id", "session_type", "created_at", "id"]),
         index("session_by_parent", "session", &["parent_session_id"]),
-        // The two partial indexes keep start-up flat, however much finished history there is.
+        // The three partial indexes keep start-up flat, however much finished history there is.
         index("session_unfinished", "session", &["id"]).and_where(Expr::col("run").is_not_null()).take(),
         index("execution_unfinished", "subagent_execution", &["id"])
             .and_where(Expr::col("completed_at").is_null())
             .take(),
+        index("message_in_inbox", "message", &["session_id"]).and_where(Expr::col("position").is_null()).take(),
         index("execution_by_parent", "subagent_execution", &["parent_session_id"]),
         index("execution_by_start", "subagent_execution", &["started_at", "id"]),
         index("message_by_position", "message", &["session_id", "position"]).unique().take(),

@@ -113,7 +113,7 @@ pub enum Event {
     SubagentExecutionUpdated {
         execution: Execution,
     },
-    /// The run's sums so far, after each round that does not end it.
+    /// The run's sums so far, after each round.
     RunProgress {
         rounds: u32,
         tool_calls: u32,

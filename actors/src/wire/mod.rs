@@ -2,6 +2,7 @@
 
 mod events;
 mod frames;
+mod from_rows;
 mod prompts;
 mod requests;
 mod views;

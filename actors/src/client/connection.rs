@@ -1,0 +1,141 @@
+//! One connection's side of the streaming protocol, without the socket.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+
+use super::{Client, root_of};
+use crate::executors::Answer;
+use crate::session::{Command, Visit};
+use crate::text::shortened;
+use crate::watch::Watcher;
+use crate::wire::{ClientFrame, Event, NewMessage, Peer, SessionId};
+use crate::{Error, Frames, Output, tools};
+
+/// An error can quote the frame that caused it.
+const MAX_ERROR_CHARS: usize = 1_000;
+
+/// Takes a client's frames. What the server sends comes out of the `Frames` made with it.
+#[derive(Clone)]
+pub struct Connection {
+    client: Client,
+    watcher: Arc<Watcher>,
+}
+
+impl Client {
+    /// `connected` is the first frame.
+    pub fn connect(&self, peer: Peer) -> (Connection, Frames) {
+        let services = self.services();
+        let watcher = Watcher::new(self.user.id, services.limits.max_backlog_bytes);
+        services.executors.join(&watcher, peer);
+        let frames = services.hub.join(&watcher);
+        (Connection { client: self.clone().once(None), watcher }, frames)
+    }
+}
+
+impl Connection {
+    /// Carries out one frame. Await each before the next, to keep them in order.
+    pub async fn receive(&self, text: &str) {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Addressed {
+            session_id: Option<SessionId>,
+        }
+
+        let session = || serde_json::from_str::<Addressed>(text).ok()?.session_id;
+        let done = match serde_json::from_str(text) {
+            Ok(frame) => self.carry_out(frame).await,
+            Err(error) => Err(Error::Invalid(format!("The frame was not understood: {error}"))),
+        };
+        if let Err(error) = done {
+            self.report(session(), &error);
+        }
+    }
+
+    /// The same as `receive`, for a frame that is already parsed.
+    pub async fn handle(&self, frame: ClientFrame) {
+        self.receive(&serde_json::json!(frame).to_string()).await;
+    }
+
+    /// Sends an `error` frame that concerns no session.
+    pub fn refuse(&self, message: String) {
+        self.report(None, &Error::Invalid(message));
+    }
+
+    async fn carry_out(&self, frame: ClientFrame) -> Result<(), Error> {
+        let hub = &self.client.services().hub;
+        match frame {
+            ClientFrame::Ping => self.watcher.send(Event::Pong {}.frame(None, None)),
+            ClientFrame::Subscribe { session_id } => self.subscribe(session_id).await?,
+            ClientFrame::Unsubscribe { session_id } => hub.unsubscribe(&self.watcher, session_id),
+            ClientFrame::SendMessage { session_id, data } => self.send(session_id, data).await?,
+            ClientFrame::Cancel { session_id } => self.cancel(session_id).await?,
+            ClientFrame::CreateSideSession { session_id, data } => {
+                let side = self.client.branch(session_id, data).await?;
+                if !hub.is_subscribed(&self.watcher, session_id) {
+                    let created = Event::SideSessionCreated { side_session_id: side.id, title: side.title };
+                    self.watcher.send(created.frame(Some(session_id), None));
+                }
+                hub.subscribe(&self.watcher, side.id, side.id);
+                self.client.wake(side.id);
+            }
+            ClientFrame::ApprovalResult { session_id, data } => _ = self.client.decide(session_id, data).await?,
+            ClientFrame::AskUserQuestionsResult { session_id, data } => {
+                _ = self.client.answer(session_id, data).await?
+            }
+            ClientFrame::ToolResult { request_id, result, file_changes, seen } => {
+                self.answer(
+                    request_id,
+                    Answer::Finished(Output { text: result, is_error: false, changes: file_changes, seen }),
+                )?;
+            }
+            ClientFrame::ToolError { request_id, error } => {
+                self.answer(request_id, Answer::Finished(tools::failure(error)))?
+            }
+            ClientFrame::ToolApproval { request_id, approved } => {
+                self.answer(request_id, Answer::Decided(approved.unwrap_or(true)))?
+            }
+        }
+        Ok(())
+    }
+
+    async fn subscribe(&self, id: SessionId) -> Result<(), Error> {
+        let root = root_of(&self.client.readable(id).await?);
+        self.client
+            .route(root, None, |responder| Command::Visit(id, Visit::Watch(self.watcher.clone(), responder)))
+            .await
+    }
+
+    async fn send(&self, id: SessionId, message: NewMessage) -> Result<(), Error> {
+        if !self.client.services().hub.is_subscribed(&self.watcher, id) {
+            self.client.parent(id).await?;
+            self.subscribe(id).await?;
+        }
+        let temp_event_id = message.event_id.clone();
+        if let (sent, true) = self.client.send_once(id, message).await? {
+            let again = Event::UserMessageSaved { message_id: sent.message_id, temp_event_id, queued: None };
+            self.watcher.send(again.frame(Some(id), None));
+        }
+        Ok(())
+    }
+
+    /// Does not wait for the stop, which may need this very connection's answer to a `tool_cancel`.
+    async fn cancel(&self, id: SessionId) -> Result<(), Error> {
+        self.client.parent(id).await?;
+        let (stopped, connection) = (self.client.route(id, None, Command::Cancel), self.clone());
+        tokio::spawn(async move { stopped.await.inspect_err(|error| connection.report(Some(id), error)) });
+        Ok(())
+    }
+
+    fn answer(&self, request_id: String, answer: Answer) -> Result<(), Error> {
+        match self.client.services().executors.answer(&self.watcher, request_id, answer) {
+            true => Ok(()),
+            false => Err(Error::NotFound("This connection has no open call with that requestId.".into())),
+        }
+    }
+
+    fn report(&self, session: Option<SessionId>, error: &Error) {
+        self.watcher
+            .send(Event::Error { message: shortened(&error.to_string(), MAX_ERROR_CHARS) }.frame(session, None));
+    }
+}

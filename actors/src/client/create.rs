@@ -1,0 +1,166 @@
+//! Creates sessions and side tasks, and decides where they work.
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use chrono::{SubsecRound, Utc};
+use entity::{Role, SessionType, agent, message, receipt, session};
+use serde_json::json;
+
+use super::{Client, checked_title};
+use crate::Error;
+use crate::directory::Route;
+use crate::session::{Command, title_from};
+use crate::store::{StoredSession, Write};
+use crate::wire::{ExecutionMode, NewSession, NewSideTask, Phase, Session, SessionId};
+
+const MAX_PATH_BYTES: usize = 4_096;
+
+impl Client {
+    pub async fn create_session(&self, new: NewSession) -> Result<Session, Error> {
+        self.runtime.health()?;
+        let services = self.services();
+        let mode = new.execution_mode.unwrap_or_default();
+        self.check_level(mode, new.permission_level)?;
+        let title = checked_title(new.title.unwrap_or_default())?;
+        let model = self.model_named(new.model_name)?;
+        if new.token_budget.is_some_and(|budget| budget < 0) {
+            return Err(Error::Invalid("tokenBudget is negative.".into()));
+        }
+
+        let id = services.store.ids.session();
+        let claim = match self.claim(self.key.as_deref(), id).await? {
+            ControlFlow::Break(first) => return Ok(first),
+            ControlFlow::Continue(claim) => claim,
+        };
+        let now = Utc::now().trunc_subsecs(6);
+        let row = session::Model {
+            id,
+            user_id: self.user.id,
+            session_type: SessionType::Normal,
+            parent_session_id: None,
+            title,
+            execution_mode: mode,
+            permission_level: new.permission_level.unwrap_or_default(),
+            workspace: self.workspace(id, mode, new.workspace.filter(|path| !path.is_empty())).await?,
+            model,
+            token_budget: new.token_budget,
+            executor: None,
+            grants: Default::default(),
+            phase: Phase::Idle,
+            run: None,
+            attempts: 0,
+            usage: Default::default(),
+            created_at: now,
+            updated_at: now,
+        };
+        let created = Session::of(&row);
+        let agent = agent::Model { session_id: id, definition: services.agent_types.main_agent() };
+        let mut writes = vec![Write::Session(Box::new(row)), Write::Agent(agent)];
+        if let Some(claim) = &claim {
+            let reply = json!(Ok::<_, Error>(&created));
+            writes.push(Write::Receipt(receipt::Model { key: claim.key.clone(), session_id: id, reply }));
+        }
+        // In a task of its own, so that the claim lasts until the commit even if the client goes.
+        let store = services.store.clone();
+        let commit = tokio::spawn(async move { (store.commit(writes).await, claim).0 });
+        commit.await.unwrap_or_else(|_| Err(Error::interrupted())).map(|()| created)
+    }
+
+    /// Starts a second conversation in the session's workspace.
+    pub async fn create_side_task(&self, id: SessionId, new: NewSideTask) -> Result<Session, Error> {
+        // In a task of its own, so that a side task that is stored also starts.
+        let client = self.clone();
+        let created = tokio::spawn(async move { client.branch(id, new).await.inspect(|side| client.wake(side.id)) });
+        created.await.unwrap_or_else(|_| Err(Error::interrupted()))
+    }
+
+    /// Stores a side task with its first message in the inbox, where loading it, or recovery, finds it.
+    pub(super) async fn branch(&self, id: SessionId, new: NewSideTask) -> Result<Session, Error> {
+        self.runtime.health()?;
+        let parent = self.parent(id).await?;
+        if parent.session_type != SessionType::Normal {
+            return Err(Error::Invalid("A side task has no side tasks of its own. Start one from its parent.".into()));
+        }
+        self.check_message(&new.content)?;
+
+        let (ids, now) = (&self.services().store.ids, Utc::now().trunc_subsecs(6));
+        let StoredSession { row, agent, mut history, .. } = self.services().store.load_session(parent).await?;
+        let row = row.offshoot(ids.session(), SessionType::SideTask, title_from(&new.content), now);
+        history.truncate(if new.inherit_context == Some(true) { whole_rounds(&history) } else { 0 });
+        let copies = history.into_iter().map(|each| message::Model { id: ids.message(), session_id: row.id, ..each });
+        let mut messages: Vec<_> = copies.collect();
+        messages.push(message::Model::new(ids.message(), row.id, Role::User, new.content, now));
+
+        let side = Box::new(Session::of(&row));
+        let mut writes =
+            vec![Write::Agent(agent::Model { session_id: row.id, definition: agent }), Write::Session(Box::new(row))];
+        writes.extend(messages.into_iter().map(|message| Write::Message(Box::new(message))));
+        self.command(id, |responder| Command::Branch(side, writes, responder)).await
+    }
+
+    pub(super) fn wake(&self, root: SessionId) {
+        self.runtime.directory.do_send(Route(root, Command::Wake));
+    }
+
+    fn model_named(&self, name: Option<String>) -> Result<String, Error> {
+        let models = &self.services().models;
+        match name.filter(|name| !name.is_empty()) {
+            None => Ok(models.default_name().into()),
+            Some(name) if models.find(&name).is_some() => Ok(name),
+            Some(_) => {
+                let known: Vec<_> = models.list().into_iter().map(|model| model.name).collect();
+                Err(Error::Invalid(format!("There is no such model. Use one of: {}.", known.join(", "))))
+            }
+        }
+    }
+
+    async fn workspace(&self, id: SessionId, mode: ExecutionMode, named: Option<String>) -> Result<String, Error> {
+        let folder = match (mode, named) {
+            (_, Some(path)) if path.len() > MAX_PATH_BYTES || path.contains('\0') => {
+                return Err(Error::Invalid(format!("A workspace is a path of at most {MAX_PATH_BYTES} bytes.")));
+            }
+            (ExecutionMode::Local, path) => return Ok(path.unwrap_or_default()),
+            (ExecutionMode::Cloud, Some(path)) => self.server_folder(&path).await?,
+            (ExecutionMode::Cloud, None) => {
+                let folder =
+                    self.services().data_dir.join("workspaces").join(self.user.id.to_string()).join(id.to_string());
+                let made = tokio::fs::create_dir_all(&folder).await;
+                made.map(|()| folder)
+                    .map_err(|error| Error::Unavailable(format!("The workspace cannot be made: {error}")))?
+            }
+        };
+        folder
+            .into_os_string()
+            .into_string()
+            .map_err(|_| Error::Invalid("The workspace's path is not valid UTF-8.".into()))
+    }
+
+    async fn server_folder(&self, path: &str) -> Result<PathBuf, Error> {
+        if !self.user.is_admin {
+            return Err(Error::Forbidden(
+                "Only an admin may name a folder on the server. Leave `workspace` out to get a new one.".into(),
+            ));
+        }
+        let unusable =
+            |cause: &dyn std::fmt::Display| Error::Invalid(format!("{path} cannot be a workspace: {cause}."));
+        let folder = tokio::fs::canonicalize(path).await.map_err(|error| unusable(&error))?;
+        let data_dir = &self.services().data_dir;
+        if !folder.is_dir() {
+            return Err(unusable(&"it is not a folder"));
+        }
+        if data_dir.starts_with(&folder) {
+            return Err(unusable(&format_args!("it contains Midcourse's own data, in {}", data_dir.display())));
+        }
+        Ok(folder)
+    }
+}
+
+/// How much of a history can be copied: not a reply whose calls are still open.
+fn whole_rounds(history: &[message::Model]) -> usize {
+    let results = history.iter().rev().take_while(|row| row.role == Role::Tool).count();
+    match history.iter().rev().nth(results).and_then(|reply| reply.tool_calls.as_ref()) {
+        Some(calls) if results < calls.0.len() => history.len() - results - 1,
+        _ => history.len(),
+    }
+}

@@ -1,0 +1,272 @@
+//! The runtime as one user may use it. Every request is checked here, whatever protocol it came by.
+
+mod connection;
+mod create;
+mod once;
+
+use std::ops::ControlFlow;
+
+pub use connection::Connection;
+use entity::{SessionType, session};
+pub(crate) use once::{Claim, Claims};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::directory::Route;
+use crate::services::Services;
+use crate::session::{Command, Reply, Responder, Visit};
+use crate::tools::subagent;
+use crate::wire::*;
+use crate::{Error, Runtime};
+
+const MAX_TITLE_CHARS: usize = 256;
+const MAX_EVENT_ID_BYTES: usize = 256;
+
+/// Acts as one user, on that user's sessions only.
+#[derive(Clone)]
+pub struct Client {
+    runtime: Runtime,
+    user: User,
+    key: Option<String>,
+}
+
+impl Client {
+    pub(crate) fn new(runtime: Runtime, user: User) -> Self {
+        Self { runtime, user, key: None }
+    }
+
+    pub fn user(&self) -> &User {
+        &self.user
+    }
+
+    /// The same client, for a change that is to be made once per `key`. A repeat gets the first reply again.
+    pub fn once(self, key: Option<String>) -> Self {
+        Self { key, ..self }
+    }
+
+    pub async fn sessions(&self, query: SessionQuery) -> Result<Vec<Session>, Error> {
+        self.runtime.health()?;
+        let before = match query.before {
+            Some(id) => Some(self.owned(id).await?),
+            None => None,
+        };
+        Ok(self.services().store.sessions(self.user.id, &query, before).await?)
+    }
+
+    pub async fn session(&self, id: SessionId) -> Result<Session, Error> {
+        Ok(Session::of(&self.readable(id).await?))
+    }
+
+    pub async fn messages(&self, id: SessionId, query: MessageQuery) -> Result<MessagePage, Error> {
+        self.readable(id).await?;
+        self.services().store.page(id, &query).await
+    }
+
+    pub async fn subagents(&self, id: SessionId) -> Result<Vec<Subagent>, Error> {
+        self.readable(id).await?;
+        Ok(self.services().store.subagents(id).await?)
+    }
+
+    pub async fn side_tasks(&self, id: SessionId) -> Result<Vec<SideTask>, Error> {
+        self.readable(id).await?;
+        Ok(self.services().store.side_tasks(id).await?)
+    }
+
+    /// Reading them delivers nothing.
+    pub async fn executions(&self, id: SessionId) -> Result<Vec<Execution>, Error> {
+        self.readable(id).await?;
+        Ok(self.services().store.executions(id).await?)
+    }
+
+    /// The open prompts of the session and of its children.
+    pub async fn prompts(&self, id: SessionId) -> Result<Vec<Prompt>, Error> {
+        self.readable(id).await?;
+        Ok(self.services().store.open_prompts(id).await?)
+    }
+
+    pub async fn update_session(&self, id: SessionId, patch: SessionPatch) -> Result<Session, Error> {
+        self.runtime.health()?;
+        let row = self.parent(id).await?;
+        self.check_level(row.execution_mode, patch.permission_level)?;
+        let patch = SessionPatch { title: patch.title.map(checked_title).transpose()?, ..patch };
+        self.command(id, |responder| Command::Update(patch, responder)).await
+    }
+
+    /// Stops and removes the session, its children and its side tasks. Its workspace stays.
+    pub async fn delete_session(&self, id: SessionId) -> Result<Session, Error> {
+        self.runtime.health()?;
+        self.parent(id).await?;
+        // Side tasks go first, so that a delete that is cut short can be repeated.
+        self.delete_side_tasks(id).await?;
+        let deleted = self.command(id, Command::Delete).await?;
+        self.delete_side_tasks(id).await?;
+        Ok(deleted)
+    }
+
+    /// Starts a run, or joins the one that is running.
+    pub async fn send(&self, id: SessionId, message: NewMessage) -> Result<Sent, Error> {
+        self.send_once(id, message).await.map(|(sent, _)| sent)
+    }
+
+    /// Returns once the session's run and its children have stopped. It is tried even while storage fails.
+    pub async fn cancel(&self, id: SessionId) -> Result<Session, Error> {
+        self.parent(id).await?;
+        self.command(id, Command::Cancel).await
+    }
+
+    /// Calls one of the five tools as the parent. A wait that is dropped claims nothing.
+    pub async fn call_tool(&self, id: SessionId, name: &str, arguments: Value) -> Result<Value, Error> {
+        if name != subagent::CANCEL {
+            self.runtime.health()?;
+        }
+        self.parent(id).await?;
+        self.command(id, |responder| Command::Tool { name: name.into(), arguments: arguments.to_string(), responder })
+            .await
+    }
+
+    pub async fn decide(&self, id: SessionId, decision: Decision) -> Result<Answered, Error> {
+        self.reply(id, Reply::Decision(decision)).await
+    }
+
+    pub async fn answer(&self, id: SessionId, answers: Answers) -> Result<Answered, Error> {
+        self.reply(id, Reply::Answers(answers)).await
+    }
+
+    async fn reply(&self, id: SessionId, reply: Reply) -> Result<Answered, Error> {
+        self.check_size("answer", serde_json::json!(reply).to_string().len())?;
+        let root = root_of(&self.readable(id).await?);
+        self.command(root, |responder| Command::Visit(id, Visit::Answer(reply, responder))).await
+    }
+
+    /// Also says whether the message was a repeat.
+    async fn send_once(&self, id: SessionId, mut message: NewMessage) -> Result<(Sent, bool), Error> {
+        self.runtime.health()?;
+        self.parent(id).await?;
+        self.check_message(&message.content)?;
+        message.event_id = message.event_id.filter(|event_id| !event_id.is_empty());
+        let key = match &message.event_id {
+            Some(event_id) if event_id.len() > MAX_EVENT_ID_BYTES => {
+                return Err(Error::Invalid(format!("An eventId has at most {MAX_EVENT_ID_BYTES} bytes.")));
+            }
+            Some(event_id) => Some(format!("event {id} {event_id}")),
+            None => self.key.clone(),
+        };
+        match self.claim(key.as_deref(), id).await? {
+            ControlFlow::Break(first) => Ok((first, true)),
+            ControlFlow::Continue(claim) => {
+                Ok((self.route(id, claim, |responder| Command::Send(message, responder)).await?, false))
+            }
+        }
+    }
+
+    async fn delete_side_tasks(&self, id: SessionId) -> Result<(), Error> {
+        for side in self.services().store.side_tasks(id).await? {
+            self.route(side.id, None, Command::Delete).await?;
+        }
+        Ok(())
+    }
+
+    async fn command<T: DeserializeOwned>(
+        &self,
+        root: SessionId,
+        command: impl FnOnce(Responder<T>) -> Command,
+    ) -> Result<T, Error> {
+        match self.claim(self.key.as_deref(), root).await? {
+            ControlFlow::Break(first) => Ok(first),
+            ControlFlow::Continue(claim) => self.route(root, claim, command).await,
+        }
+    }
+
+    /// Sends the command at once. It takes effect whether or not its reply is awaited.
+    fn route<T, C>(
+        &self,
+        root: SessionId,
+        claim: Option<Claim>,
+        command: C,
+    ) -> impl Future<Output = Result<T, Error>> + use<T, C>
+    where
+        C: FnOnce(Responder<T>) -> Command,
+    {
+        let (responder, reply) = Responder::new(claim);
+        self.runtime.directory.do_send(Route(root, command(responder)));
+        async { reply.await.unwrap_or_else(|_| Err(Error::interrupted())) }
+    }
+
+    /// The first reply if the request is a repeat, or else the right to carry it out.
+    async fn claim<T: DeserializeOwned>(
+        &self,
+        key: Option<&str>,
+        session: SessionId,
+    ) -> Result<ControlFlow<T, Option<Claim>>, Error> {
+        let Some(key) = key else { return Ok(ControlFlow::Continue(None)) };
+        let claim = self.services().claims.take(self.user.id, key, session).await;
+        let Some(first) = self.services().store.receipt(&claim.key).await? else {
+            return Ok(ControlFlow::Continue(Some(claim)));
+        };
+        let reused = |_| Error::Conflict("This key has been used for another kind of request.".into());
+        serde_json::from_value::<Result<T, Error>>(first).map_err(reused)?.map(ControlFlow::Break)
+    }
+
+    async fn readable(&self, id: SessionId) -> Result<session::Model, Error> {
+        self.runtime.health()?;
+        self.owned(id).await
+    }
+
+    async fn owned(&self, id: SessionId) -> Result<session::Model, Error> {
+        match self.services().store.session(id).await? {
+            Some(row) if row.user_id == self.user.id => Ok(row),
+            Some(_) => Err(Error::Forbidden(format!("Session {id} belongs to another user."))),
+            None => Err(Error::no_session(id)),
+        }
+    }
+
+    async fn parent(&self, id: SessionId) -> Result<session::Model, Error> {
+        let row = self.owned(id).await?;
+        match root_of(&row) {
+            root if root == id => Ok(row),
+            root => Err(Error::Invalid(format!(
+                "Session {id} is a subagent. It is steered through its parent, session {root}."
+            ))),
+        }
+    }
+
+    fn check_level(&self, mode: ExecutionMode, level: Option<PermissionLevel>) -> Result<(), Error> {
+        match (mode, level, self.user.is_admin) {
+            (ExecutionMode::Cloud, Some(PermissionLevel::Full), false) => {
+                Err(Error::Forbidden("Only an admin may use the permission level FULL on the server.".into()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn check_message(&self, content: &str) -> Result<(), Error> {
+        if content.trim().is_empty() {
+            return Err(Error::Invalid("The message is empty.".into()));
+        }
+        self.check_size("message", content.len())
+    }
+
+    fn check_size(&self, what: &str, bytes: usize) -> Result<(), Error> {
+        match self.services().limits.max_message_bytes {
+            limit if bytes > limit => Err(Error::TooLarge(format!(
+                "The {what} has {bytes} bytes, and the limit is {limit} (max_message_bytes)."
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    fn services(&self) -> &Services {
+        &self.runtime.services
+    }
+}
+
+fn root_of(row: &session::Model) -> SessionId {
+    row.parent_session_id.filter(|_| row.session_type == SessionType::Subagent).unwrap_or(row.id)
+}
+
+fn checked_title(title: String) -> Result<String, Error> {
+    match title.chars().count() > MAX_TITLE_CHARS {
+        true => Err(Error::Invalid(format!("A title has at most {MAX_TITLE_CHARS} characters."))),
+        false => Ok(title.trim().into()),
+    }
+}

@@ -1,0 +1,130 @@
+//! The connections that run LOCAL tools: which one a tree gets, and where each one's answers go.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use entity::{SessionId, UserId};
+use parking_lot::Mutex;
+use tokio::sync::{Notify, mpsc};
+use uuid::Uuid;
+
+use crate::Output;
+use crate::watch::{Hub, Watcher};
+use crate::wire::{ClientKind, Peer};
+
+/// Starts the name of an executor that gave no id, and so cannot be recognised when it comes back.
+const ANONYMOUS: &str = "connection:";
+
+#[derive(Default)]
+pub(crate) struct Executors {
+    /// Oldest first.
+    seats: Mutex<HashMap<UserId, Vec<Seat>>>,
+    joined: Notify,
+    calls: Mutex<HashMap<(Uuid, String), mpsc::Sender<Answer>>>,
+}
+
+/// A connected executor.
+#[derive(Clone)]
+pub(crate) struct Seat {
+    pub name: String,
+    /// It asks its own user for approval.
+    pub asks_itself: bool,
+    pub watcher: Arc<Watcher>,
+    root: Option<String>,
+}
+
+pub(crate) struct Wanted<'a> {
+    pub user: UserId,
+    pub root: SessionId,
+    pub workspace: &'a str,
+    pub bound: Option<&'a str>,
+}
+
+pub(crate) enum Answer {
+    Decided(bool),
+    Finished(Output),
+}
+
+impl Seat {
+    /// A tree is bound only to an executor that can serve it. Any other gets the call only to say why it cannot.
+    pub fn covers(&self, workspace: &str) -> bool {
+        let workspace = Path::new(workspace);
+        self.root.as_ref().is_none_or(|root| workspace.is_relative() || workspace.starts_with(root))
+    }
+}
+
+impl Executors {
+    pub fn join(&self, watcher: &Arc<Watcher>, peer: Peer) {
+        if peer.client == ClientKind::Browser {
+            return;
+        }
+        let name = peer.executor_id.map_or_else(|| format!("{ANONYMOUS}{}", watcher.id), |id| format!("id:{id}"));
+        let asks_itself = peer.client != ClientKind::Executor;
+        let mut seats = self.seats.lock();
+        let seats = seats.entry(watcher.user).or_default();
+        seats.retain(|seat| !seat.watcher.is_closed());
+        seats.push(Seat { name, asks_itself, watcher: watcher.clone(), root: peer.root });
+        self.joined.notify_waiters();
+    }
+
+    /// Waits until there is an executor for the tree.
+    pub async fn find(&self, wanted: &Wanted<'_>, hub: &Hub) -> Seat {
+        loop {
+            let joined = self.joined.notified();
+            match self.choose(wanted, hub) {
+                Some(seat) => return seat,
+                None => joined.await,
+            }
+        }
+    }
+
+    fn choose(&self, wanted: &Wanted, hub: &Hub) -> Option<Seat> {
+        let is_bound = |seat: &Seat| wanted.bound == Some(&seat.name);
+        let may_take_over = |seat: &Seat| {
+            wanted.bound.is_none_or(|bound| bound.starts_with(ANONYMOUS) && seat.name.starts_with(ANONYMOUS))
+        };
+        let seats = self.seats.lock();
+        let open = seats.get(&wanted.user)?.iter().filter(|seat| !seat.watcher.is_closed());
+        // A terminal that watches the session is the one it was started from. Among equals the newest wins.
+        let merit = |seat: &&Seat| {
+            (is_bound(seat), seat.covers(wanted.workspace), hub.is_subscribed(&seat.watcher, wanted.root))
+        };
+        open.filter(|seat| is_bound(seat) || may_take_over(seat)).max_by_key(merit).cloned()
+    }
+
+    pub fn expect(&self, seat: &Seat, request_id: &str) -> Answers<'_> {
+        // A decision, a result, and room for a client that repeats itself.
+        let (sender, receiver) = mpsc::channel(8);
+        let key = (seat.watcher.id, request_id.to_owned());
+        self.calls.lock().insert(key.clone(), sender);
+        Answers { executors: self, key, receiver }
+    }
+
+    /// False if this connection has no such call open.
+    pub fn answer(&self, from: &Watcher, request_id: String, answer: Answer) -> bool {
+        self.calls.lock().get(&(from.id, request_id)).is_some_and(|call| call.try_send(answer).is_ok())
+    }
+}
+
+/// The answers to one call, which is forgotten when this is dropped.
+pub(crate) struct Answers<'a> {
+    executors: &'a Executors,
+    key: (Uuid, String),
+    receiver: mpsc::Receiver<Answer>,
+}
+
+impl Answers<'_> {
+    pub async fn next(&mut self) -> Answer {
+        match self.receiver.recv().await {
+            Some(answer) => answer,
+            None => std::future::pending().await,
+        }
+    }
+}
+
+impl Drop for Answers<'_> {
+    fn drop(&mut self) {
+        self.executors.calls.lock().remove(&self.key);
+    }
+}

@@ -1,0 +1,187 @@
+//! A run's actor: it does the slow work that its session orders, and reports each event once.
+
+mod model;
+mod remote;
+mod slots;
+
+use std::sync::Arc;
+
+use actix::{Actor, ActorFutureExt, AsyncContext, Context, Handler, Recipient, WrapFuture};
+use entity::{SessionId, UserId};
+use futures::FutureExt;
+pub(crate) use remote::Remote;
+pub(crate) use slots::Slots;
+use tokio_util::sync::CancellationToken;
+
+use crate::executors::Seat;
+use crate::llm::{Chunk, Complete, Request};
+use crate::services::Services;
+use crate::session::{Heard, Hold, Journal, RunId, Stimulus};
+use crate::tools;
+use crate::wire::Retry;
+use crate::{Job, Output};
+
+/// `index` is a call's place in its reply.
+#[derive(actix::Message)]
+#[rtype(result = "()")]
+pub(crate) enum Order {
+    Ask(Arc<Request>),
+    Work {
+        index: usize,
+        job: Job,
+    },
+    /// Finds the executor for a LOCAL call.
+    Locate {
+        index: usize,
+        workspace: String,
+        bound: Option<String>,
+    },
+    Send(Box<Remote>),
+    Stop,
+}
+
+/// A stop that comes before any commit. If it can be acknowledged at once, it all fits one transaction.
+#[derive(actix::Message)]
+#[rtype(result = "()")]
+pub(crate) struct Interrupt(pub Hold);
+
+pub(crate) enum Report {
+    Chunk(Chunk),
+    Retry(Retry),
+    /// The model call has failed for good.
+    Failed(String),
+    Located {
+        index: usize,
+        seat: Seat,
+        was_bound: Option<String>,
+    },
+    /// The executor's own user has decided on an approval.
+    Decided {
+        index: usize,
+        approved: bool,
+    },
+    Finished {
+        index: usize,
+        output: Output,
+    },
+    /// The model connection is closed, and every tool has ended.
+    Stopped,
+    Died,
+}
+
+pub(crate) struct RunSetting {
+    pub id: RunId,
+    pub user: UserId,
+    pub root: SessionId,
+    pub session_id: SessionId,
+    pub session: Recipient<Heard>,
+    pub services: Arc<Services>,
+    pub llm: Recipient<Complete>,
+    /// This run's own. Halting the tree cancels it too.
+    pub stop: CancellationToken,
+    /// The tree does not count as gone while a tool of this run works.
+    pub _tree: Journal,
+}
+
+impl RunSetting {
+    fn report(&self, report: Report) {
+        self.session.do_send(Heard(Stimulus::Run(self.id, report), None));
+    }
+
+    fn finished(&self, index: usize, mut output: Output) {
+        if output.is_error && self.stop.is_cancelled() {
+            output.text = format!("{}\n{}", tools::INTERRUPTED, output.text);
+        }
+        self.report(Report::Finished { index, output });
+    }
+}
+
+pub(crate) struct Run {
+    setting: Arc<RunSetting>,
+    working: usize,
+    is_asking_model: bool,
+    owes_stopped: bool,
+    hold: Option<Hold>,
+    ended_well: bool,
+}
+
+impl Run {
+    pub fn new(setting: RunSetting) -> Self {
+        Self {
+            setting: Arc::new(setting),
+            working: 0,
+            is_asking_model: false,
+            owes_stopped: false,
+            hold: None,
+            ended_well: false,
+        }
+    }
+
+    fn stop(&mut self) {
+        self.setting.stop.cancel();
+        self.owes_stopped = true;
+        self.acknowledge();
+    }
+
+    fn acknowledge(&mut self) {
+        if self.working == 0 && std::mem::take(&mut self.owes_stopped) {
+            self.setting.session.do_send(Heard(Stimulus::Run(self.setting.id, Report::Stopped), self.hold.take()));
+        }
+    }
+}
+
+impl Actor for Run {
+    type Context = Context<Self>;
+
+    fn stopped(&mut self, _: &mut Context<Self>) {
+        self.ended_well = true;
+    }
+}
+
+impl Handler<Order> for Run {
+    type Result = ();
+
+    fn handle(&mut self, order: Order, context: &mut Context<Self>) {
+        let run = self.setting.clone();
+        let asks_model = matches!(order, Order::Ask(_));
+        let work = match order {
+            Order::Stop => return self.stop(),
+            // An interrupt has overtaken this order while it waited for its commit.
+            _ if run.stop.is_cancelled() => return,
+            Order::Ask(request) => {
+                async move { _ = run.stop.run_until_cancelled(model::call(&run, request)).await }.boxed_local()
+            }
+            Order::Work { index, job } => {
+                async move { run.finished(index, run.services.toolbox.run(job, run.stop.clone()).await) }.boxed_local()
+            }
+            Order::Locate { index, workspace, bound } => remote::locate(run, index, workspace, bound).boxed_local(),
+            Order::Send(call) => async move { run.finished(call.index, remote::call(&run, *call).await) }.boxed_local(),
+        };
+        self.working += 1;
+        self.is_asking_model = asks_model;
+        context.spawn(work.into_actor(self).map(|(), run, _| {
+            run.working -= 1;
+            run.acknowledge();
+        }));
+    }
+}
+
+impl Handler<Interrupt> for Run {
+    type Result = ();
+
+    fn handle(&mut self, Interrupt(hold): Interrupt, _: &mut Context<Self>) {
+        // A tool takes its time to end, and the tree's other commits must not wait for that.
+        self.hold = (self.working == 0 || self.is_asking_model).then_some(hold);
+        self.stop();
+    }
+}
+
+impl Drop for Run {
+    /// A run that panics still ends, as `FAILED`.
+    fn drop(&mut self) {
+        if !self.ended_well {
+            self.setting.stop.cancel();
+            self.setting.report(Report::Died);
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! One model call, with its turn in the queue, its limits and its retries.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use tokio::time::{sleep, timeout};
+
+use super::{Report, RunSetting};
+use crate::Limits;
+use crate::limits::seconds;
+use crate::llm::{Chunk, Complete, Failure, FailureKind, Request};
+use crate::wire::Retry;
+
+const ATTEMPTS: u32 = 5;
+const FIRST_BACKOFF: Duration = Duration::from_millis(500);
+/// A provider that asks for longer is not waited for.
+const LONGEST_WAIT: Duration = Duration::from_secs(3_600);
+
+pub(super) async fn call(run: &RunSetting, request: Arc<Request>) {
+    for attempt in 1.. {
+        let Err(Failure { kind, message }) = stream(run, &request).await else { return };
+        let delay = match kind {
+            FailureKind::Passing { retry_after } if attempt < ATTEMPTS => {
+                retry_after.unwrap_or_else(|| backoff(attempt))
+            }
+            FailureKind::Passing { .. } => {
+                return run.report(Report::Failed(format!("{message} (after {ATTEMPTS} attempts)")));
+            }
+            FailureKind::Overflow | FailureKind::Final => return run.report(Report::Failed(message)),
+        };
+        if delay > LONGEST_WAIT {
+            return run.report(Report::Failed(format!("{message} (the provider asks to wait {} s)", delay.as_secs())));
+        }
+        run.report(Report::Retry(Retry { reason: message, attempt, delay_seconds: delay.as_secs_f64() }));
+        sleep(delay).await;
+    }
+}
+
+/// One attempt. It holds a slot only while it lasts, so backing off costs none.
+async fn stream(run: &RunSetting, request: &Arc<Request>) -> Result<(), Failure> {
+    let limits = &run.services.limits;
+    let _slot = run.services.slots.acquire(run.user).await;
+    let mut chunks =
+        run.llm.send(Complete(request.clone())).await.map_err(|_| passing("The model client is gone.".into()))?;
+    let (idle, mut size) = (seconds(limits.model_idle_secs), Size::default());
+    loop {
+        let silent = |_| passing(format!("The model was silent for {} s (model_idle_secs).", limits.model_idle_secs));
+        let next = timeout(idle, chunks.next()).await.map_err(silent)?;
+        let chunk = next.unwrap_or_else(|| Err(passing("The reply ended before it was whole.".into())))?;
+        size.add(&chunk, limits).map_err(|message| Failure { kind: FailureKind::Final, message })?;
+        match chunk {
+            Chunk::Alive => {}
+            Chunk::Done { .. } => {
+                drop(chunks);
+                run.report(Report::Chunk(chunk));
+                return Ok(());
+            }
+            chunk => run.report(Report::Chunk(chunk)),
+        }
+    }
+}
+
+fn backoff(attempt: u32) -> Duration {
+    (FIRST_BACKOFF * 2u32.pow(attempt - 1)).mul_f64(rand::random_range(1.0..1.25))
+}
+
+fn passing(message: String) -> Failure {
+    Failure { kind: FailureKind::Passing { retry_after: None }, message }
+}
+
+/// Ends a reply that would otherwise never end.
+#[derive(Default)]
+struct Size {
+    bytes: usize,
+    calls: usize,
+}
+
+impl Size {
+    fn add(&mut self, chunk: &Chunk, limits: &Limits) -> Result<(), String> {
+        self.bytes += match chunk {
+            Chunk::Text(text) | Chunk::Thinking(text) | Chunk::Arguments { fragment: text, .. } => text.len(),
+            Chunk::Call(call) => call.name.len() + call.arguments.len(),
+            // Counted, so that keep-alives alone cannot hold a call open for ever.
+            Chunk::Alive => 64,
+            Chunk::Done { .. } => 0,
+        };
+        self.calls += usize::from(matches!(chunk, Chunk::Call(_)));
+        if self.bytes > limits.max_reply_bytes {
+            return Err(format!("The model's reply passed {} bytes (max_reply_bytes).", limits.max_reply_bytes));
+        }
+        if self.calls > limits.max_tool_calls {
+            return Err(format!("The model's reply passed {} tool calls (max_tool_calls).", limits.max_tool_calls));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,87 @@
+//! A LOCAL tool call, from finding the executor to its answer. A call that was sent is never sent again.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep_until, timeout};
+
+use super::{Report, RunSetting};
+use crate::Output;
+use crate::executors::{Answer, Seat, Wanted};
+use crate::limits::seconds;
+use crate::tools::workspace::ShellArguments;
+use crate::tools::{self, arguments};
+use crate::wire::{Event, ToolExecute};
+
+const FILE_TOOL_TIMEOUT: Duration = Duration::from_secs(60);
+/// Lets the executor's own report of a timeout arrive first.
+const SLACK: Duration = Duration::from_secs(3);
+
+pub(crate) struct Remote {
+    pub index: usize,
+    pub seat: Seat,
+    pub execute: ToolExecute,
+    pub run: Option<Arc<str>>,
+}
+
+pub(super) async fn locate(run: Arc<RunSetting>, index: usize, workspace: String, bound: Option<String>) {
+    let wait = run.services.limits.executor_wait_secs;
+    let wanted = Wanted { user: run.user, root: run.root, workspace: &workspace, bound: bound.as_deref() };
+    let found = timeout(seconds(wait), run.services.executors.find(&wanted, &run.services.hub));
+    match run.stop.run_until_cancelled(found).await {
+        Some(Ok(seat)) => run.report(Report::Located { index, seat, was_bound: bound }),
+        Some(Err(_)) => {
+            let which = if bound.is_some() {
+                "The executor that this session is bound to did not connect"
+            } else {
+                "No executor connected"
+            };
+            let error = format!(
+                "{which} within {wait} s, so the call did not run. The user starts one with `midcourse local`."
+            );
+            run.finished(index, tools::failure(error));
+        }
+        None => {}
+    }
+}
+
+pub(super) async fn call(run: &RunSetting, Remote { index, seat, execute, run: name }: Remote) -> Output {
+    if seat.watcher.is_closed() {
+        return tools::failure("The executor disconnected before the call was sent, so it did not run.");
+    }
+    let send = |event: Event| seat.watcher.send(event.frame(Some(run.session_id), name.as_deref()));
+    let cancel = Event::ToolCancel { request_id: execute.request_id.clone() };
+    let allowed = SLACK + allowed_time(&execute);
+    // The clock does not run while the executor's own user is deciding.
+    let mut deadline = (!execute.need_approval).then(|| Instant::now() + allowed);
+    let mut answers = run.services.executors.expect(&seat, &execute.request_id);
+    send(Event::ToolExecute(execute));
+
+    let mut cancelled = false;
+    loop {
+        tokio::select! {
+            biased;
+            answer = answers.next() => match answer {
+                Answer::Finished(output) => return output,
+                Answer::Decided(approved) => run.report(Report::Decided { index, approved }),
+            },
+            () = seat.watcher.until_closed() => return tools::outcome_unknown("the executor disconnected during the call"),
+            () = run.stop.cancelled(), if !cancelled => {
+                cancelled = true;
+                send(cancel.clone());
+            }
+            () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => {
+                if !cancelled {
+                    send(cancel);
+                }
+                return tools::outcome_unknown(&format!("the executor did not answer within {} s", allowed.as_secs()));
+            }
+        }
+        deadline.get_or_insert_with(|| Instant::now() + allowed);
+    }
+}
+
+fn allowed_time(execute: &ToolExecute) -> Duration {
+    let shell = (execute.tool_name == "shell").then(|| arguments::parse::<ShellArguments>(&execute.arguments).ok());
+    shell.flatten().map_or(FILE_TOOL_TIMEOUT, |shell| shell.timeout())
+}

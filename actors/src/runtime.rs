@@ -1,0 +1,117 @@
+//! Starts and ends the whole runtime.
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use actix::{Actor, Addr, Arbiter};
+use tokio::sync::oneshot;
+use tokio::time::timeout;
+
+use crate::agents::AgentTypes;
+use crate::directory::{Close, Directory, Lane, Route};
+use crate::llm::Llm;
+use crate::run::Slots;
+use crate::services::Services;
+use crate::session::Command;
+use crate::store::{self, Database, Store, Write};
+use crate::wire::{AgentType, ModelInfo, User};
+use crate::{Accounts, Client, Error, Limits, Models, Toolbox, ToolboxConfig};
+
+const TOOLS_END_WITHIN: Duration = Duration::from_secs(3);
+const LAST_COMMIT_WITHIN: Duration = Duration::from_millis(500);
+
+/// What a runtime is started with.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Config {
+    pub data_dir: PathBuf,
+    pub models: Models,
+    pub limits: Limits,
+    pub toolbox: ToolboxConfig,
+}
+
+impl Config {
+    pub fn new(data_dir: PathBuf, models: Models) -> Self {
+        Self { data_dir, models, limits: Limits::default(), toolbox: ToolboxConfig::default() }
+    }
+}
+
+/// A handle on a running runtime.
+#[derive(Clone)]
+pub struct Runtime {
+    pub(crate) services: Arc<Services>,
+    pub(crate) directory: Addr<Directory>,
+    accounts: Accounts,
+    _claim: Arc<File>,
+}
+
+impl Runtime {
+    /// Claims the data folder, migrates it, and resumes every unfinished run. Must be called inside an actix system.
+    pub async fn start(config: Config) -> Result<Self, Error> {
+        let lane = |_| {
+            let (arbiter, models) = (Arbiter::new().handle(), config.models.clone());
+            Lane { llm: Llm::start_in_arbiter(&arbiter, |_| Llm::new(models)).recipient(), arbiter }
+        };
+        let lanes = (0..std::thread::available_parallelism().map_or(1, usize::from)).map(lane).collect();
+        Self::start_on(lanes, config).await
+    }
+
+    pub(crate) async fn start_on(lanes: Vec<Lane>, config: Config) -> Result<Self, Error> {
+        let claim = store::claim(&config.data_dir)?;
+        let unusable = |error| Error::Unavailable(format!("{} cannot be used: {error}", config.data_dir.display()));
+        let data_dir = config.data_dir.canonicalize().map_err(unusable)?;
+        let database = Database::open(&data_dir).await?;
+        let toolbox = Toolbox::open(config.toolbox.clone(), Some(&data_dir)).await.map_err(unusable)?;
+        let services = Arc::new(Services {
+            data_dir,
+            slots: Slots::new(config.limits.max_model_calls),
+            limits: Arc::new(config.limits),
+            models: config.models,
+            agent_types: Arc::new(AgentTypes::built_in()),
+            store: Store::start(database.clone()).await?,
+            hub: Arc::default(),
+            executors: Default::default(),
+            claims: Default::default(),
+            toolbox,
+        });
+
+        let directory = Directory::new(services.clone(), lanes).start();
+        for root in services.store.unfinished_trees().await? {
+            directory.do_send(Route(root, Command::Wake));
+        }
+        Ok(Self { services, directory, accounts: Accounts::new(database), _claim: Arc::new(claim) })
+    }
+
+    /// Ends every tool and model call and drops every connection. Unfinished runs resume at the next start.
+    pub async fn shutdown(&self) {
+        let (report, closed) = oneshot::channel();
+        _ = self.directory.send(Close(report)).await;
+        self.services.hub.shut();
+        _ = timeout(TOOLS_END_WITHIN, closed).await;
+        _ = timeout(LAST_COMMIT_WITHIN, self.services.store.commit(vec![Write::ForgetAttempts])).await;
+    }
+
+    /// An error while storage fails.
+    pub fn health(&self) -> Result<(), Error> {
+        self.services.store.health()
+    }
+
+    pub fn accounts(&self) -> &Accounts {
+        &self.accounts
+    }
+
+    /// Acts as this user, whom the caller has authenticated.
+    pub fn client(&self, user: User) -> Client {
+        Client::new(self.clone(), user)
+    }
+
+    pub fn models(&self) -> Vec<ModelInfo> {
+        self.services.models.list()
+    }
+
+    pub fn agent_types(&self) -> Vec<AgentType> {
+        self.services.agent_types.list()
+    }
+}

@@ -1,0 +1,38 @@
+//! What all the trees and clients of one runtime share.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::agents::AgentTypes;
+use crate::client::Claims;
+use crate::executors::Executors;
+use crate::run::Slots;
+use crate::session::Surroundings;
+use crate::store::Store;
+use crate::watch::Hub;
+use crate::{Limits, Models, Toolbox};
+
+pub(crate) struct Services {
+    /// Absolute, and free of symbolic links.
+    pub data_dir: PathBuf,
+    pub limits: Arc<Limits>,
+    pub models: Models,
+    pub agent_types: Arc<AgentTypes>,
+    pub store: Store,
+    pub hub: Arc<Hub>,
+    pub executors: Executors,
+    pub slots: Slots,
+    pub toolbox: Toolbox,
+    pub claims: Claims,
+}
+
+impl Services {
+    pub fn surroundings(&self) -> Surroundings {
+        Surroundings {
+            sandboxed: self.toolbox.sandbox().is_ok(),
+            agent_types: self.agent_types.clone(),
+            limits: self.limits.clone(),
+            ids: self.store.ids.clone(),
+        }
+    }
+}

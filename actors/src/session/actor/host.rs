@@ -1,0 +1,95 @@
+//! What every session actor does with a step: journal it, and drive the session's run and timers.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use actix::{Actor, ActorContext, ActorFutureExt, Addr, AsyncContext, Context, Handler, SpawnHandle, WrapFuture};
+
+use super::{Heard, Home};
+use crate::run::{Interrupt, Run, RunSetting};
+use crate::session::conversation::Conversation;
+use crate::session::journal::Journal;
+use crate::session::step::{Control, Effect, RunId, Step, Stimulus, TimerId};
+
+/// What the actors of one tree share.
+pub(super) struct Shared {
+    pub home: Home,
+    pub journal: Journal,
+}
+
+pub(super) struct Host {
+    pub shared: Arc<Shared>,
+    run: Option<(RunId, Addr<Run>)>,
+    timers: HashMap<TimerId, SpawnHandle>,
+    ended_well: bool,
+}
+
+impl Host {
+    pub fn new(shared: Arc<Shared>) -> Self {
+        Self { shared, run: None, timers: HashMap::new(), ended_well: false }
+    }
+
+    pub fn started<A: Actor<Context = Context<A>>>(&self, actor: &A, context: &mut Context<A>) {
+        let halted = self.shared.home.halt.clone().cancelled_owned();
+        context.spawn(halted.into_actor(actor).map(|(), _, context| context.stop()));
+    }
+
+    pub fn stopped(&mut self) {
+        self.ended_well = true;
+    }
+
+    pub fn carry_out<A>(&mut self, step: Step, talk: &Conversation, context: &mut Context<A>)
+    where
+        A: Actor<Context = Context<A>> + Handler<Heard>,
+    {
+        let Step { writes, mut effects, controls, .. } = step;
+        if self.run.as_ref().map(|(id, _)| *id) != talk.run() {
+            self.run = talk.run().map(|id| (id, self.start_run(id, talk, context)));
+        }
+        for control in controls {
+            match (control, &self.run) {
+                (Control::Order(id, order), Some((current, run))) if id == *current => {
+                    let run = run.clone();
+                    effects.push(Effect::Then(Box::new(move || run.do_send(order))));
+                }
+                (Control::Interrupt, Some((_, run))) => run.do_send(Interrupt(self.shared.journal.hold())),
+                (Control::Order(..) | Control::Interrupt, _) => {}
+                (Control::StartTimer(timer, after), _) => {
+                    self.timers.insert(timer, context.notify_later(Heard(Stimulus::Timer(timer), None), after));
+                }
+                (Control::CancelTimer(timer), _) => {
+                    self.timers.remove(&timer).into_iter().for_each(|timer| _ = context.cancel_future(timer))
+                }
+            }
+        }
+        self.shared.journal.record(writes, effects);
+    }
+
+    fn start_run<A>(&self, id: RunId, talk: &Conversation, context: &Context<A>) -> Addr<Run>
+    where
+        A: Actor<Context = Context<A>> + Handler<Heard>,
+    {
+        let Shared { home, journal } = &*self.shared;
+        let setting = RunSetting {
+            id,
+            user: talk.tree.user,
+            root: talk.tree.root,
+            session_id: talk.row.id,
+            session: context.address().recipient(),
+            services: home.services.clone(),
+            llm: home.llm.clone(),
+            stop: home.halt.child_token(),
+            _tree: journal.clone(),
+        };
+        Run::new(setting).start()
+    }
+}
+
+impl Drop for Host {
+    /// A session that panicked leaves its tree in no known state, so the tree is loaded again from storage.
+    fn drop(&mut self) {
+        if !self.ended_well {
+            self.shared.journal.abort();
+        }
+    }
+}

@@ -1,0 +1,262 @@
+//! The tool calls of one reply: which may start, and storing exactly one result for each, in call order.
+
+use entity::message::{self, Seen, ToolCall};
+use entity::{ExecutionMode, MessageId, Role, file_change};
+use serde_json::json;
+
+use super::prompts::OpenPrompt;
+use super::{Conversation, Doing, Next};
+use crate::executors::Seat;
+use crate::run::{Order, Remote};
+use crate::session::step::Step;
+use crate::store::Write;
+use crate::tools::permission::Ruling;
+use crate::tools::workspace::{Access, Tool};
+use crate::tools::{self, Kind};
+use crate::wire::{CallStatus, Event, ToolExecute};
+use crate::{Confinement, Job, Output};
+
+/// Read-only calls of one reply that run side by side.
+const SIDE_BY_SIDE: usize = 16;
+
+pub(super) struct Calls {
+    pub message: MessageId,
+    pub all: Vec<OpenCall>,
+    /// The calls before this one have their results stored.
+    pub stored: usize,
+}
+
+pub(super) struct OpenCall {
+    pub call: ToolCall,
+    pub state: State,
+    pub approved: bool,
+}
+
+pub(super) enum State {
+    Queued,
+    /// LOCAL: an executor has been found, and nothing has been sent to it yet.
+    Seated(Seat),
+    Asking(Box<OpenPrompt>),
+    Working,
+    /// With the stored changes that the result refers to.
+    Done(Output, Vec<file_change::Model>),
+}
+
+impl Calls {
+    pub fn new(message: MessageId, calls: Vec<ToolCall>) -> Self {
+        let open = |call| OpenCall { call, state: State::Queued, approved: false };
+        Self { message, all: calls.into_iter().map(open).collect(), stored: 0 }
+    }
+
+    /// The calls that a stored history ends with, if some have no result.
+    pub fn left_open(history: &[message::Model]) -> Option<Self> {
+        let stored = history.iter().rev().take_while(|row| row.role == Role::Tool).count();
+        let reply = history.iter().rev().nth(stored)?;
+        let calls = reply.tool_calls.as_ref().filter(|calls| stored < calls.0.len())?;
+        Some(Self { stored, ..Self::new(reply.id, calls.0.clone()) })
+    }
+
+    pub fn open(&self) -> &[OpenCall] {
+        &self.all[self.stored..]
+    }
+
+    /// A call that only reads starts beside its like. Any other has the reply to itself.
+    fn next_to_start(&self) -> Option<usize> {
+        let reading = self.open().iter().take(SIDE_BY_SIDE).take_while(|open| tools::only_reads(&open.call.name));
+        let window = &self.open()[..reading.count().max(1)];
+        let ready = window.iter().position(|open| matches!(open.state, State::Queued | State::Seated(_)))?;
+        Some(self.stored + ready)
+    }
+}
+
+impl Conversation {
+    /// Starts every call that can start, and says what the run needs next.
+    pub(in crate::session) fn advance(&mut self, step: &mut Step) -> Next {
+        loop {
+            self.store_results(step);
+            let calls = match &mut self.doing {
+                Doing::Nothing => return Next::Turn,
+                Doing::Replying(_) => return Next::Wait,
+                Doing::Calling(calls) => calls,
+            };
+            let Some(index) = calls.next_to_start() else { return Next::Wait };
+            let open = &mut calls.all[index];
+            let (call, approved) = (open.call.clone(), open.approved);
+            let seat = match std::mem::replace(&mut open.state, State::Working) {
+                State::Seated(seat) => Some(seat),
+                _ => None,
+            };
+
+            self.gauge.enter(format!("tool call: {}", tools::summarize(&call)), step.now);
+            let started = self.tools.find(&call.name).and_then(|kind| match kind {
+                Kind::Subagent => Ok(Some(Next::Subagents(index, call))),
+                Kind::Questions => self.ask_questions(index, &call, step).map(|()| None),
+                Kind::Workspace(tool) => self.start_work(index, tool, call, approved, seat, step).map(|()| None),
+            });
+            match started {
+                Ok(Some(next)) => return next,
+                Ok(None) => {}
+                Err(refusal) => self.finish_call(index, tools::failure(refusal), Vec::new()),
+            }
+        }
+    }
+
+    /// Gives a call its result, which is stored when those before it are.
+    pub fn finish_call(&mut self, index: usize, output: Output, delivered: Vec<file_change::Model>) {
+        if let Some(open) = self.open_call(index) {
+            open.state = State::Done(output, delivered);
+        }
+    }
+
+    fn start_work(
+        &mut self,
+        index: usize,
+        tool: &'static Tool,
+        call: ToolCall,
+        approved: bool,
+        seat: Option<Seat>,
+        step: &mut Step,
+    ) -> Result<(), String> {
+        tool.check(&call.arguments)?;
+        if self.row.execution_mode == ExecutionMode::Local && seat.is_none() {
+            // Who asks for approval depends on the kind of executor, so it is found first.
+            self.order(
+                Order::Locate { index, workspace: self.row.workspace.clone(), bound: self.tree.policy().executor },
+                step,
+            );
+            return Ok(());
+        }
+
+        let ruling = self.rule_on(tool, &call);
+        let asks = ruling.reason_to_ask.filter(|_| !approved);
+        let in_terminal = seat.as_ref().is_some_and(|seat| seat.asks_itself);
+        if let Some(reason) = asks.filter(|_| !in_terminal) {
+            self.ask_approval(index, &call, reason, None, step);
+            return Ok(());
+        }
+        self.check_admin(&ruling)?;
+
+        if let Some(run) = self.row.run.as_mut().filter(|_| tool.access != Access::Read) {
+            run.started_call = Some(index);
+            self.save(step);
+        }
+        let seen = if tool.access == Access::Write { self.transcript.seen.clone() } else { Default::default() };
+        let Some(seat) = seat else {
+            let ToolCall { name: tool, arguments, .. } = call;
+            let job =
+                Job { tool, arguments, workspace: (&self.row.workspace).into(), confinement: ruling.confinement, seen };
+            self.order(Order::Work { index, job }, step);
+            return Ok(());
+        };
+
+        let request_id = uuid::Uuid::new_v4().to_string();
+        if let Some(reason) = asks {
+            self.ask_approval(index, &call, reason, Some(request_id.clone()), step);
+        }
+        let execute = ToolExecute {
+            request_id,
+            tool_name: call.name,
+            arguments: call.arguments,
+            workspace: self.row.workspace.clone(),
+            need_approval: asks.is_some(),
+            seen: (*seen).clone(),
+        };
+        self.order(Order::Send(Box::new(Remote { index, seat, execute, run: self.run_name.clone() })), step);
+        Ok(())
+    }
+
+    pub(super) fn rule_on(&self, tool: &Tool, call: &ToolCall) -> Ruling {
+        Ruling::of(tool, call, &self.tree.policy(), self.row.execution_mode, self.tree.sandboxed)
+    }
+
+    /// Checked when a command is approved, and again when it starts.
+    pub(super) fn check_admin(&self, ruling: &Ruling) -> Result<(), String> {
+        let loose_on_server =
+            ruling.confinement == Confinement::Unconfined && self.row.execution_mode == ExecutionMode::Cloud;
+        match loose_on_server && !self.tree.user_is_admin {
+            true => Err("Only an admin may run a command on the server outside the sandbox.".into()),
+            false => Ok(()),
+        }
+    }
+
+    /// Binds the tree to the executor that was found, unless another call has bound it meanwhile.
+    pub(super) fn seat(&mut self, index: usize, seat: Seat, was_bound: Option<String>, step: &mut Step) {
+        let state = match self.tree.policy().executor {
+            Some(bound) if bound == seat.name => State::Seated(seat),
+            bound if bound != was_bound => State::Queued,
+            _ => {
+                if seat.covers(&self.row.workspace) {
+                    self.tree.change_policy(step, |policy| policy.executor = Some(seat.name.clone()));
+                }
+                State::Seated(seat)
+            }
+        };
+        if let Some(open) = self.open_call(index) {
+            open.state = state;
+        }
+    }
+
+    /// Gives every call that is still open a result, since the run ends here.
+    pub(super) fn close_calls(&mut self, step: &mut Step) {
+        self.withdraw_prompts(step);
+        let Doing::Calling(calls) = &mut self.doing else { return };
+        for open in calls.all[calls.stored..].iter_mut().filter(|open| !matches!(open.state, State::Done(..))) {
+            open.state = State::Done(tools::failure(tools::INTERRUPTED), Vec::new());
+        }
+        self.store_results(step);
+    }
+
+    /// A call with side effects that was started, and whose end nobody saw, is never repeated.
+    pub(super) fn give_up_started_call(&mut self) {
+        if let Some(index) = self.row.run.as_ref().and_then(|run| run.started_call) {
+            self.finish_call(
+                index,
+                tools::outcome_unknown("the run was cut short while the call was working"),
+                Vec::new(),
+            );
+        }
+    }
+
+    pub(super) fn open_call(&mut self, index: usize) -> Option<&mut OpenCall> {
+        let Doing::Calling(calls) = &mut self.doing else { return None };
+        calls.all.get_mut(index).filter(|open| index >= calls.stored && !matches!(open.state, State::Done(..)))
+    }
+
+    pub fn store_results(&mut self, step: &mut Step) {
+        while let Doing::Calling(calls) = &mut self.doing {
+            let Some(open) = calls.all.get_mut(calls.stored) else {
+                self.doing = Doing::Nothing;
+                return;
+            };
+            let State::Done(output, changes) = &mut open.state else { return };
+            let (call, output, changes) =
+                (std::mem::take(&mut open.call), std::mem::take(output), std::mem::take(changes));
+            calls.stored += 1;
+            self.store_result(call, output, changes, step);
+        }
+    }
+
+    fn store_result(&mut self, call: ToolCall, output: Output, mut changes: Vec<file_change::Model>, step: &mut Step) {
+        for change in output.changes {
+            let row = change.into_row(self.tree.ids.change(), self.row.id);
+            self.emit(Event::file_change(&row, &call.id), step);
+            step.writes.push(Write::FileChange(row.clone()));
+            self.changed.push(row.clone());
+            changes.push(row);
+        }
+        let status = if output.is_error { CallStatus::Error } else { CallStatus::Success };
+        let summary = tools::summarize_result(&call, &output.text);
+        let row = message::Model {
+            tool_call_id: Some(call.id.clone()),
+            metadata: Some(json!({"toolName": call.name, "status": status, "summary": summary})),
+            seen: (!output.seen.is_empty()).then_some(Seen(output.seen)),
+            ..self.message(Role::Tool, output.text.clone(), step)
+        };
+        let (tool_call_id, tool_name, result) = (call.id, call.name, output.text);
+        self.emit(Event::ToolCallResult { tool_call_id, tool_name, result, status, summary }, step);
+        self.append(row, &changes, step);
+        if self.row.run.as_mut().and_then(|run| run.started_call.take()).is_some() {
+            self.save(step);
+        }
+    }
+}

@@ -1,0 +1,327 @@
+//! The agent loop, the same for parents, children and side tasks.
+//!
+//! What comes next follows from the transcript alone: open calls are run, and otherwise it is the owner's turn to ask
+//! the model or to finish. A session that was just loaded therefore needs no recovery code of its own.
+
+mod calls;
+mod history;
+mod prompts;
+mod reply;
+mod transcript;
+
+use std::sync::Arc;
+
+use calls::Calls;
+use entity::message::{self, ToolCall};
+use entity::session::{RunState, StopRequest};
+use entity::{EndReason, MessageId, Phase, Role, Status, file_change, session};
+pub(crate) use prompts::Reply;
+use reply::Draft;
+use serde_json::json;
+use transcript::Transcript;
+
+use super::outcome::Gauge;
+use super::step::{Control, Effect, RunId, Standing, Step};
+use super::tree::Tree;
+use crate::llm::Request;
+use crate::run::{Order, Report};
+use crate::store::{StoredSession, Write};
+use crate::text::headline;
+use crate::tools::Toolset;
+use crate::watch::Watcher;
+use crate::wire::{self, Ask, Event, Partial, Snapshot};
+
+const MAX_CRASHES: i64 = 5;
+const TITLE_CHARS: usize = 60;
+/// Clients match on the Chinese.
+pub(super) const CORRECTED: &str = "Interrupted by a correction (因纠偏中断)";
+
+pub(crate) struct Conversation {
+    pub tree: Arc<Tree>,
+    pub row: session::Model,
+    pub gauge: Gauge,
+    /// The files changed by this session's own calls, until its owner takes them.
+    pub changed: Vec<file_change::Model>,
+    system: Arc<str>,
+    tools: Toolset,
+    max_rounds: u32,
+    transcript: Transcript,
+    doing: Doing,
+    run_id: RunId,
+    run_name: Option<Arc<str>>,
+    standing: Standing,
+}
+
+enum Doing {
+    Nothing,
+    Replying(Draft),
+    Calling(Calls),
+}
+
+/// What the run needs from the session that owns it.
+pub(super) enum Next {
+    Wait,
+    /// This call is to one of the five tools.
+    Subagents(usize, ToolCall),
+    /// Nothing is in flight: ask the model, or finish.
+    Turn,
+}
+
+/// A report of the run that its owner has to act on.
+pub(super) enum Turnout {
+    Stopped,
+    Failed(String),
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Ending {
+    Completed,
+    Failed(String),
+    Cancelled(EndReason),
+}
+
+impl Ending {
+    pub fn status(&self) -> Status {
+        match self {
+            Self::Completed => Status::Completed,
+            Self::Failed(_) => Status::Failed,
+            Self::Cancelled(_) => Status::Cancelled,
+        }
+    }
+}
+
+pub(crate) fn title_from(text: &str) -> String {
+    headline(text, TITLE_CHARS)
+}
+
+impl Conversation {
+    pub(super) fn load(tree: Arc<Tree>, stored: StoredSession) -> Self {
+        let StoredSession { row, agent, history, prompts, .. } = stored;
+        let mut transcript = Transcript::default();
+        history.iter().for_each(|message| transcript.note(message));
+        let mut talk = Self {
+            gauge: Gauge::default(),
+            changed: Vec::new(),
+            system: agent.prompt.into(),
+            tools: Toolset::new(&agent.tools, row.session_type),
+            max_rounds: agent.max_rounds.unwrap_or(u32::MAX).min(tree.limits.max_rounds),
+            doing: Calls::left_open(&history).map_or(Doing::Nothing, Doing::Calling),
+            run_id: RunId(0),
+            run_name: row.run.as_ref().map(|run| run.id.as_str().into()),
+            standing: Standing::default(),
+            transcript,
+            tree,
+            row,
+        };
+        talk.give_up_started_call();
+        talk.restore_prompts(prompts);
+        if let Some(run) = &talk.row.run {
+            talk.gauge.count(run);
+            talk.gauge.rewrite(&talk.transcript.last_text);
+        }
+        talk
+    }
+
+    /// The current run, if there is one.
+    pub fn run(&self) -> Option<RunId> {
+        self.row.run.as_ref().map(|_| self.run_id)
+    }
+
+    pub(super) fn stored_stop(&self) -> Option<StopRequest> {
+        self.row.run.as_ref()?.stop
+    }
+
+    /// The model's latest reply is whole, and calls no tool.
+    pub(super) fn has_answered(&self) -> bool {
+        self.transcript.answered
+    }
+
+    pub(super) fn last_text(&self) -> &str {
+        &self.transcript.last_text
+    }
+
+    pub(super) fn last_message(&self) -> Option<MessageId> {
+        self.transcript.last
+    }
+
+    pub(super) fn begin(&mut self, name: Option<String>, step: &mut Step) {
+        // Imported history can end in calls that no run is left to answer.
+        self.wind_up(step);
+        let name = name.unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
+        self.run_id.0 += 1;
+        self.run_name = Some(name.as_str().into());
+        self.row.run = Some(RunState { id: name, ..RunState::default() });
+        self.gauge = Gauge::default();
+        self.set_phase(Phase::Running, step);
+    }
+
+    /// Says why no further model call may start, if that is so.
+    pub(super) fn may_ask_model(&self) -> Result<(), String> {
+        if self.row.attempts >= MAX_CRASHES {
+            return Err(format!("The server went down {MAX_CRASHES} times in a row during this model call."));
+        }
+        if self.row.run.as_ref().is_some_and(|run| run.rounds >= self.max_rounds) {
+            return Err(format!(
+                "The run reached its limit of {} rounds (max_rounds) without an answer.",
+                self.max_rounds
+            ));
+        }
+        self.tree.check_budget()
+    }
+
+    pub(super) fn ask_model(&mut self, step: &mut Step) {
+        let request = Request {
+            model: self.row.model.clone(),
+            system: self.system.clone(),
+            tools: self.tools.specs(),
+            history: self.transcript.history.entries(),
+        };
+        self.doing = Doing::Replying(Draft::default());
+        self.row.attempts += 1;
+        self.gauge.enter("model call".into(), step.now);
+        self.save(step);
+        self.order(Order::Ask(Arc::new(request)), step);
+    }
+
+    /// The one place where a run's reports enter, and where those of an earlier run are dropped.
+    pub(super) fn hear(&mut self, run: RunId, report: Report, step: &mut Step) -> Option<Turnout> {
+        if self.run() != Some(run) {
+            return None;
+        }
+        match report {
+            Report::Chunk(chunk) => self.take_chunk(chunk, step),
+            Report::Retry(retry) => self.retry(retry, step),
+            Report::Located { index, seat, was_bound } => self.seat(index, seat, was_bound, step),
+            Report::Decided { index, approved } => self.decided_in_terminal(index, approved, step),
+            Report::Finished { index, output } => {
+                self.decided_in_terminal(index, !output.is_error, step);
+                self.finish_call(index, output, Vec::new());
+                self.store_results(step);
+            }
+            Report::Failed(error) => return Some(Turnout::Failed(error)),
+            Report::Died => {
+                self.give_up_started_call();
+                return Some(Turnout::Failed("The run ended on an internal error. The server's log has more.".into()));
+            }
+            Report::Stopped => return Some(Turnout::Stopped),
+        }
+        None
+    }
+
+    /// Stores a cancel or a parent's stop, and then stops the run.
+    pub(super) fn stop(&mut self, request: StopRequest, step: &mut Step) {
+        self.withdraw_prompts(step);
+        let Some(run) = &mut self.row.run else { return };
+        run.stop = Some(request);
+        self.save(step);
+        self.order(Order::Stop, step);
+    }
+
+    /// Stops the run for a correction. After a crash it resumes, and the repeated follow-up stops it again.
+    pub(super) fn interrupt(&mut self, step: &mut Step) {
+        self.withdraw_prompts(step);
+        step.controls.push(Control::Interrupt);
+    }
+
+    /// Leaves the history valid, whatever was cut short: partial text is kept, and open calls get their results.
+    pub(super) fn wind_up(&mut self, step: &mut Step) {
+        self.keep_partial(step);
+        self.close_calls(step);
+    }
+
+    /// Ends the run, which has nothing in flight any more.
+    pub(super) fn finish(&mut self, ending: &Ending, step: &mut Step) -> RunState {
+        self.wind_up(step);
+        let (mut error, mut end_reason) = (None, None);
+        match ending {
+            Ending::Completed => {}
+            Ending::Failed(cause) => {
+                self.notice(cause.clone(), json!({"runError": true}), &[], step);
+                error = Some(cause.clone());
+            }
+            Ending::Cancelled(reason) => {
+                if *reason == EndReason::Corrected {
+                    self.notice(CORRECTED.into(), json!({"subagentCorrectionInterrupted": true}), &[], step);
+                }
+                end_reason = (self.row.id != self.tree.root).then_some(*reason);
+            }
+        }
+
+        let run = self.row.run.take().unwrap_or_default();
+        (self.row.phase, self.row.attempts) = (ending.status().into(), 0);
+        self.save(step);
+        self.emit(Event::MessageEnd(wire::Usage::of(run.usage)), step);
+        self.emit(Event::SessionStatus { phase: self.row.phase, error, end_reason }, step);
+        self.run_name = None;
+        run
+    }
+
+    /// Makes the phase and the tree's status follow the run and its prompts. Called after every decision.
+    pub(super) fn publish_standing(&mut self, stopping: bool, step: &mut Step) {
+        let approvals = self.prompts().filter(|(.., prompt)| matches!(prompt.ask, Ask::Approval(_))).count();
+        let standing =
+            Standing { running: self.run().is_some(), approvals, questions: self.prompts().count() - approvals };
+        let phase = if approvals > 0 { Phase::WaitingApproval } else { Phase::Running };
+        if standing.running && !stopping && phase != self.row.phase {
+            self.set_phase(phase, step);
+        }
+        if std::mem::replace(&mut self.standing, standing) != standing {
+            step.effects.push(Effect::Standing(self.row.id, standing));
+        }
+    }
+
+    pub(super) fn watch(&self, watcher: Arc<Watcher>, inbox: &[message::Model], step: &mut Step) {
+        let (partial, calls): (_, Vec<_>) = match &self.doing {
+            Doing::Replying(draft) => (
+                Some(Partial { content: draft.text.clone(), thinking: draft.thinking.clone() }),
+                draft.calls.iter().collect(),
+            ),
+            Doing::Calling(calls) if self.run().is_some() => {
+                (None, calls.open().iter().map(|open| &open.call).collect())
+            }
+            _ => (None, Vec::new()),
+        };
+        let snapshot = Snapshot {
+            phase: self.row.phase,
+            execution_id: self.run_name.as_deref().map(Into::into),
+            last_message_id: self.transcript.last.unwrap_or(MessageId(0)),
+            partial,
+            inbox: inbox.iter().map(|row| wire::Message::of(row, [])).collect(),
+        };
+        let mut catch_up = vec![Event::SessionSnapshot(snapshot)];
+        catch_up.extend(calls.into_iter().map(reply::call_started));
+        catch_up.extend(self.prompts().map(|(.., prompt)| prompt.ask.clone().event()));
+        step.effects.push(Effect::Subscribe { watcher, session: self.row.id, run: self.run_name.clone(), catch_up });
+    }
+
+    /// Appends a `SYSTEM` message.
+    pub(super) fn notice(
+        &mut self,
+        text: String,
+        metadata: serde_json::Value,
+        changes: &[file_change::Model],
+        step: &mut Step,
+    ) {
+        let row = message::Model { metadata: Some(metadata), ..self.message(Role::System, text, step) };
+        self.append(row, changes, step);
+    }
+
+    pub(super) fn emit(&self, event: Event, step: &mut Step) {
+        step.effects.push(Effect::Emit { session: self.row.id, run: self.run_name.clone(), event });
+    }
+
+    pub(super) fn save(&mut self, step: &mut Step) {
+        self.row.updated_at = step.now;
+        step.writes.push(Write::Session(Box::new(self.row.clone())));
+    }
+
+    fn set_phase(&mut self, phase: Phase, step: &mut Step) {
+        self.row.phase = phase;
+        self.save(step);
+        self.emit(Event::SessionStatus { phase, error: None, end_reason: None }, step);
+    }
+
+    fn order(&self, order: Order, step: &mut Step) {
+        step.controls.push(Control::Order(self.run_id, order));
+    }
+}

@@ -1,0 +1,205 @@
+//! Approvals and questions: opening them, taking the first answer, and withdrawing them.
+
+use entity::message::ToolCall;
+use entity::prompt;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::calls::State;
+use super::{Conversation, Doing};
+use crate::session::step::Step;
+use crate::store::Write;
+use crate::tools::{self, Kind, permission};
+use crate::wire::{Answered, Answers, Approval, Ask, Decision, Event, Questions};
+use crate::{Error, Output};
+
+/// A user's reply to a prompt.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Reply {
+    Decision(Decision),
+    Answers(Answers),
+}
+
+pub(super) struct OpenPrompt {
+    pub ask: Ask,
+    /// Absent when an executor's terminal is asking: that call was sent, so it does not outlive a restart.
+    row: Option<prompt::Model>,
+}
+
+impl Conversation {
+    pub(super) fn ask_questions(&mut self, index: usize, call: &ToolCall, step: &mut Step) -> Result<(), String> {
+        let questions = tools::questions::parse(&call.arguments)?;
+        let request_id = uuid::Uuid::new_v4().to_string();
+        self.open_prompt(
+            index,
+            Ask::Questions(Questions { request_id, tool_call_id: call.id.clone(), questions }),
+            step,
+        );
+        Ok(())
+    }
+
+    /// `in_terminal` is the id of the request with which an executor asks its own user.
+    pub(super) fn ask_approval(
+        &mut self,
+        index: usize,
+        call: &ToolCall,
+        reason: &str,
+        in_terminal: Option<String>,
+        step: &mut Step,
+    ) {
+        let approval = Approval {
+            tool_call_id: call.id.clone(),
+            tool_name: call.name.clone(),
+            arguments: call.arguments.clone(),
+            reason: if in_terminal.is_some() { format!("{reason} The terminal is asking.") } else { reason.into() },
+            prefix: permission::suggested_prefix(call),
+            asked_in_terminal: in_terminal.is_some(),
+            request_id: in_terminal.unwrap_or_else(|| uuid::Uuid::new_v4().to_string()),
+        };
+        self.open_prompt(index, Ask::Approval(approval), step);
+    }
+
+    /// Only the first answer counts. A late one finds no open prompt, and changes nothing.
+    pub fn answer(&mut self, reply: Reply, step: &mut Step) -> Result<Answered, Error> {
+        let (Reply::Decision(Decision { request_id, .. }) | Reply::Answers(Answers { request_id, .. })) = &reply;
+        let Some((index, call, prompt)) = self.prompts().find(|(_, _, prompt)| prompt.ask.request_id() == request_id)
+        else {
+            return Ok(Answered { accepted: false });
+        };
+        match (&prompt.ask, &reply) {
+            (Ask::Approval(approval), _) if approval.asked_in_terminal => {
+                return Err(Error::Conflict(
+                    "The executor's terminal is asking for this approval. Answer it there.".into(),
+                ));
+            }
+            (Ask::Approval(_), Reply::Decision(decision)) if decision.approved => self.consent(call, decision, step)?,
+            (Ask::Approval(_), Reply::Decision(_)) | (Ask::Questions(_), Reply::Answers(_)) => {}
+            _ => return Err(Error::Invalid("An approval takes a decision, and questions take answers.".into())),
+        }
+        let approved = matches!(reply, Reply::Decision(Decision { approved: true, .. }));
+        self.close_prompt(index, Some(&reply), approved, step);
+        self.act_on(index, reply);
+        Ok(Answered { accepted: true })
+    }
+
+    /// The executor's own user has decided, or the call has ended without our hearing of it.
+    pub(super) fn decided_in_terminal(&mut self, index: usize, approved: bool, step: &mut Step) {
+        self.close_prompt(index, None, approved, step);
+    }
+
+    pub(super) fn withdraw_prompts(&mut self, step: &mut Step) {
+        for index in self.prompts().map(|(index, ..)| index).collect::<Vec<_>>() {
+            self.close_prompt(index, None, false, step);
+        }
+    }
+
+    /// Puts stored prompts back on their calls, under the same ids, and acts on answers that came before a crash.
+    pub(super) fn restore_prompts(&mut self, rows: Vec<prompt::Model>) {
+        for row in rows {
+            let index = row.call_index as usize;
+            if let Some(reply) = row.answer.clone().and_then(|answer| serde_json::from_value(answer).ok()) {
+                self.act_on(index, reply);
+            } else if let Ok(ask) = serde_json::from_value::<Ask>(row.request.clone())
+                && let Some(open) = self.open_call(index).filter(|_| row.open)
+            {
+                let (activity, since) = (ask.activity(), row.created_at);
+                open.state = State::Asking(Box::new(OpenPrompt { ask, row: Some(row) }));
+                self.gauge.enter(activity, since);
+            }
+        }
+    }
+
+    pub(super) fn prompts(&self) -> impl Iterator<Item = (usize, &ToolCall, &OpenPrompt)> {
+        let (first, open) = match &self.doing {
+            Doing::Calling(calls) => (calls.stored, calls.open()),
+            _ => (0, &[][..]),
+        };
+        open.iter().zip(first..).filter_map(|(open, index)| match &open.state {
+            State::Asking(prompt) => Some((index, &open.call, &**prompt)),
+            _ => None,
+        })
+    }
+
+    /// Checks that this user may approve the call, and remembers the approval if asked to.
+    fn consent(&self, call: &ToolCall, decision: &Decision, step: &mut Step) -> Result<(), Error> {
+        let Ok(Kind::Workspace(tool)) = self.tools.find(&call.name) else { return Ok(()) };
+        let ruling = self.rule_on(tool, call);
+        self.check_admin(&ruling).map_err(Error::Forbidden)?;
+        if let Some(remember) = &decision.remember
+            && let Some(grant) = ruling.grant(call, remember).map_err(Error::Invalid)?
+            && !self.tree.policy().grants.0.contains(&grant)
+        {
+            self.tree.change_policy(step, |policy| policy.grants.0.push(grant));
+        }
+        Ok(())
+    }
+
+    fn act_on(&mut self, index: usize, reply: Reply) {
+        let Some(open) = self.open_call(index) else { return };
+        let output = match reply {
+            Reply::Decision(Decision { approved: true, .. }) => {
+                (open.approved, open.state) = (true, State::Queued);
+                return;
+            }
+            Reply::Decision(Decision { reason, .. }) => {
+                tools::failure(format!("The user denied this call. {}", reason.unwrap_or_default()).trim_end())
+            }
+            Reply::Answers(Answers { answers, .. }) => {
+                Output { text: json!({ "answers": answers }).to_string(), ..Output::default() }
+            }
+        };
+        open.state = State::Done(output, Vec::new());
+    }
+
+    fn open_prompt(&mut self, index: usize, ask: Ask, step: &mut Step) {
+        let Doing::Calling(calls) = &mut self.doing else { return };
+        let in_terminal = matches!(&ask, Ask::Approval(approval) if approval.asked_in_terminal);
+        let row = (!in_terminal).then(|| prompt::Model {
+            request_id: ask.request_id().into(),
+            session_id: self.row.id,
+            message_id: calls.message,
+            call_index: index as i64,
+            request: json!(ask),
+            answer: None,
+            open: true,
+            created_at: step.now,
+        });
+        step.writes.extend(row.clone().map(Write::Prompt));
+        calls.all[index].state = State::Asking(Box::new(OpenPrompt { ask: ask.clone(), row }));
+        self.gauge.enter(ask.activity(), step.now);
+        self.emit(ask.event(), step);
+    }
+
+    fn close_prompt(&mut self, index: usize, reply: Option<&Reply>, approved: bool, step: &mut Step) {
+        let Some(open) = self.open_call(index).filter(|open| matches!(open.state, State::Asking(_))) else { return };
+        let State::Asking(prompt) = std::mem::replace(&mut open.state, State::Working) else { return };
+        let answer = reply.map(|reply| json!(reply));
+        step.writes.extend(prompt.row.map(|row| Write::Prompt(prompt::Model { answer, open: false, ..row })));
+        let event = match prompt.ask {
+            Ask::Approval(Approval { request_id, .. }) => Event::ApprovalResolved { request_id, approved },
+            Ask::Questions(Questions { request_id, .. }) => Event::AskUserQuestionsCancelled { request_id },
+        };
+        self.emit(event, step);
+    }
+}
+
+impl Ask {
+    pub(super) fn event(self) -> Event {
+        match self {
+            Self::Approval(approval) => Event::ApprovalRequest(approval),
+            Self::Questions(questions) => Event::AskUserQuestions(questions),
+        }
+    }
+
+    fn activity(&self) -> String {
+        match self {
+            Self::Approval(approval) => format!("waiting for the user's approval of {}", approval.tool_name),
+            Self::Questions(_) => "waiting for the user's answer to a question".into(),
+        }
+    }
+
+    fn request_id(&self) -> &str {
+        let (Self::Approval(Approval { request_id, .. }) | Self::Questions(Questions { request_id, .. })) = self;
+        request_id
+    }
+}

@@ -1,0 +1,151 @@
+//! A model's reply, from its first chunk until it is stored or given up.
+
+use entity::message::{Replay, ToolCall, ToolCalls};
+use entity::{Role, Usage, message};
+use serde_json::json;
+
+use super::calls::Calls;
+use super::{Conversation, Doing};
+use crate::llm::Chunk;
+use crate::session::step::Step;
+use crate::wire::{self, Event, Retry};
+
+/// What has been streamed so far. It is never written to storage piece by piece.
+#[derive(Default)]
+pub(super) struct Draft {
+    pub text: String,
+    pub thinking: String,
+    pub calls: Vec<ToolCall>,
+    /// For each call, how much of its arguments watchers have been shown.
+    shown: Vec<usize>,
+    is_thinking: bool,
+}
+
+impl Conversation {
+    pub(super) fn take_chunk(&mut self, chunk: Chunk, step: &mut Step) {
+        let Doing::Replying(draft) = &mut self.doing else { return };
+        let thinks = matches!(chunk, Chunk::Thinking(_));
+        let turn = (std::mem::replace(&mut draft.is_thinking, thinks) != thinks).then_some(if thinks {
+            Event::ThinkingStart {}
+        } else {
+            Event::ThinkingEnd {}
+        });
+
+        let event = match chunk {
+            Chunk::Alive => None,
+            Chunk::Thinking(delta) => {
+                draft.thinking.push_str(&delta);
+                Some(Event::ThinkingDelta { delta })
+            }
+            Chunk::Text(delta) => {
+                if draft.text.is_empty() && !self.transcript.last_text.is_empty() {
+                    self.gauge.write("\n");
+                }
+                draft.text.push_str(&delta);
+                self.gauge.write(&delta);
+                Some(Event::ContentDelta { delta })
+            }
+            Chunk::Call(mut call) => {
+                call.id =
+                    self.transcript.history.usable_id(&call.id, |id| draft.calls.iter().any(|other| other.id == id));
+                draft.shown.push(call.arguments.len());
+                let event = call_started(&call);
+                draft.calls.push(call);
+                Some(event)
+            }
+            Chunk::Arguments { index, fragment } => draft.extend_call(index, &fragment),
+            Chunk::Done { usage, replay } => {
+                turn.into_iter().for_each(|event| self.emit(event, step));
+                return self.store_reply(usage, replay, step);
+            }
+        };
+        turn.into_iter().chain(event).for_each(|event| self.emit(event, step));
+    }
+
+    pub(super) fn retry(&mut self, retry: Retry, step: &mut Step) {
+        let Some(draft) = self.take_draft(step) else { return };
+        if !draft.text.is_empty() || !draft.thinking.is_empty() || !draft.calls.is_empty() {
+            self.emit(Event::LlmStreamReset(retry.clone()), step);
+            self.gauge.rewrite(&self.transcript.last_text);
+        }
+        self.gauge.enter(format!("model call, attempt {}", retry.attempt + 1), step.now);
+        self.emit(Event::LlmRetry(retry), step);
+        self.doing = Doing::Replying(Draft::default());
+    }
+
+    /// Keeps the words of a reply that was cut short. Its calls were never whole, so they are dropped.
+    pub(super) fn keep_partial(&mut self, step: &mut Step) {
+        let Some(draft) = self.take_draft(step) else { return };
+        if !draft.text.is_empty() || !draft.thinking.is_empty() {
+            let mut row = self.assistant_message(draft.text, draft.thinking, step);
+            row.metadata = Some(json!({"interrupted": true}));
+            self.append(row, &[], step);
+        }
+    }
+
+    fn store_reply(&mut self, usage: Usage, replay: Option<Replay>, step: &mut Step) {
+        let Some(Draft { text, thinking, mut calls, .. }) = self.take_draft(step) else { return };
+        for call in &mut calls {
+            if call.arguments.trim().is_empty() {
+                call.arguments = "{}".into();
+            }
+            self.emit(arguments_so_far(call), step);
+        }
+        let mut row = self.assistant_message(text, thinking, step);
+        row.replay = replay;
+        if !calls.is_empty() {
+            row.tool_calls = Some(ToolCalls(calls.clone()));
+            self.doing = Doing::Calling(Calls::new(row.id, calls.clone()));
+        }
+        self.append(row, &[], step);
+
+        self.tree.spend(usage.total());
+        self.row.usage += usage;
+        self.row.attempts = 0;
+        let Some(run) = &mut self.row.run else { return };
+        run.rounds += 1;
+        run.tool_calls += calls.len() as u32;
+        run.usage += usage;
+        self.gauge.count(run);
+        let progress =
+            Event::RunProgress { rounds: run.rounds, tool_calls: run.tool_calls, usage: wire::Usage::of(run.usage) };
+        self.emit(progress, step);
+        self.save(step);
+    }
+
+    fn take_draft(&mut self, step: &mut Step) -> Option<Draft> {
+        let Doing::Replying(draft) = &mut self.doing else { return None };
+        let draft = std::mem::take(draft);
+        self.doing = Doing::Nothing;
+        if draft.is_thinking {
+            self.emit(Event::ThinkingEnd {}, step);
+        }
+        Some(draft)
+    }
+
+    fn assistant_message(&self, text: String, thinking: String, step: &Step) -> message::Model {
+        let thinking = (!thinking.is_empty()).then_some(thinking);
+        message::Model { thinking, ..self.message(Role::Assistant, text, step) }
+    }
+}
+
+impl Draft {
+    /// Each event repeats all the arguments so far, so one is sent only when they have doubled: linear bytes in all.
+    fn extend_call(&mut self, index: usize, fragment: &str) -> Option<Event> {
+        let (call, shown) = (self.calls.get_mut(index)?, self.shown.get_mut(index)?);
+        call.arguments.push_str(fragment);
+        (call.arguments.len() > 2 * *shown).then(|| {
+            *shown = call.arguments.len();
+            arguments_so_far(call)
+        })
+    }
+}
+
+pub(super) fn call_started(call: &ToolCall) -> Event {
+    let ToolCall { id, name, arguments } = call.clone();
+    Event::ToolCallStart { tool_call_id: id, tool_name: name, arguments }
+}
+
+fn arguments_so_far(call: &ToolCall) -> Event {
+    Event::ToolCallArgsDelta { tool_call_id: call.id.clone(), arguments: call.arguments.clone() }
+}

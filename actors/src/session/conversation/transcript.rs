@@ -1,0 +1,61 @@
+//! Appends messages to a session's transcript, and remembers what later decisions need of them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use entity::file_change::{self, References};
+use entity::{MessageId, Role, message};
+
+use super::Conversation;
+use super::history::History;
+use crate::session::step::Step;
+use crate::store::Write;
+use crate::wire::{self, Event};
+
+#[derive(Default)]
+pub(super) struct Transcript {
+    pub history: History,
+    pub last: Option<MessageId>,
+    /// The transcript ends with a whole reply that calls no tool.
+    pub answered: bool,
+    /// The model's latest words since it was last given a task or a message.
+    pub last_text: String,
+    pub seen: Arc<BTreeMap<String, String>>,
+    next_position: i64,
+}
+
+impl Transcript {
+    pub fn note(&mut self, row: &message::Model) {
+        self.history.push(row);
+        self.last = Some(row.id);
+        self.next_position = row.position.map_or(self.next_position, |position| position + 1);
+        self.answered = row.role == Role::Assistant && row.tool_calls.is_none();
+        let cut_short = row.metadata.as_ref().is_some_and(|metadata| metadata.get("interrupted").is_some());
+        match row.role {
+            Role::User => self.last_text.clear(),
+            Role::Assistant if !row.content.is_empty() || (self.answered && !cut_short) => {
+                self.last_text.clone_from(&row.content);
+            }
+            _ => {}
+        }
+        if let Some(seen) = &row.seen {
+            Arc::make_mut(&mut self.seen).extend(seen.0.clone());
+        }
+    }
+}
+
+impl Conversation {
+    /// A message of this session that has no place in the history yet.
+    pub fn message(&self, role: Role, content: String, step: &Step) -> message::Model {
+        message::Model::new(self.tree.ids.message(), self.row.id, role, content, step.now)
+    }
+
+    /// Gives a message the next place in the history. `changes` are stored already, and it refers to them.
+    pub fn append(&mut self, mut row: message::Model, changes: &[file_change::Model], step: &mut Step) {
+        row.position = Some(self.transcript.next_position);
+        row.file_changes = (!changes.is_empty()).then(|| References(changes.iter().map(|change| change.id).collect()));
+        self.transcript.note(&row);
+        self.emit(Event::MessageSaved { message: wire::Message::of(&row, changes) }, step);
+        step.writes.push(Write::Message(Box::new(row)));
+    }
+}

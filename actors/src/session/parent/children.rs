@@ -1,0 +1,113 @@
+//! Keeps track of the children that are at work, and loads the others when they are needed.
+
+use entity::{DeliveryStatus, InvocationType, SessionId, TaskId};
+use serde_json::json;
+
+use super::{Find, Mail, Parent};
+use crate::Error;
+use crate::session::child::{self, Child, News, Running};
+use crate::session::step::{Step, Stimulus};
+use crate::store::StoredChild;
+use crate::wire::{self, Event};
+
+#[derive(Default)]
+pub(super) struct Slot {
+    pub running: Option<Running>,
+    /// Assignments that the child has not answered yet.
+    pub assigned: usize,
+    /// While the child is being read from storage, what it is to be told.
+    pub loading: Option<Vec<child::Input>>,
+}
+
+impl Slot {
+    pub fn is_busy(&self) -> bool {
+        self.running.is_some() || self.assigned > 0
+    }
+}
+
+impl Parent {
+    pub(super) fn has_busy_child(&self) -> bool {
+        self.children.values().any(Slot::is_busy)
+    }
+
+    pub(super) fn running(&self) -> impl Iterator<Item = &Running> {
+        self.children.values().filter_map(|slot| slot.running.as_ref())
+    }
+
+    pub(super) fn running_task(&self, task: TaskId) -> Option<&Running> {
+        self.running().find(|running| running.row.id == task)
+    }
+
+    pub(super) fn adopt(&mut self, stored: StoredChild) {
+        let child = Box::new(Child::load(self.talk.tree.clone(), stored));
+        let (id, running) = (child.id(), child.running());
+        self.mail.push(Mail::Adopt(child));
+        if running.is_some() {
+            self.mail.push(Mail::Tell(id, child::Input::Own(Stimulus::Resume)));
+        }
+        let slot = self.children.entry(id).or_default();
+        slot.running = running;
+        self.mail.extend(slot.loading.take().into_iter().flatten().map(|input| Mail::Tell(id, input)));
+    }
+
+    pub(super) fn tell(&mut self, child: SessionId, input: child::Input) {
+        let slot = self.children.entry(child).or_insert_with(|| {
+            self.mail.push(Mail::Find(Find::Child(child)));
+            Slot { loading: Some(Vec::new()), ..Slot::default() }
+        });
+        slot.assigned += usize::from(matches!(input, child::Input::Assign(_)));
+        match &mut slot.loading {
+            Some(waiting) => waiting.push(input),
+            None => self.mail.push(Mail::Tell(child, input)),
+        }
+    }
+
+    pub(super) fn child_found(&mut self, child: SessionId, found: Result<Box<StoredChild>, Error>, step: &mut Step) {
+        let error = match found {
+            Ok(stored) => return self.adopt(*stored),
+            Err(error) => error,
+        };
+        for input in self.children.remove(&child).and_then(|slot| slot.loading).unwrap_or_default() {
+            match input {
+                child::Input::Assign(assignment) => self.resolve(assignment.request, Err(error.clone()), step),
+                child::Input::Visit(visit) => visit.refuse(error.clone()),
+                child::Input::Own(_) | child::Input::Cancel(..) => {}
+            }
+        }
+    }
+
+    pub(super) fn hear_child(&mut self, child: SessionId, news: News, step: &mut Step) {
+        let Some(slot) = self.children.get_mut(&child) else { return };
+        match news {
+            News::Started { request, running, corrected } => {
+                let execution = wire::Execution::of(&running.row);
+                slot.assigned -= 1;
+                slot.running = Some(running);
+                let mut started = json!({"success": true, "task_id": execution.id, "child_session_id": child, "status": execution.status});
+                if execution.invocation_type == InvocationType::Followup {
+                    started["corrected"] = corrected.into();
+                }
+                self.talk.emit(Event::SubagentExecutionUpdated { execution }, step);
+                self.resolve(request, Ok(started), step);
+            }
+            News::Refused(request, error) => {
+                slot.assigned -= 1;
+                self.resolve(request, Err(error), step);
+            }
+            News::Finished(task) => {
+                slot.running = None;
+                self.talk.emit(Event::SubagentExecutionUpdated { execution: wire::Execution::of(&task.row) }, step);
+                if task.row.delivery_status == DeliveryStatus::Pending {
+                    self.pending.push(task.clone());
+                }
+                self.answer_cancels(&task, step);
+            }
+        }
+    }
+
+    /// A finished child holds no slot and no memory.
+    pub(super) fn retire_idle_children(&mut self) {
+        let idle = self.children.extract_if(.., |_, slot| !slot.is_busy() && slot.loading.is_none());
+        self.mail.extend(idle.map(|(child, _)| Mail::Retire(child)));
+    }
+}

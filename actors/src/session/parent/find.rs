@@ -1,0 +1,48 @@
+//! Reads what a parent does not keep in memory, and says why an id is not one of its own.
+
+use entity::{SessionId, SessionType, TaskId, UserId};
+
+use super::{Find, Found};
+use crate::store::{Store, StoredChild, Task};
+use crate::{Error, Refusal};
+
+/// The finished executions that `check_subagent` lists.
+const LISTED_TASKS: u64 = 200;
+
+impl Find {
+    pub async fn run(self, store: &Store, parent: SessionId, user: UserId) -> Found {
+        match self {
+            Self::Child(id) => Found::Child(id, child(store, id, parent, user).await.map(Box::new)),
+            Self::Task(request, id) => Found::Task(request, task(store, id, parent, user).await.map(Box::new)),
+            Self::Tasks(request) => {
+                Found::Tasks(request, store.latest_tasks(parent, LISTED_TASKS).await.map_err(Into::into))
+            }
+        }
+    }
+}
+
+async fn child(store: &Store, id: SessionId, parent: SessionId, user: UserId) -> Result<StoredChild, Error> {
+    let Some(row) = store.session(id).await?.filter(|row| row.user_id == user) else {
+        return Err(
+            Refusal::NotFound.because(format!("There is no session {id}. check_subagent lists your subagents."))
+        );
+    };
+    if row.session_type != SessionType::Subagent {
+        let reason = format!("Session {id} is not a subagent. Use the child_session_id that spawn_subagent returned.");
+        return Err(Refusal::NotASubagent.because(reason));
+    }
+    if row.parent_session_id != Some(parent) {
+        return Err(Refusal::NotYourSubagent.because(format!("Subagent {id} belongs to another parent.")));
+    }
+    Ok(StoredChild { session: store.load_session(row).await?, task: None })
+}
+
+async fn task(store: &Store, id: TaskId, parent: SessionId, user: UserId) -> Result<Task, Error> {
+    match store.task(id).await?.filter(|task| task.row.user_id == user) {
+        Some(task) if task.row.parent_session_id == parent => Ok(task),
+        Some(_) => Err(Refusal::NotYourSubagent.because(format!("Task {id} belongs to another parent."))),
+        None => {
+            Err(Refusal::NotFound.because(format!("There is no task {id}. check_subagent without an id lists yours.")))
+        }
+    }
+}

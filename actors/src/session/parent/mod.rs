@@ -1,0 +1,192 @@
+//! A parent's decisions. It owns its run, its inbox and its children's outcomes.
+
+mod children;
+mod commands;
+mod find;
+mod requests;
+mod stop;
+mod tools;
+mod waits;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use children::Slot;
+pub(crate) use commands::{Command, Visit};
+use entity::{SessionId, TaskId, execution, message};
+pub(crate) use requests::RequestId;
+use requests::{Caller, Request};
+use stop::Stop;
+
+use super::child::{self, Child, News};
+use super::conversation::{Conversation, Ending, Next, Turnout};
+use super::outcome;
+use super::step::{Step, Stimulus};
+use super::tree::Tree;
+use crate::Error;
+use crate::store::{StoredChild, StoredTree, Task, Write};
+
+pub(crate) struct Parent {
+    pub talk: Conversation,
+    /// The user's messages that have no place in the history yet.
+    inbox: Vec<message::Model>,
+    /// The children that have an actor, or are about to. The others are only rows.
+    children: BTreeMap<SessionId, Slot>,
+    /// Outcomes that are stored but not delivered, oldest first.
+    pending: Vec<Task>,
+    /// Calls of the five tools that are not answered yet.
+    requests: BTreeMap<RequestId, Request>,
+    last_request: RequestId,
+    stop: Option<Stop>,
+    deleted: bool,
+    mail: Vec<Mail>,
+}
+
+pub(crate) enum Input {
+    Own(Stimulus),
+    Command(Command),
+    News(SessionId, News),
+    Found(Found),
+}
+
+/// What a parent asks of its actor.
+pub(crate) enum Mail {
+    /// Gives the child an actor.
+    Adopt(Box<Child>),
+    Tell(SessionId, child::Input),
+    /// Ends the actor of a child that has nothing to do.
+    Retire(SessionId),
+    /// Reads from storage, once everything written so far is there.
+    Find(Find),
+}
+
+pub(crate) enum Find {
+    Child(SessionId),
+    Task(RequestId, TaskId),
+    Tasks(RequestId),
+}
+
+pub(crate) enum Found {
+    Child(SessionId, Result<Box<StoredChild>, Error>),
+    Task(RequestId, Result<Box<Task>, Error>),
+    Tasks(RequestId, Result<Vec<execution::Model>, Error>),
+}
+
+impl Parent {
+    /// The parent and its running children, all of which take up their work at `Stimulus::Resume`.
+    pub fn load(tree: &Arc<Tree>, stored: StoredTree) -> Self {
+        let StoredTree { mut parent, children, pending, .. } = stored;
+        let mut loaded = Self {
+            inbox: std::mem::take(&mut parent.inbox),
+            talk: Conversation::load(tree.clone(), parent),
+            children: BTreeMap::new(),
+            pending,
+            requests: BTreeMap::new(),
+            last_request: RequestId::default(),
+            stop: None,
+            deleted: false,
+            mail: Vec::new(),
+        };
+        children.into_iter().for_each(|child| loaded.adopt(child));
+        loaded
+    }
+
+    /// Whether the tree could be unloaded without anything being lost or delayed.
+    pub fn is_at_rest(&self) -> bool {
+        self.talk.run().is_none() && self.children.is_empty() && self.requests.is_empty() && self.stop.is_none()
+    }
+
+    pub fn handle(&mut self, input: Input, step: &mut Step) -> Vec<Mail> {
+        match input {
+            Input::Command(command) => self.obey(command, step),
+            Input::News(child, news) => self.hear_child(child, news, step),
+            Input::Found(Found::Child(child, found)) => self.child_found(child, found, step),
+            Input::Found(Found::Task(request, found)) => self.task_found(request, found, step),
+            Input::Found(Found::Tasks(request, found)) => self.tasks_found(request, found, step),
+            Input::Own(Stimulus::Resume) => self.resume(step),
+            Input::Own(Stimulus::Timer(timer)) => {
+                self.stop_overdue(timer, step);
+                self.request_overdue(timer, step);
+            }
+            Input::Own(Stimulus::Run(run, report)) => match (self.talk.hear(run, report, step), &mut self.stop) {
+                (Some(_), Some(stop)) => stop.awaits_run = false,
+                (Some(Turnout::Failed(error)), None) => self.end_run(&Ending::Failed(error), step),
+                (Some(Turnout::Stopped) | None, _) => {}
+            },
+        }
+        self.proceed(step);
+        self.retire_idle_children();
+        self.talk.publish_standing(self.stop.is_some(), step);
+        // Only a child's outcome lists what its own calls changed.
+        self.talk.changed.clear();
+        std::mem::take(&mut self.mail)
+    }
+
+    /// Takes the run as far as it can go without waiting.
+    fn proceed(&mut self, step: &mut Step) {
+        loop {
+            self.answer_waits(step);
+            if !self.settle_stop(step) {
+                return;
+            }
+            if self.talk.run().is_none() {
+                let Some(first) = self.inbox.first() else { return };
+                let event_id = first.metadata.as_ref().and_then(|metadata| metadata["eventId"].as_str());
+                self.talk.begin(event_id.map(Into::into), step);
+            }
+            match self.talk.advance(step) {
+                Next::Wait => return,
+                Next::Subagents(index, call) => {
+                    self.call_tool(Caller::Model { index, call_id: call.id }, &call.name, &call.arguments, step);
+                }
+                Next::Turn => match (self.talk.has_answered() && self.inbox.is_empty(), self.has_busy_child()) {
+                    // Held: no model call, no slot and no timer, until the children finish or the user speaks.
+                    (true, true) => return,
+                    (true, false) if self.pending.is_empty() => self.end_run(&Ending::Completed, step),
+                    _ => self.ask_model(step),
+                },
+            }
+        }
+    }
+
+    fn ask_model(&mut self, step: &mut Step) {
+        self.place_inbox(self.inbox.len(), step);
+        if let Err(error) = self.talk.may_ask_model() {
+            return self.end_run(&Ending::Failed(error), step);
+        }
+        let tasks = self.deliver(|_| true, step);
+        if !tasks.is_empty() {
+            let (text, metadata) = outcome::notice(&tasks);
+            let changes: Vec<_> = tasks.into_iter().flat_map(|task| task.changes).collect();
+            self.talk.notice(text, metadata, &changes, step);
+        }
+        self.talk.ask_model(step);
+    }
+
+    /// The only way that an outcome becomes `DELIVERED`. The caller stores its text in the same step.
+    fn deliver(&mut self, wanted: impl Fn(TaskId) -> bool, step: &mut Step) -> Vec<Task> {
+        let tasks: Vec<_> = self.pending.extract_if(.., |task| wanted(task.row.id)).collect();
+        step.writes.extend(tasks.iter().map(|task| Write::Delivered(task.row.id)));
+        tasks
+    }
+
+    fn place_inbox(&mut self, count: usize, step: &mut Step) {
+        for message in self.inbox.drain(..count.min(self.inbox.len())) {
+            self.talk.append(message, &[], step);
+        }
+    }
+
+    fn end_run(&mut self, ending: &Ending, step: &mut Step) {
+        self.forget_model_requests(step);
+        self.talk.finish(ending, step);
+    }
+
+    fn resume(&mut self, step: &mut Step) {
+        match self.talk.stored_stop() {
+            Some(_) => self.resume_stop(step),
+            // Imported history can end in a call that no run is left to answer.
+            None if self.talk.run().is_none() => self.talk.wind_up(step),
+            None => {}
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Stopping a parent: its run and all its children, waited for no longer than the grace period.
+
+use entity::EndReason;
+use entity::session::StopRequest;
+
+use super::{Mail, Parent};
+use crate::limits::seconds;
+use crate::session::child;
+use crate::session::conversation::Ending;
+use crate::session::step::{Control, Effect, Responder, Step, TimerId};
+use crate::store::Write;
+use crate::wire::{self, Event};
+use crate::{Error, Refusal};
+
+pub(super) struct Stop {
+    pub awaits_run: bool,
+    /// Absent once the grace period is over, when the children are no longer waited for.
+    timer: Option<TimerId>,
+    callers: Vec<(Responder<wire::Session>, Afterwards)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Afterwards {
+    Keep,
+    Delete,
+}
+
+impl Parent {
+    pub(super) fn begin_stop(&mut self, caller: Responder<wire::Session>, afterwards: Afterwards, step: &mut Step) {
+        self.forget_model_requests(step);
+        self.stop_children(step);
+        match self.talk.run() {
+            Some(_) => self.talk.stop(StopRequest { reason: EndReason::Cancelled, inbox: self.inbox.len() }, step),
+            None => self.place_inbox(self.inbox.len(), step),
+        }
+
+        let fresh = Stop { awaits_run: self.talk.run().is_some(), timer: None, callers: Vec::new() };
+        let mut stop = self.stop.take().unwrap_or(fresh);
+        stop.timer = stop.timer.or_else(|| Some(self.start_grace(step)));
+        stop.callers.push((caller, afterwards));
+        self.stop = Some(stop);
+    }
+
+    /// The run died with the last server, and the children settle their own stored stops.
+    pub(super) fn resume_stop(&mut self, step: &mut Step) {
+        self.stop = Some(Stop { awaits_run: false, timer: Some(self.start_grace(step)), callers: Vec::new() });
+    }
+
+    pub(super) fn stop_overdue(&mut self, timer: TimerId, step: &mut Step) {
+        let overdue = self.stop_timeout();
+        let Some(stop) = self.stop.as_mut().filter(|stop| stop.timer == Some(timer)) else { return };
+        stop.timer = None;
+        // The parent's own run is waited for however long it takes, or a new one could start beside it.
+        if stop.awaits_run {
+            stop.callers.drain(..).for_each(|(caller, _)| step.respond(caller, Err(overdue.clone())));
+        }
+    }
+
+    /// Ends the stop if it has nothing left to wait for. False while it has.
+    pub(super) fn settle_stop(&mut self, step: &mut Step) -> bool {
+        let settled = |stop: &Stop| !stop.awaits_run && (stop.timer.is_none() || !self.has_busy_child());
+        let is_settled = self.stop.as_ref().is_none_or(settled);
+        let Some(stop) = self.stop.take_if(|_| is_settled) else { return is_settled };
+        step.controls.extend(stop.timer.map(Control::CancelTimer));
+        if let Some(StopRequest { inbox, .. }) = self.talk.stored_stop() {
+            // What the user had said before the stop is kept, after all that the run left, and starts nothing.
+            self.talk.wind_up(step);
+            self.place_inbox(inbox, step);
+            self.end_run(&Ending::Cancelled(EndReason::Cancelled), step);
+        }
+
+        for (caller, afterwards) in stop.callers {
+            let result = match afterwards {
+                Afterwards::Keep => Ok(()),
+                Afterwards::Delete => self.delete(step),
+            };
+            step.respond(caller, result.map(|()| self.view()));
+        }
+        true
+    }
+
+    fn delete(&mut self, step: &mut Step) -> Result<(), Error> {
+        // A child that is still stopping would write its rows again.
+        if self.has_busy_child() {
+            return Err(self.stop_timeout());
+        }
+        self.inbox.clear();
+        self.deleted = true;
+        step.writes.push(Write::DeleteTree(self.talk.row.id));
+        step.effects.push(Effect::Announce(Event::SessionDeleted {}));
+        Ok(())
+    }
+
+    fn stop_children(&mut self, step: &mut Step) {
+        let mut withdrawn = Vec::new();
+        for (id, slot) in &mut self.children {
+            if let Some(waiting) = &mut slot.loading {
+                withdrawn.extend(waiting.extract_if(.., |input| matches!(input, child::Input::Assign(_))));
+                slot.assigned = 0;
+            } else if slot.is_busy() {
+                self.mail.push(Mail::Tell(*id, child::Input::Cancel(None, EndReason::ParentStopped)));
+            }
+        }
+        for input in withdrawn {
+            if let child::Input::Assign(assignment) = input {
+                self.resolve(assignment.request, Err(stopping()), step);
+            }
+        }
+    }
+
+    fn start_grace(&mut self, step: &mut Step) -> TimerId {
+        let timer = self.last_request.advance().timer();
+        step.controls.push(Control::StartTimer(timer, seconds(self.talk.tree.limits.grace_secs)));
+        timer
+    }
+
+    pub(super) fn stop_timeout(&self) -> Error {
+        let grace = self.talk.tree.limits.grace_secs;
+        Refusal::StopTimeout.because(format!(
+            "A tool has not ended within {grace} s (grace_secs). The stop stands, and takes effect once it has."
+        ))
+    }
+}
+
+pub(super) fn stopping() -> Error {
+    Refusal::Cancelled.because("The parent is being stopped, so nothing new starts.")
+}

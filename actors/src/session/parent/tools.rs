@@ -1,0 +1,177 @@
+//! The five tools, for the parent's own model and for a program that acts as the parent.
+
+use entity::{EndReason, InvocationType, SessionId, SessionType, Status, TaskId, agent, execution};
+use serde_json::json;
+
+use super::requests::{Awaits, Caller, RequestId};
+use super::{Find, Mail, Parent, stop};
+use crate::limits::seconds;
+use crate::session::child::{self, Assignment};
+use crate::session::conversation::title_from;
+use crate::session::outcome::{outcome, progress};
+use crate::session::step::{Control, Step};
+use crate::store::{StoredChild, StoredSession, Task, Write};
+use crate::tools::subagent::{self, Call};
+use crate::wire::Event;
+use crate::{Error, Refusal};
+
+impl Parent {
+    pub(super) fn call_tool(&mut self, caller: Caller, name: &str, arguments: &str, step: &mut Step) {
+        let limits = self.talk.tree.limits.clone();
+        let (call_id, call) = match &caller {
+            Caller::Program(_) if self.requests.len() >= limits.max_open_requests => {
+                let reason = format!("{} requests to this session are open (max_open_requests).", self.requests.len());
+                (None, Err(Refusal::LimitReached.because(reason)))
+            }
+            Caller::Program(_) => (None, subagent::parse(name, arguments, &limits)),
+            Caller::Model { call_id, .. } => (Some(call_id.clone()), subagent::parse(name, arguments, &limits)),
+        };
+        let request = self.open_request(caller);
+        if let Err(refusal) = call.and_then(|call| self.begin_call(request, call, call_id, step)) {
+            self.resolve(request, Err(refusal), step);
+        }
+    }
+
+    fn begin_call(
+        &mut self,
+        request: RequestId,
+        call: Call,
+        call_id: Option<String>,
+        step: &mut Step,
+    ) -> Result<(), Error> {
+        let assignment = |invocation, task| Assignment { request, invocation, task, call_id };
+        match call {
+            Call::Spawn { agent_type, task } => {
+                self.spawn(&agent_type, assignment(InvocationType::Background, task), step)?
+            }
+            Call::Followup { child, task } => self.follow_up(child, assignment(InvocationType::Followup, task))?,
+            Call::Check { task: None, .. } => self.mail.push(Mail::Find(Find::Tasks(request))),
+            Call::Check { task: Some(task), offset } => self.look_at(request, task, Awaits::Outcome(offset), step),
+            Call::Cancel { task } => self.look_at(request, task, Awaits::Cancel(task), step),
+            Call::Wait { timeout, until } => {
+                step.controls.push(Control::StartTimer(request.timer(), timeout));
+                self.set_awaits(request, Awaits::Children(until));
+            }
+        }
+        Ok(())
+    }
+
+    fn spawn(&mut self, agent_type: &str, assignment: Assignment, step: &mut Step) -> Result<(), Error> {
+        let tree = self.talk.tree.clone();
+        let agent = tree.agent_types.find(agent_type)?.definition.clone();
+        self.check_slot()?;
+
+        let title = title_from(&format!("{}: {}", agent.agent_type, title_from(&assignment.task)));
+        let mut row = self.talk.row.offshoot(tree.ids.session(), SessionType::Subagent, title.clone(), step.now);
+        row.permission_level = tree.policy().level;
+        let child = row.id;
+        step.writes.push(Write::Agent(agent::Model { session_id: child, definition: agent.clone() }));
+        let created = Event::SubagentSessionCreated {
+            child_session_id: child,
+            title,
+            agent_type: agent.agent_type.clone(),
+            task: assignment.task.clone(),
+            tool_call_id: assignment.call_id.clone(),
+        };
+        self.talk.emit(created, step);
+        let session = StoredSession { row, agent, history: Vec::new(), inbox: Vec::new(), prompts: Vec::new() };
+        self.adopt(StoredChild { session, task: None });
+        self.tell(child, child::Input::Assign(assignment));
+        Ok(())
+    }
+
+    fn follow_up(&mut self, child: SessionId, assignment: Assignment) -> Result<(), Error> {
+        // A correction keeps the slot that its child has.
+        if self.stop.is_some() || !self.children.get(&child).is_some_and(|slot| slot.is_busy()) {
+            self.check_slot()?;
+        }
+        self.tell(child, child::Input::Assign(assignment));
+        Ok(())
+    }
+
+    /// Whether one more child may run.
+    fn check_slot(&self) -> Result<(), Error> {
+        let limits = &self.talk.tree.limits;
+        let (busy, pending) = (self.children.values().filter(|slot| slot.is_busy()).count(), self.pending.len());
+        let reason = if self.stop.is_some() {
+            return Err(stop::stopping());
+        } else if busy >= limits.max_subagents {
+            format!(
+                "{busy} subagents are already running, which is the limit (max_subagents). Wait for one, or cancel one."
+            )
+        } else if pending >= limits.max_pending_outcomes {
+            format!("{pending} outcomes are undelivered (max_pending_outcomes). Collect them with wait_subagents.")
+        } else {
+            return Ok(());
+        };
+        Err(Refusal::LimitReached.because(reason))
+    }
+
+    /// Checks or cancels a task, wherever it is: running, pending, or only in storage.
+    fn look_at(&mut self, request: RequestId, task: TaskId, awaits: Awaits, step: &mut Step) {
+        self.set_awaits(request, awaits);
+        match (self.running_task(task), self.pending_task(task)) {
+            (Some(running), _) if awaits == Awaits::Cancel(task) => {
+                step.controls.push(Control::StartTimer(request.timer(), seconds(self.talk.tree.limits.grace_secs)));
+                self.tell(running.row.child_session_id, child::Input::Cancel(Some(task), EndReason::Cancelled));
+            }
+            (Some(running), _) => {
+                self.resolve(request, Ok(progress(&running.row, Some(&running.gauge), step.now)), step)
+            }
+            (None, Some(pending)) => self.report(request, &pending.clone(), step),
+            (None, None) => self.mail.push(Mail::Find(Find::Task(request, task))),
+        }
+    }
+
+    fn pending_task(&self, task: TaskId) -> Option<&Task> {
+        self.pending.iter().find(|pending| pending.row.id == task)
+    }
+
+    pub(super) fn task_found(&mut self, request: RequestId, found: Result<Box<Task>, Error>, step: &mut Step) {
+        match (found, self.requests.get(&request)) {
+            // It started after the request was made, so the row may be out of date.
+            (Ok(task), Some(open))
+                if self.running_task(task.row.id).is_some() || self.pending_task(task.row.id).is_some() =>
+            {
+                self.look_at(request, task.row.id, open.awaits, step);
+            }
+            (Ok(task), _) => self.report(request, &task, step),
+            (Err(error), _) => self.resolve(request, Err(error), step),
+        }
+    }
+
+    pub(super) fn tasks_found(
+        &mut self,
+        request: RequestId,
+        found: Result<Vec<execution::Model>, Error>,
+        step: &mut Step,
+    ) {
+        let list = found.map(|stored| {
+            // What this actor knows is newer than the rows, so it comes last and wins.
+            let stored = stored.iter().chain(self.pending.iter().map(|task| &task.row)).map(|row| (row, None));
+            let running = self.running().map(|running| (&running.row, Some(&running.gauge)));
+            let all: std::collections::BTreeMap<_, _> = stored.chain(running).map(|task| (task.0.id, task)).collect();
+            let all: Vec<_> = all.into_values().map(|(row, gauge)| progress(row, gauge, step.now)).collect();
+            json!({"success": true, "background_subagents": all})
+        });
+        self.resolve(request, list, step);
+    }
+
+    pub(super) fn answer_cancels(&mut self, task: &Task, step: &mut Step) {
+        for request in self.requests_where(|request| request.awaits == Awaits::Cancel(task.row.id)) {
+            self.report(request, task, step);
+        }
+    }
+
+    /// Answers a check or a cancel with a finished task's outcome, which delivers it if it is pending.
+    fn report(&mut self, id: RequestId, task: &Task, step: &mut Step) {
+        let Some(request) = self.requests.get(&id) else { return };
+        let mut report = outcome(task, if let Awaits::Outcome(offset) = request.awaits { offset } else { 0 });
+        if let Awaits::Cancel(_) = request.awaits {
+            report["success"] = (task.row.status == Status::Cancelled).into();
+        }
+        let claims = self.claims(id);
+        let delivered = self.deliver(|pending| claims && pending == task.row.id, step);
+        self.resolve_delivering(id, Ok(report), delivered, step);
+    }
+}

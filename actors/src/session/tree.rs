@@ -1,0 +1,79 @@
+//! What a parent and its children have in common.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
+
+use entity::{SessionId, UserId};
+use parking_lot::Mutex;
+
+use super::step::Step;
+use crate::Limits;
+use crate::agents::AgentTypes;
+use crate::store::{Ids, Policy, StoredTree, Write};
+
+pub(crate) struct Tree {
+    pub root: SessionId,
+    pub user: UserId,
+    pub user_is_admin: bool,
+    /// Whether this machine can enforce the shell sandbox.
+    pub sandboxed: bool,
+    pub agent_types: Arc<AgentTypes>,
+    pub limits: Arc<Limits>,
+    pub ids: Arc<Ids>,
+    /// One for the whole tree, which is why a child can never exceed its parent's level.
+    policy: Mutex<Policy>,
+    budget: Option<i64>,
+    spent: AtomicI64,
+}
+
+/// What a tree takes from the runtime around it.
+#[derive(Clone)]
+pub(crate) struct Surroundings {
+    pub sandboxed: bool,
+    pub agent_types: Arc<AgentTypes>,
+    pub limits: Arc<Limits>,
+    pub ids: Arc<Ids>,
+}
+
+impl Tree {
+    pub fn new(stored: &StoredTree, around: Surroundings) -> Arc<Self> {
+        let row = &stored.parent.row;
+        let policy = Policy { level: row.permission_level, grants: row.grants.clone(), executor: row.executor.clone() };
+        Arc::new(Self {
+            root: row.id,
+            user: row.user_id,
+            user_is_admin: stored.user_is_admin,
+            sandboxed: around.sandboxed,
+            agent_types: around.agent_types,
+            limits: around.limits,
+            ids: around.ids,
+            policy: Mutex::new(policy),
+            budget: row.token_budget,
+            spent: AtomicI64::new(stored.spent),
+        })
+    }
+
+    pub fn policy(&self) -> Policy {
+        self.policy.lock().clone()
+    }
+
+    pub fn change_policy(&self, step: &mut Step, change: impl FnOnce(&mut Policy)) {
+        let mut policy = self.policy.lock();
+        change(&mut policy);
+        step.writes.push(Write::Policy(self.root, policy.clone()));
+    }
+
+    pub fn spend(&self, tokens: i64) {
+        self.spent.store(self.spent.load(Ordering::Relaxed).saturating_add(tokens), Ordering::Relaxed);
+    }
+
+    pub fn check_budget(&self) -> Result<(), String> {
+        let spent = self.spent.load(Ordering::Relaxed);
+        match self.budget {
+            Some(budget) if spent >= budget => {
+                Err(format!("The token budget is spent: {spent} tokens used of a tokenBudget of {budget}."))
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! Storage: one writer, reads on their own connections, and no SQL that only one database knows.
+
+mod database;
+mod ids;
+mod lists;
+mod load;
+mod pages;
+mod write;
+mod writer;
+
+use std::sync::Arc;
+
+pub(crate) use database::{Database, claim};
+pub(crate) use ids::Ids;
+pub(crate) use load::{StoredChild, StoredSession, StoredTree, Task};
+use tokio::sync::{mpsc, oneshot, watch};
+pub(crate) use write::{Policy, Write};
+use writer::{Commit, Writer};
+
+use crate::Error;
+
+/// A handle on the store. The writer ends with the last of them.
+#[derive(Clone)]
+pub(crate) struct Store {
+    pub ids: Arc<Ids>,
+    db: sea_orm::DatabaseConnection,
+    commits: mpsc::UnboundedSender<Commit>,
+    health: watch::Receiver<Result<(), Error>>,
+}
+
+impl Store {
+    pub async fn start(db: Database) -> Result<Self, Error> {
+        let ids = Arc::new(Ids::load(&db.reader).await?);
+        let (commits, queue) = mpsc::unbounded_channel();
+        let (report, health) = watch::channel(Ok(()));
+        let store = Self { ids, db: db.reader.clone(), commits, health };
+        actix::spawn(Writer { db, queue, health: report }.run());
+        Ok(store)
+    }
+
+    /// Returns once all the writes are on disk. After an error they are either all there or all absent.
+    pub async fn commit(&self, writes: Vec<Write>) -> Result<(), Error> {
+        let (done, result) = oneshot::channel();
+        _ = self.commits.send(Commit { writes, done });
+        result.await.unwrap_or_else(|_| Err(Error::interrupted()))
+    }
+
+    pub fn health(&self) -> Result<(), Error> {
+        self.health.borrow().clone()
+    }
+
+    pub async fn until_healthy(&self) {
+        _ = self.health.clone().wait_for(Result::is_ok).await;
+    }
+}

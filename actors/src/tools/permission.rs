@@ -1,0 +1,108 @@
+//! The permission table: whether a call has to ask, how it is confined, and what a remembered approval covers.
+
+use entity::message::ToolCall;
+use entity::session::Grant;
+use entity::{ExecutionMode, PermissionLevel};
+
+use super::arguments;
+use super::workspace::{Access, ShellArguments, Tool, simple_words};
+use crate::Confinement;
+use crate::store::Policy;
+use crate::wire::{Remember, Scope};
+
+const READ_ONLY: &str = "The session is read-only.";
+
+pub(crate) struct Ruling {
+    /// Matters only for a command.
+    pub confinement: Confinement,
+    pub reason_to_ask: Option<&'static str>,
+}
+
+impl Ruling {
+    pub fn of(tool: &Tool, call: &ToolCall, policy: &Policy, mode: ExecutionMode, can_sandbox: bool) -> Self {
+        let read_only = (policy.level == PermissionLevel::ReadOnly).then_some(READ_ONLY);
+        let sandboxed = |network| Confinement::Sandboxed { network, read_only: false };
+        let (confinement, reason) = match (tool.access, shell(call)) {
+            (Access::Read, _) => (sandboxed(false), None),
+            (Access::Write, _) | (Access::Command, None) => (sandboxed(false), read_only),
+            _ if policy.level == PermissionLevel::Full => (Confinement::Unconfined, None),
+            _ if mode == ExecutionMode::Local => {
+                (Confinement::Unconfined, Some("The command would run on your own machine."))
+            }
+            _ if !can_sandbox => (Confinement::Unconfined, Some("This machine cannot enforce the sandbox.")),
+            (_, Some(ShellArguments { unsandboxed: Some(true), .. })) => {
+                (Confinement::Unconfined, Some("The command asks to run outside the sandbox."))
+            }
+            (_, Some(ShellArguments { network: Some(true), .. })) => {
+                (sandboxed(true), Some("The command asks for the network."))
+            }
+            _ => (sandboxed(false), read_only),
+        };
+        let mut ruling = Self { confinement, reason_to_ask: reason };
+        if reason.is_some() && policy.grants.0.iter().any(|grant| ruling.is_covered_by(grant, call)) {
+            ruling.reason_to_ask = None;
+        }
+        ruling
+    }
+
+    /// What to remember of an approved call. It reaches no further out of the sandbox than that call did.
+    pub fn grant(&self, call: &ToolCall, remember: &Remember) -> Result<Option<Grant>, String> {
+        let prefix = match (remember, shell(call)) {
+            (Remember::Flag(false), _) => return Ok(None),
+            (Remember::Scope(Scope::Tool), _) | (_, None) => Vec::new(),
+            (Remember::Flag(true) | Remember::Scope(Scope::Prefix), Some(shell)) => {
+                match default_prefix(&shell.command) {
+                    Some(prefix) => prefix,
+                    // A chain has no prefix that is safe to remember, so it is approved this once.
+                    None => return Ok(None),
+                }
+            }
+            (Remember::Prefix { prefix }, Some(shell)) => simple_words(prefix)
+                .filter(|prefix| !prefix.is_empty() && starts_with(&shell.command, prefix))
+                .ok_or("The prefix must be the first words of the command, which must be one plain command.")?,
+        };
+        let (network, unsandboxed) = self.reach();
+        Ok(Some(Grant { tool: call.name.clone(), prefix, network, unsandboxed }))
+    }
+
+    fn is_covered_by(&self, grant: &Grant, call: &ToolCall) -> bool {
+        let (network, unsandboxed) = self.reach();
+        grant.tool == call.name
+            && (grant.network || !network)
+            && (grant.unsandboxed || !unsandboxed)
+            && (grant.prefix.is_empty() || shell(call).is_some_and(|shell| starts_with(&shell.command, &grant.prefix)))
+    }
+
+    fn reach(&self) -> (bool, bool) {
+        match self.confinement {
+            Confinement::Sandboxed { network, .. } => (network, false),
+            Confinement::Unconfined => (true, true),
+        }
+    }
+}
+
+/// The prefix that an approval of this call offers to remember.
+pub(crate) fn suggested_prefix(call: &ToolCall) -> Option<String> {
+    shlex::try_join(default_prefix(&shell(call)?.command)?.iter().map(String::as_str)).ok()
+}
+
+/// A program and its subcommand, as in `cargo test`. Otherwise the whole command, since `rm` or `sh` alone is too wide.
+fn default_prefix(command: &str) -> Option<Vec<String>> {
+    let mut words = simple_words(command).filter(|words| !words.is_empty())?;
+    let is_subcommand = |word: &String| {
+        word.starts_with(char::is_alphabetic) && word.chars().all(|c| c.is_ascii_lowercase() || c == '-')
+    };
+    if words.get(1).is_some_and(is_subcommand) {
+        words.truncate(2);
+    }
+    Some(words)
+}
+
+/// False for anything but one plain command, so that nothing can be chained behind a remembered prefix.
+fn starts_with(command: &str, prefix: &[String]) -> bool {
+    simple_words(command).is_some_and(|words| words.starts_with(prefix))
+}
+
+fn shell(call: &ToolCall) -> Option<ShellArguments> {
+    (call.name == "shell").then(|| arguments::parse(&call.arguments).ok()).flatten()
+}

@@ -1,0 +1,127 @@
+//! One connection's queue of frames, bounded on the sending side so that a stalled client slows nobody.
+
+use std::collections::VecDeque;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use bytestring::ByteString;
+use entity::UserId;
+use futures::Stream;
+use futures::task::AtomicWaker;
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+use super::Hub;
+
+/// Why the server dropped a connection. The client catches up from a snapshot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Closed {
+    /// It fell too far behind.
+    Behind,
+    /// A session that it watched was reloaded from storage.
+    Resync,
+    Shutdown,
+}
+
+/// The sending end of a connection.
+pub(crate) struct Watcher {
+    pub id: Uuid,
+    pub user: UserId,
+    limit: usize,
+    queue: Mutex<Queue>,
+    reader: AtomicWaker,
+    closed: CancellationToken,
+}
+
+#[derive(Default)]
+struct Queue {
+    frames: VecDeque<ByteString>,
+    bytes: usize,
+    closing: Option<Closed>,
+}
+
+impl Watcher {
+    pub fn new(user: UserId, limit: usize) -> Arc<Self> {
+        let (queue, reader, closed) = Default::default();
+        Arc::new(Self { id: Uuid::new_v4(), user, limit, queue, reader, closed })
+    }
+
+    pub fn send(&self, frame: ByteString) {
+        let mut queue = self.queue.lock();
+        if queue.closing.is_some() {
+            return;
+        }
+        queue.bytes += self.weight(&frame);
+        if queue.bytes > self.limit {
+            queue.frames = VecDeque::new();
+            drop(queue);
+            return self.close(Closed::Behind);
+        }
+        queue.frames.push_back(frame);
+        drop(queue);
+        self.reader.wake();
+    }
+
+    pub fn close(&self, why: Closed) {
+        self.queue.lock().closing.get_or_insert(why);
+        self.closed.cancel();
+        self.reader.wake();
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.closed.is_cancelled()
+    }
+
+    pub async fn until_closed(&self) {
+        self.closed.cancelled().await;
+    }
+
+    /// One huge frame must not drop a client that keeps up, so none counts for more than half the limit.
+    fn weight(&self, frame: &ByteString) -> usize {
+        frame.len().min(self.limit / 2)
+    }
+}
+
+/// A connection's frames, each one JSON object. Dropping it ends the connection.
+pub struct Frames {
+    watcher: Arc<Watcher>,
+    hub: Arc<Hub>,
+    ended: bool,
+}
+
+impl Frames {
+    pub(super) fn new(watcher: Arc<Watcher>, hub: Arc<Hub>) -> Self {
+        Self { watcher, hub, ended: false }
+    }
+}
+
+impl Stream for Frames {
+    type Item = Result<ByteString, Closed>;
+
+    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        if self.ended {
+            return Poll::Ready(None);
+        }
+        let mut queue = self.watcher.queue.lock();
+        if let Some(frame) = queue.frames.pop_front() {
+            queue.bytes -= self.watcher.weight(&frame);
+            return Poll::Ready(Some(Ok(frame)));
+        }
+        let Some(why) = queue.closing else {
+            self.watcher.reader.register(context.waker());
+            return Poll::Pending;
+        };
+        drop(queue);
+        self.ended = true;
+        Poll::Ready(Some(Err(why)))
+    }
+}
+
+impl Drop for Frames {
+    fn drop(&mut self) {
+        self.watcher.close(Closed::Shutdown);
+        self.hub.leave(&self.watcher);
+    }
+}

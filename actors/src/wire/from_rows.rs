@@ -1,0 +1,135 @@
+//! Turns stored rows into what clients see, so that a column can change without breaking one.
+
+use entity::{execution, file_change, message, session};
+use serde_json::Value;
+
+use super::*;
+use crate::tools;
+
+/// The patches of one message share this much, so that a report of many changes still fits a frame.
+const PATCH_BYTES_PER_MESSAGE: usize = 2 << 20;
+
+impl Usage {
+    pub(crate) fn of(usage: entity::Usage) -> Self {
+        let entity::Usage { prompt_tokens, completion_tokens, cached_tokens } = usage;
+        Self { prompt_tokens, completion_tokens, total_tokens: usage.total(), cached_tokens }
+    }
+}
+
+impl Session {
+    pub(crate) fn of(row: &session::Model) -> Self {
+        Self {
+            id: row.id,
+            title: row.title.clone(),
+            session_type: row.session_type,
+            parent_session_id: row.parent_session_id,
+            phase: row.phase,
+            running: row.run.is_some(),
+            execution_mode: row.execution_mode,
+            permission_level: row.permission_level,
+            workspace: row.workspace.clone(),
+            model_name: row.model.clone(),
+            usage: Usage::of(row.usage),
+            token_budget: row.token_budget,
+            created_at: row.created_at,
+            updated_at: row.updated_at,
+        }
+    }
+}
+
+impl Message {
+    pub(crate) fn of<'a>(row: &message::Model, changes: impl IntoIterator<Item = &'a file_change::Model>) -> Self {
+        let mut metadata = row.metadata.as_ref().and_then(Value::as_object).cloned().unwrap_or_default();
+        if row.position.is_none() {
+            metadata.insert("queued".into(), true.into());
+        }
+        let mut patch_bytes = 0;
+        let change = |change: &file_change::Model| {
+            patch_bytes += change.patch.len();
+            FileChange {
+                path: change.path.clone(),
+                r#type: change.change_type,
+                lines_added: change.lines_added,
+                lines_deleted: change.lines_deleted,
+                patch_content: if patch_bytes <= PATCH_BYTES_PER_MESSAGE {
+                    change.patch.clone()
+                } else {
+                    String::new()
+                },
+            }
+        };
+        Self {
+            id: row.id,
+            role: row.role,
+            content: row.content.clone(),
+            thinking_content: row.thinking.clone(),
+            tool_calls: row.tool_calls.iter().flat_map(|calls| &calls.0).map(ToolCall::of).collect(),
+            tool_call_id: row.tool_call_id.clone(),
+            metadata,
+            file_changes: changes.into_iter().map(change).collect(),
+            created_at: row.created_at,
+        }
+    }
+}
+
+impl FileChange {
+    pub(crate) fn into_row(self, id: entity::ChangeId, session_id: SessionId) -> file_change::Model {
+        let Self { path, r#type: change_type, lines_added, lines_deleted, patch_content: patch } = self;
+        // The counts can come from an executor, and the database adds them up.
+        let [lines_added, lines_deleted] = [lines_added, lines_deleted].map(|lines| lines.clamp(0, i32::MAX.into()));
+        file_change::Model { id, session_id, path, change_type, lines_added, lines_deleted, patch }
+    }
+}
+
+impl Event {
+    pub(crate) fn file_change(row: &file_change::Model, call_id: &str) -> Self {
+        Self::FileChange {
+            path: row.path.clone(),
+            r#type: row.change_type,
+            lines_added: row.lines_added,
+            lines_deleted: row.lines_deleted,
+            patch_content: row.patch.clone(),
+            tool_call_id: call_id.into(),
+        }
+    }
+}
+
+impl ToolCall {
+    fn of(call: &message::ToolCall) -> Self {
+        Self {
+            id: call.id.clone(),
+            r#type: "function".into(),
+            function: Function { name: call.name.clone(), arguments: call.arguments.clone() },
+            summary: tools::summarize(call),
+        }
+    }
+}
+
+impl Execution {
+    pub(crate) fn of(row: &execution::Model) -> Self {
+        Self {
+            id: row.id,
+            user_id: row.user_id,
+            parent_session_id: row.parent_session_id,
+            child_session_id: row.child_session_id,
+            agent_type: row.agent_type.clone(),
+            invocation_type: row.invocation_type,
+            parent_tool_call_id: row.parent_tool_call_id.clone(),
+            task_description: row.task_description.clone(),
+            status: row.status,
+            end_reason: row.end_reason,
+            delivery_status: row.delivery_status,
+            result: row.result.clone(),
+            error: row.error.clone(),
+            started_at: row.started_at,
+            completed_at: row.completed_at,
+            execution_start_message_id: row.execution_start_message_id,
+            final_message_id: row.final_message_id,
+            total_rounds: row.total_rounds,
+            total_tool_calls: row.total_tool_calls,
+            total_prompt_tokens: row.total_prompt_tokens,
+            total_completion_tokens: row.total_completion_tokens,
+            total_cached_tokens: row.total_cached_tokens,
+        }
+    }
+}

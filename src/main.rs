@@ -1,3 +1,24 @@
-fn main() {
+//! The `midcourse` binary: the command line, settings and network edge around the `actors` runtime.
+
+mod accounts;
+mod cli;
+mod serve;
+mod server;
+mod settings;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+fn main() -> ExitCode {
     actors::run_if_reaper();
+    let cli = cli::Cli::parse();
+    let system = actix::System::new();
+    let result = system.block_on(cli.execute());
+    // Dropping the system would wait for its blocking threads, and one of them may be reading the terminal.
+    std::mem::forget(system);
+    result.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
 }

@@ -23,6 +23,8 @@ pub struct Limits {
     pub max_model_calls: usize,
     /// The size of a user's message or a task.
     pub max_message_bytes: usize,
+    /// The size of a client's frame or request body, which the server in front of the runtime enforces.
+    pub max_frame_bytes: usize,
     /// The size of a model's reply.
     pub max_reply_bytes: usize,
     /// Tool calls in one reply.
@@ -47,6 +49,7 @@ impl Default for Limits {
             max_rounds: 200,
             max_model_calls: 1024,
             max_message_bytes: 1 << 20,
+            max_frame_bytes: 8 << 20,
             max_reply_bytes: 64 << 20,
             max_tool_calls: 1024,
             max_inbox: 256,

@@ -1,4 +1,12 @@
-//! End-to-end tests of the binary.
+//! End-to-end tests: the real binary, driven as its clients drive it, against a provider that each test plays.
 
+mod rig;
+
+mod access;
+mod approvals;
+mod rest;
+mod restarts;
 mod sandbox;
 mod shell;
+mod sockets;
+mod subagents;

@@ -1,0 +1,40 @@
+//! The command line's subcommands.
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::{accounts, serve, server};
+
+/// Runs agents whose subagents can be watched live and corrected in mid-run.
+#[derive(Parser)]
+#[command(version)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Serve the API and the desktop
+    Serve(serve::Args),
+    /// Add and list users, also while a server runs
+    User(accounts::UserArgs),
+    /// List, add and revoke tokens, also while a server runs
+    Token(accounts::TokenArgs),
+    /// Print the API's OpenAPI description
+    Openapi,
+}
+
+impl Cli {
+    pub async fn execute(self) -> anyhow::Result<ExitCode> {
+        match self.command {
+            Command::Serve(args) => serve::serve(args).await?,
+            Command::User(args) => accounts::user(args).await?,
+            Command::Token(args) => accounts::token(args).await?,
+            Command::Openapi => writeln!(std::io::stdout(), "{:#}", server::openapi::document())?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

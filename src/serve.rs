@@ -1,0 +1,122 @@
+//! `midcourse serve`: starts the runtime and the HTTP server, and stops them on a signal.
+
+use std::io::{IsTerminal, Write, stderr, stdout};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::pin::pin;
+use std::time::Duration;
+
+use actors::Runtime;
+use anyhow::{Context, Result};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use socket2::{SockRef, TcpKeepalive};
+use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::EnvFilter;
+
+use crate::server::{self, SignIn};
+use crate::settings::{Flags, Settings};
+
+/// How long the last replies and close frames get, after the runtime's 4 s and within the promised 5 s.
+const FAREWELL: Duration = Duration::from_millis(300);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The address to listen on; port 0 picks a free one [default: 127.0.0.1:7420]
+    #[arg(long, value_name = "HOST:PORT")]
+    listen: Option<String>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+pub async fn serve(args: Args) -> Result<()> {
+    let settings = Settings::load(&args.flags)?;
+    let config = settings.runtime_config(settings.data_dir.clone())?;
+    let max_frame_bytes = config.limits.max_frame_bytes;
+    start_logging(&settings.log)?;
+    raise_open_file_limit();
+    let mut stop = pin!(stop_signal()?);
+
+    // Binding comes first, so that a server that cannot listen resumes no run.
+    let address = args.listen.as_ref().unwrap_or(&settings.listen);
+    let listener = listen(address)
+        .with_context(|| format!("Cannot listen on {address:?} (set by --listen or MIDCOURSE_LISTEN)"))?;
+    let address = listener.local_addr()?;
+    let runtime = tokio::select! {
+        runtime = Runtime::start(config) => runtime?,
+        () = &mut stop => return Ok(()),
+    };
+
+    let served = async {
+        runtime.accounts().configure_token(settings.token.as_deref()).await?;
+        let (sign_in, code) = settings.token.is_none().then(SignIn::new).unzip();
+        let mut server = server::start(listener, runtime.clone(), sign_in.unwrap_or_default(), max_frame_bytes)?;
+        announce(address, code, settings.model_named);
+        tokio::select! {
+            ended = &mut server => Err(ended.err().map_or(anyhow::anyhow!("The HTTP server stopped"), Into::into)),
+            () = stop => Ok(server),
+        }
+    };
+    let server = served.await;
+    tracing::info!("Stopping. Unfinished runs resume at the next start.");
+    runtime.shutdown().await;
+    let server = server?;
+    let _ = tokio::time::timeout(FAREWELL, futures::future::join(server.handle().stop(true), server)).await;
+    Ok(())
+}
+
+fn start_logging(filter: &str) -> Result<()> {
+    let filter = EnvFilter::builder()
+        .parse(format!("actix_server=warn,sea_orm_migration=warn,sqlx=warn,{filter}"))
+        .context("MIDCOURSE_LOG is not a log filter, such as `debug`")?;
+    tracing_subscriber::fmt().with_env_filter(filter).with_writer(stderr).with_ansi(stderr().is_terminal()).init();
+    Ok(())
+}
+
+/// Each live run holds a connection to its model, and the usual soft limit is only 1,024.
+fn raise_open_file_limit() {
+    const ENOUGH: u64 = if cfg!(target_os = "macos") { 10_240 } else { 1 << 20 };
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let wanted = maximum.unwrap_or(ENOUGH).min(ENOUGH);
+    if current.is_some_and(|current| current < wanted)
+        && let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum })
+    {
+        tracing::warn!("Cannot raise the limit on open files: {error}");
+    }
+}
+
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+/// Accepted connections inherit these options, which close a peer that has vanished or never reads.
+fn listen(address: &str) -> std::io::Result<TcpListener> {
+    let listener = TcpListener::bind(address)?;
+    let socket = SockRef::from(&listener);
+    socket.listen(4096)?;
+    socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(Duration::from_secs(30)))?;
+    #[cfg(target_os = "linux")]
+    socket.set_tcp_user_timeout(Some(Duration::from_secs(60)))?;
+    Ok(listener)
+}
+
+/// Goes to standard output, which keeps the sign-in link out of the log.
+fn announce(mut address: SocketAddr, code: Option<String>, model_named: bool) {
+    let mut lines = format!("Listening on http://{address}\n");
+    if !model_named {
+        lines += "No model is named, so sessions use the demo, which is a script and not a model. \
+                  Set MIDCOURSE_MODEL to use a real one.\n";
+    }
+    if let Some(code) = code {
+        if address.ip().is_unspecified() {
+            address.set_ip(Ipv4Addr::LOCALHOST.into());
+        }
+        lines += &format!("Sign in with this link, which works once: http://{address}/#signin={code}\n");
+    }
+    // A closed standard output is no reason to stop serving.
+    let _ = stdout().write_all(lines.as_bytes());
+}

@@ -1,0 +1,99 @@
+//! The JSON envelope of every reply, and the status and code of each kind of failure.
+
+use actix_web::http::{StatusCode, header};
+use actix_web::web::Json;
+use actix_web::{HttpResponse, ResponseError};
+use actors::{Error, Refusal};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+/// Each status that a failure can have, with its `code` and its meaning.
+pub const FAILURES: [(StatusCode, u16, &str); 9] = [
+    (StatusCode::BAD_REQUEST, 2001, "Bad input"),
+    (StatusCode::UNAUTHORIZED, 1001, "No valid token"),
+    (StatusCode::FORBIDDEN, 1002, "Another user's session, or for admins only"),
+    (StatusCode::NOT_FOUND, 3002, "Not found"),
+    (StatusCode::METHOD_NOT_ALLOWED, 2002, "The route does not take this method"),
+    (StatusCode::CONFLICT, 3100, "Conflict"),
+    (StatusCode::PAYLOAD_TOO_LARGE, 2003, "Too large"),
+    (StatusCode::TOO_MANY_REQUESTS, 3101, "A limit was reached"),
+    (StatusCode::SERVICE_UNAVAILABLE, 5003, "Storage is failing, or the server is stopping"),
+];
+
+pub type Reply<T> = Result<Json<Success<T>>, Failure>;
+
+#[derive(Serialize)]
+pub struct Success<T> {
+    code: u16,
+    message: &'static str,
+    data: T,
+}
+
+pub fn success<T>(data: T) -> Reply<T> {
+    Ok(Json(Success { code: 0, message: "success", data }))
+}
+
+/// Why a request was not carried out.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Failure {
+    #[serde(skip)]
+    status: StatusCode,
+    code: u16,
+    /// What is wrong, and what to do.
+    message: String,
+    /// Present when one of the five tools refused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    reason: Option<Refusal>,
+}
+
+impl Failure {
+    pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
+        let code = FAILURES.iter().find(|failure| failure.0 == status).map_or(5000, |failure| failure.1);
+        Self { status, code, message: message.into(), reason: None }
+    }
+
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, message)
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        use Refusal::*;
+        let status = match &error {
+            Error::Forbidden(_) | Error::Refused(NotYourSubagent, _) => StatusCode::FORBIDDEN,
+            Error::NotFound(_) | Error::Refused(NotFound, _) => StatusCode::NOT_FOUND,
+            Error::Conflict(_)
+            | Error::Refused(CorrectionInProgress | CorrectionTimeout | StopTimeout | Cancelled, _) => {
+                StatusCode::CONFLICT
+            }
+            Error::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
+            Error::Limit(_) | Error::Refused(LimitReached, _) => StatusCode::TOO_MANY_REQUESTS,
+            Error::Invalid(_) | Error::Refused(..) => StatusCode::BAD_REQUEST,
+            _ => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        let reason = if let Error::Refused(reason, _) = &error { Some(*reason) } else { None };
+        Self { reason, ..Self::new(status, error.to_string()) }
+    }
+}
+
+impl std::fmt::Display for Failure {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.message.fmt(formatter)
+    }
+}
+
+impl ResponseError for Failure {
+    fn status_code(&self) -> StatusCode {
+        self.status
+    }
+
+    fn error_response(&self) -> HttpResponse {
+        let mut response = HttpResponse::build(self.status);
+        if self.status == StatusCode::UNAUTHORIZED {
+            response.insert_header((header::WWW_AUTHENTICATE, "Bearer"));
+        }
+        response.json(self)
+    }
+}

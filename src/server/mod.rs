@@ -1,0 +1,105 @@
+//! The HTTP server: REST under `/api/v1`, the WebSocket, and the desktop.
+
+mod auth;
+mod envelope;
+mod input;
+pub mod openapi;
+mod revocations;
+mod routes;
+mod socket;
+
+use std::net::TcpListener;
+use std::time::{Duration, Instant};
+
+use actix_web::body::MessageBody;
+use actix_web::dev::{Server, ServiceRequest, ServiceResponse};
+use actix_web::http::StatusCode;
+use actix_web::middleware::{Next, from_fn};
+use actix_web::web::{self, Data};
+use actix_web::{App, HttpRequest, HttpResponse, HttpServer, ResponseError, http::header};
+use actors::Runtime;
+use utoipa_actix_web::service_config::ServiceConfig;
+
+pub use auth::SignIn;
+use envelope::{Failure, Reply, success};
+use revocations::Revocations;
+
+const API: &str = "/api/v1";
+/// Longer than clients and proxies keep an idle connection, so that they never reuse one as it closes.
+const KEEP_ALIVE: Duration = Duration::from_secs(120);
+
+/// What all handlers share.
+struct State {
+    runtime: Runtime,
+    sign_in: SignIn,
+    revocations: Revocations,
+    max_frame_bytes: usize,
+}
+
+/// The server runs while the returned future is polled.
+pub fn start(
+    listener: TcpListener,
+    runtime: Runtime,
+    sign_in: SignIn,
+    max_frame_bytes: usize,
+) -> std::io::Result<Server> {
+    let state = Data::new(State { runtime, sign_in, revocations: Revocations::default(), max_frame_bytes });
+    let watcher = state.clone();
+    actix::spawn(async move { watcher.revocations.follow(watcher.runtime.accounts()).await });
+
+    let app = move || {
+        let api = web::scope(API)
+            .configure(|config| routes::configure(&mut ServiceConfig::new(config)))
+            .route("/openapi.json", web::get().to(openapi::serve))
+            .default_service(web::to(unrouted))
+            .wrap(from_fn(auth::require_token));
+        App::new()
+            .app_data(state.clone())
+            .configure(input::configure)
+            .service(api)
+            .route("/api/ws/stream", web::get().to(socket::upgrade))
+            .route("/healthz", web::get().to(health))
+            .route("/healthz", web::head().to(health))
+            .route("/openapi.json", web::get().to(openapi::serve))
+            .default_service(web::to(unrouted))
+            .wrap(from_fn(log))
+    };
+    let server = HttpServer::new(app)
+        // Drops the handler of a client that has gone, so that its wait claims no outcome.
+        .h1_allow_half_closed(false)
+        .tcp_nodelay(true)
+        .keep_alive(KEEP_ALIVE)
+        .disable_signals();
+    Ok(server.listen(listener)?.run())
+}
+
+/// Find out whether the server is ready.
+#[utoipa::path(get, path = "/healthz", tag = "health", responses((status = OK, body = String)))]
+async fn health(state: Data<State>) -> Reply<&'static str> {
+    success(state.runtime.health().map(|()| "ok")?)
+}
+
+async fn unrouted(request: HttpRequest) -> HttpResponse {
+    let (method, path) = (request.method(), request.path());
+    let allowed = match path {
+        "/openapi.json" | "/api/v1/openapi.json" | "/api/ws/stream" => Some("GET".into()),
+        _ => openapi::methods_of(path),
+    };
+    let Some(allowed) = allowed else {
+        return Failure::new(StatusCode::NOT_FOUND, format!("There is no route {path}")).error_response();
+    };
+    let failure = Failure::new(StatusCode::METHOD_NOT_ALLOWED, format!("{path} takes {allowed}, not {method}"));
+    HttpResponse::MethodNotAllowed().insert_header((header::ALLOW, allowed)).json(failure)
+}
+
+/// Leaves out the query, which can hold a token.
+async fn log(
+    request: ServiceRequest,
+    next: Next<impl MessageBody>,
+) -> actix_web::Result<ServiceResponse<impl MessageBody>> {
+    let started = Instant::now();
+    let response = next.call(request).await?;
+    let request = response.request();
+    tracing::debug!("{} {} {} in {:.1?}", request.method(), request.path(), response.status(), started.elapsed());
+    Ok(response)
+}

@@ -1,0 +1,112 @@
+//! The OpenAPI description. Routes declare their own input and `data`, and this adds what they all share.
+
+use std::sync::LazyLock;
+
+use actix_web::App;
+use actix_web::dev::ResourceDef;
+use actix_web::http::StatusCode;
+use actix_web::web::Json;
+use actors::wire::{ClientFrame, Event, ServerFrame};
+use serde_json::{Map, Value, json};
+use utoipa::OpenApi;
+use utoipa_actix_web::{AppExt, scope};
+
+use super::envelope::{FAILURES, Failure};
+use super::{API, auth, routes};
+
+#[derive(OpenApi)]
+#[openapi(
+    info(
+        title = "Midcourse",
+        description = "The REST API. The WebSocket at `/api/ws/stream` takes `ClientFrame` and sends `ServerFrame`."
+    ),
+    paths(super::health),
+    components(schemas(Failure, ServerFrame, Event, ClientFrame))
+)]
+struct Description;
+
+pub fn document() -> &'static Value {
+    static DOCUMENT: LazyLock<Value> = LazyLock::new(describe);
+    &DOCUMENT
+}
+
+pub(super) async fn serve() -> Json<&'static Value> {
+    Json(document())
+}
+
+/// The methods that the route at `path` takes, as an `Allow` header lists them.
+pub(super) fn methods_of(path: &str) -> Option<String> {
+    static ROUTES: LazyLock<Vec<(ResourceDef, String)>> = LazyLock::new(|| {
+        let methods = |item| entries(item).map(|(method, _)| method.to_uppercase()).collect::<Vec<_>>().join(", ");
+        entries(&document()["paths"]).map(|(path, item)| (ResourceDef::new(path), methods(item))).collect()
+    });
+    ROUTES.iter().find(|(route, _)| route.is_match(path)).map(|(_, methods)| methods.clone())
+}
+
+fn entries(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    object.as_object().into_iter().flatten()
+}
+
+fn describe() -> Value {
+    let app = App::new().into_utoipa_app().openapi(Description::openapi());
+    let (_, declared) = app.service(scope(API).configure(routes::configure)).split_for_parts();
+    let declared = json!(declared);
+    let mut document = declared.clone();
+    for (path, item) in entries(&declared["paths"]) {
+        for (method, _) in entries(item) {
+            let operation = &mut document["paths"][path][method];
+            wrap_replies(operation);
+            mark_optional_body(operation, &declared);
+            if !path.starts_with(API) || auth::PUBLIC.contains(&path.as_str()) {
+                operation["security"] = json!([]);
+            } else if method == "post" && path.contains("/sessions") {
+                add_idempotency_key(operation);
+            }
+        }
+    }
+    let failure = json!({"application/json": {"schema": {"$ref": "#/components/schemas/Failure"}}});
+    let responses = FAILURES.iter().map(|(status, code, meaning)| {
+        (response_name(*status), json!({"description": format!("{meaning} (code {code})"), "content": failure}))
+    });
+    document["components"]["responses"] = responses.collect::<Map<_, _>>().into();
+    document["components"]["securitySchemes"] = json!({"token": {"type": "http", "scheme": "bearer"}});
+    document["security"] = json!([{"token": []}]);
+    document
+}
+
+fn response_name(status: StatusCode) -> String {
+    format!("Failure{}", status.as_str())
+}
+
+fn wrap_replies(operation: &mut Value) {
+    let responses = &mut operation["responses"];
+    responses["200"]["description"] = json!("Success");
+    let schema = &mut responses["200"]["content"]["application/json"]["schema"];
+    *schema = json!({
+        "type": "object",
+        "required": ["code", "message", "data"],
+        "properties": {"code": {"type": "integer", "const": 0}, "message": {"type": "string"}, "data": schema},
+    });
+    for (status, ..) in FAILURES {
+        responses[status.as_str()] = json!({"$ref": format!("#/components/responses/{}", response_name(status))});
+    }
+}
+
+/// An absent body counts as `{}`, so a body is required only if one of its fields is.
+fn mark_optional_body(operation: &mut Value, document: &Value) {
+    let Some(body) = operation.get_mut("requestBody") else { return };
+    let reference = body["content"]["application/json"]["schema"]["$ref"].as_str();
+    let schema = reference.and_then(|reference| document.pointer(reference.trim_start_matches('#')));
+    body["required"] = json!(schema.is_some_and(|schema| schema.get("required").is_some()));
+}
+
+fn add_idempotency_key(operation: &mut Value) {
+    let mut parameters = operation["parameters"].as_array().cloned().unwrap_or_default();
+    parameters.push(json!({
+        "name": "Idempotency-Key",
+        "in": "header",
+        "description": "A repeated key gets the first reply again and does nothing.",
+        "schema": {"type": "string", "maxLength": auth::MAX_IDEMPOTENCY_KEY_BYTES},
+    }));
+    operation["parameters"] = parameters.into();
+}

@@ -1,0 +1,76 @@
+//! Signing in, and the caller's own user and tokens.
+
+use actix_web::web::{Data, Path};
+use actix_web::{delete, get, post};
+use actors::wire::{IssuedToken, Token, TokenId, User};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use utoipa_actix_web::service_config::ServiceConfig;
+
+use crate::server::State;
+use crate::server::auth::Caller;
+use crate::server::envelope::{Reply, success};
+use crate::server::input::Body;
+
+pub fn configure(config: &mut ServiceConfig) {
+    config.service(sign_in).service(read_user).service(list_tokens).service(create_token).service(revoke_token);
+}
+
+/// What follows `#signin=` in the link.
+#[derive(Deserialize, ToSchema)]
+struct SignInCode {
+    code: String,
+}
+
+/// A new token, and whose it is.
+#[derive(Serialize, ToSchema)]
+struct SignedIn {
+    token: String,
+    user: User,
+}
+
+/// A token to make.
+#[derive(Deserialize, ToSchema)]
+struct NewToken {
+    /// What it is for.
+    #[schema(min_length = 1, max_length = 100)]
+    label: Option<String>,
+}
+
+/// Trade the single-use code that `midcourse serve` prints for a token.
+#[utoipa::path(tag = "accounts", request_body = SignInCode, responses((status = OK, body = SignedIn)))]
+#[post("/auth/sign-in")]
+async fn sign_in(state: Data<State>, body: Body<SignInCode>) -> Reply<SignedIn> {
+    let (token, user) = state.sign_in.redeem(&body.0.code, state.runtime.accounts()).await?;
+    success(SignedIn { token, user })
+}
+
+/// Read your own user.
+#[utoipa::path(tag = "accounts", responses((status = OK, body = User)))]
+#[get("/users/me")]
+async fn read_user(caller: Caller) -> Reply<User> {
+    success(caller.user().clone())
+}
+
+/// List your tokens, without their secrets.
+#[utoipa::path(tag = "accounts", responses((status = OK, body = Vec<Token>)))]
+#[get("/tokens")]
+async fn list_tokens(state: Data<State>, caller: Caller) -> Reply<Vec<Token>> {
+    success(state.runtime.accounts().tokens(caller.user().id).await?)
+}
+
+/// Make another token of your own. Its secret is shown only now.
+#[utoipa::path(tag = "accounts", request_body = NewToken, responses((status = OK, body = IssuedToken)))]
+#[post("/tokens")]
+async fn create_token(state: Data<State>, caller: Caller, body: Body<NewToken>) -> Reply<IssuedToken> {
+    success(state.runtime.accounts().add_token(caller.user().id, body.0.label.as_deref()).await?)
+}
+
+/// Revoke one of your tokens, which closes its sockets.
+#[utoipa::path(tag = "accounts", responses((status = OK, body = Token)))]
+#[delete("/tokens/{id}")]
+async fn revoke_token(state: Data<State>, caller: Caller, id: Path<i64>) -> Reply<Token> {
+    let token = state.runtime.accounts().revoke_token(TokenId(*id), Some(caller.user().id)).await?;
+    state.revocations.announce(token.id);
+    success(token)
+}

@@ -1,0 +1,45 @@
+//! What a client can choose from: agents, kinds of children, and models.
+
+use actix_web::get;
+use actix_web::web::Data;
+use actors::wire::{AgentType, ModelInfo};
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_actix_web::service_config::ServiceConfig;
+
+use crate::server::State;
+use crate::server::envelope::{Reply, success};
+
+pub fn configure(config: &mut ServiceConfig) {
+    config.service(list_agents).service(list_agent_types).service(list_models);
+}
+
+/// The agent that a session's user talks to.
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct Agent {
+    id: i64,
+    name: &'static str,
+    is_default: bool,
+}
+
+/// List the main agents, of which there is one.
+#[utoipa::path(tag = "catalog", responses((status = OK, body = Vec<Agent>)))]
+#[get("/agents")]
+async fn list_agents() -> Reply<Vec<Agent>> {
+    success(vec![Agent { id: 1, name: "Midcourse", is_default: true }])
+}
+
+/// List the kinds of children that a parent can spawn.
+#[utoipa::path(tag = "catalog", responses((status = OK, body = Vec<AgentType>)))]
+#[get("/agent-types")]
+async fn list_agent_types(state: Data<State>) -> Reply<Vec<AgentType>> {
+    success(state.runtime.agent_types())
+}
+
+/// List the configured models, without their keys.
+#[utoipa::path(tag = "catalog", responses((status = OK, body = Vec<ModelInfo>)))]
+#[get("/models/active")]
+async fn list_models(state: Data<State>) -> Reply<Vec<ModelInfo>> {
+    success(state.runtime.models())
+}

@@ -1,0 +1,94 @@
+//! Sessions, their transcripts and their side tasks.
+
+use actix_web::web::{Path, Query};
+use actix_web::{delete, get, patch, post};
+use actors::wire::*;
+use utoipa_actix_web::service_config::ServiceConfig;
+
+use crate::server::auth::Caller;
+use crate::server::envelope::{Reply, success};
+use crate::server::input::Body;
+
+pub fn configure(config: &mut ServiceConfig) {
+    config
+        .service(create_session)
+        .service(list_sessions)
+        .service(read_session)
+        .service(update_session)
+        .service(delete_session)
+        .service(list_messages)
+        .service(send_message)
+        .service(cancel_session)
+        .service(list_side_tasks)
+        .service(create_side_task);
+}
+
+/// Create a session.
+#[utoipa::path(tag = "sessions", request_body = NewSession, responses((status = OK, body = Session)))]
+#[post("/sessions")]
+async fn create_session(caller: Caller, body: Body<NewSession>) -> Reply<Session> {
+    success(caller.create_session(body.0).await?)
+}
+
+/// List your sessions, newest first, without children and side tasks.
+#[utoipa::path(tag = "sessions", params(SessionQuery), responses((status = OK, body = Vec<Session>)))]
+#[get("/sessions")]
+async fn list_sessions(caller: Caller, query: Query<SessionQuery>) -> Reply<Vec<Session>> {
+    success(caller.sessions(query.0).await?)
+}
+
+/// Read a session.
+#[utoipa::path(tag = "sessions", responses((status = OK, body = Session)))]
+#[get("/sessions/{id}")]
+async fn read_session(caller: Caller, id: Path<i64>) -> Reply<Session> {
+    success(caller.session(SessionId(*id)).await?)
+}
+
+/// Change a session's title or permission level.
+#[utoipa::path(tag = "sessions", request_body = SessionPatch, responses((status = OK, body = Session)))]
+#[patch("/sessions/{id}")]
+async fn update_session(caller: Caller, id: Path<i64>, body: Body<SessionPatch>) -> Reply<Session> {
+    success(caller.update_session(SessionId(*id), body.0).await?)
+}
+
+/// Stop and remove a session, with its children and side tasks.
+#[utoipa::path(tag = "sessions", responses((status = OK, body = Session)))]
+#[delete("/sessions/{id}")]
+async fn delete_session(caller: Caller, id: Path<i64>) -> Reply<Session> {
+    success(caller.delete_session(SessionId(*id)).await?)
+}
+
+/// Read a page of the transcript.
+#[utoipa::path(tag = "sessions", params(MessageQuery), responses((status = OK, body = MessagePage)))]
+#[get("/sessions/{id}/messages")]
+async fn list_messages(caller: Caller, id: Path<i64>, query: Query<MessageQuery>) -> Reply<MessagePage> {
+    success(caller.messages(SessionId(*id), query.0).await?)
+}
+
+/// Send a message, which starts a run or joins the running one.
+#[utoipa::path(tag = "sessions", request_body = NewMessage, responses((status = OK, body = Sent)))]
+#[post("/sessions/{id}/messages")]
+async fn send_message(caller: Caller, id: Path<i64>, body: Body<NewMessage>) -> Reply<Sent> {
+    success(caller.send(SessionId(*id), body.0).await?)
+}
+
+/// Stop the session's run and its children. The reply comes once they have stopped.
+#[utoipa::path(tag = "sessions", responses((status = OK, body = Session)))]
+#[post("/sessions/{id}/cancel")]
+async fn cancel_session(caller: Caller, id: Path<i64>) -> Reply<Session> {
+    success(caller.cancel(SessionId(*id)).await?)
+}
+
+/// List a session's side tasks.
+#[utoipa::path(tag = "sessions", responses((status = OK, body = Vec<SideTask>)))]
+#[get("/sessions/{id}/side-tasks")]
+async fn list_side_tasks(caller: Caller, id: Path<i64>) -> Reply<Vec<SideTask>> {
+    success(caller.side_tasks(SessionId(*id)).await?)
+}
+
+/// Start a second conversation in the session's workspace.
+#[utoipa::path(tag = "sessions", request_body = NewSideTask, responses((status = OK, body = Session)))]
+#[post("/sessions/{id}/side-tasks")]
+async fn create_side_task(caller: Caller, id: Path<i64>, body: Body<NewSideTask>) -> Reply<Session> {
+    success(caller.create_side_task(SessionId(*id), body.0).await?)
+}

@@ -1,0 +1,141 @@
+//! The settings: flags over the environment over the configuration file.
+
+mod models;
+mod sources;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use actors::{Limits, Model};
+use anyhow::{Context, Result, bail, ensure};
+use directories::ProjectDirs;
+use serde::Deserialize;
+use serde_json::json;
+
+use sources::{Environment, Sources};
+
+/// The flags that say where the settings and the data are.
+#[derive(Clone, Default, clap::Args)]
+pub struct Location {
+    /// The configuration file [default: config.toml in the platform's configuration folder]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Where the database and managed workspaces are kept [default: the platform's data folder]
+    #[arg(long, global = true, value_name = "FOLDER")]
+    pub data_dir: Option<PathBuf>,
+}
+
+/// The flags of every command that runs agents. Keys and tokens have none, since other users can read a command line.
+#[derive(Clone, Default, clap::Args)]
+pub struct Flags {
+    /// The default model: a provider's model id, a name from the configuration file, or `demo`
+    #[arg(long, value_name = "NAME")]
+    pub model: Option<String>,
+    /// The provider's URL, up to but not including /chat/completions
+    #[arg(long, value_name = "URL")]
+    pub model_url: Option<String>,
+    /// The provider's API: chat, responses or anthropic
+    #[arg(long, value_name = "API")]
+    pub model_api: Option<String>,
+    #[command(flatten)]
+    pub location: Location,
+}
+
+/// The shape of the configuration file, with the environment and the flags laid over it.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Values {
+    listen: Option<String>,
+    data_dir: Option<PathBuf>,
+    token: Option<String>,
+    log: Option<String>,
+    model: Option<String>,
+    model_url: Option<String>,
+    model_key: Option<String>,
+    model_api: Option<String>,
+    database_url: Option<String>,
+    nats_url: Option<String>,
+    limits: Limits,
+    sandbox: Sandbox,
+    models: BTreeMap<String, Model>,
+}
+
+/// The folders that a sandboxed command may use besides its workspace.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Sandbox {
+    read: Vec<PathBuf>,
+    write: Vec<PathBuf>,
+}
+
+pub struct Settings {
+    pub listen: String,
+    pub data_dir: PathBuf,
+    pub token: Option<String>,
+    pub log: String,
+    /// False when the demo stands in for a model that nobody has chosen.
+    pub model_named: bool,
+    values: Values,
+    sources: Sources,
+}
+
+impl Settings {
+    pub fn load(flags: &Flags) -> Result<Self> {
+        let folders = ProjectDirs::from("", "", "midcourse");
+        Self::read(flags, std::env::vars_os().collect(), folders.as_ref())
+    }
+
+    fn read(flags: &Flags, environment: Environment, folders: Option<&ProjectDirs>) -> Result<Self> {
+        let usual_file = folders.map(|folders| folders.config_dir().join("config.toml"));
+        let sources = Sources::gather(flags, environment, usual_file)?;
+        let values: Values = sources.extract()?;
+        values.check(&sources)?;
+        let data_dir = match &values.data_dir {
+            Some(folder) => sources.path("data_dir", folder)?,
+            None => folders.context("There is no home folder, so set MIDCOURSE_DATA_DIR")?.data_local_dir().into(),
+        };
+        Ok(Self {
+            listen: values.listen.clone().unwrap_or_else(|| "127.0.0.1:7420".into()),
+            data_dir,
+            token: values.token.clone(),
+            log: values.log.clone().unwrap_or_else(|| "info".into()),
+            model_named: values.model.is_some() || !values.models.is_empty(),
+            values,
+            sources,
+        })
+    }
+
+    /// Models are checked only here, so that a missing key does not stop a command that calls none.
+    pub fn runtime_config(&self, data_dir: PathBuf) -> Result<actors::Config> {
+        let Self { values, sources, .. } = self;
+        let paths = |key, paths: &[PathBuf]| paths.iter().map(|path| sources.path(key, path)).collect::<Result<_>>();
+        let (default, others) = models::choose(values, sources)?;
+        let mut config = actors::Config::new(data_dir, actors::Models::new(default, others));
+        config.limits = values.limits.clone();
+        config.toolbox.sandbox_read = paths("sandbox.read", &values.sandbox.read)?;
+        config.toolbox.sandbox_write = paths("sandbox.write", &values.sandbox.write)?;
+        Ok(config)
+    }
+}
+
+impl Values {
+    fn check(&self, sources: &Sources) -> Result<()> {
+        if self.database_url.is_some() {
+            bail!("{} is not supported yet: data is kept in SQLite. Remove it.", sources.name("database_url"));
+        }
+        if self.nats_url.is_some() {
+            bail!("{} is not supported yet: a server runs on one machine. Remove it.", sources.name("nats_url"));
+        }
+        if let Some(token) = &self.token {
+            let fits_a_header = !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
+            ensure!(fits_a_header, "{} must be printable ASCII with no spaces", sources.name("token"));
+        }
+        for (limit, value) in json!(self.limits).as_object().into_iter().flatten() {
+            let is_positive = value.as_f64().is_some_and(|value| value > 0.0);
+            ensure!(is_positive, "{} must be a number above 0", sources.name(&format!("limits.{limit}")));
+        }
+        Ok(())
+    }
+}

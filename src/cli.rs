@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::{accounts, serve, server};
+use crate::{accounts, local, run, serve, server};
 
 /// Runs agents whose subagents can be watched live and corrected in mid-run.
 #[derive(Parser)]
@@ -17,8 +17,12 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run one task in the current folder, with no server
+    Run(run::Args),
     /// Serve the API and the desktop
     Serve(serve::Args),
+    /// Run the tools of a server's LOCAL sessions on this machine
+    Local(local::Args),
     /// Add and list users, also while a server runs
     User(accounts::UserArgs),
     /// List, add and revoke tokens, also while a server runs
@@ -30,6 +34,8 @@ enum Command {
 impl Cli {
     pub async fn execute(self) -> anyhow::Result<ExitCode> {
         match self.command {
+            Command::Run(args) => return run::run(args).await,
+            Command::Local(args) => local::serve(args).await?,
             Command::Serve(args) => serve::serve(args).await?,
             Command::User(args) => accounts::user(args).await?,
             Command::Token(args) => accounts::token(args).await?,

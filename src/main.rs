@@ -2,6 +2,8 @@
 
 mod accounts;
 mod cli;
+mod local;
+mod run;
 mod serve;
 mod server;
 mod settings;

@@ -4,9 +4,12 @@ mod rig;
 
 mod access;
 mod approvals;
+mod local;
 mod rest;
 mod restarts;
+mod run;
 mod sandbox;
 mod shell;
 mod sockets;
 mod subagents;
+mod terminal;

@@ -1,0 +1,97 @@
+//! `midcourse local`: runs the tools of `LOCAL` sessions on this machine, for a server elsewhere.
+
+mod calls;
+mod link;
+mod root;
+mod server;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use actors::{Toolbox, ToolboxConfig};
+use anyhow::Context;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use crate::run::text;
+use calls::Calls;
+use root::Root;
+use server::{Failure, Server};
+
+const FIRST_DELAY: Duration = Duration::from_millis(250);
+/// Well below the time for which a call waits for an executor.
+const LONGEST_DELAY: Duration = Duration::from_secs(10);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The server's address: http, https, ws or wss
+    #[arg(long, value_name = "URL")]
+    server: String,
+    /// Only workspaces in this folder are served
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    root: PathBuf,
+    /// Your token on that server. Prefer the variable, since other users can see a command line
+    #[arg(long, env = "MIDCOURSE_TOKEN", hide_env_values = true)]
+    token: String,
+    /// Calls that may run side by side. More are refused
+    #[arg(long, value_name = "N", default_value_t = 256, value_parser = clap::value_parser!(u16).range(1..))]
+    max_calls: u16,
+}
+
+/// Serves until a signal comes or the server refuses the token.
+pub async fn serve(args: Args) -> anyhow::Result<()> {
+    let root = Root::open(&args.root)?;
+    let server = Server::new(&args.server, &args.token, &root)?;
+    let toolbox = Toolbox::open(ToolboxConfig::default(), None).await.context("Cannot prepare the tools")?;
+    let quit = quit_on_signal()?;
+    let mut delay = FIRST_DELAY;
+    let mut last_failure = None;
+
+    while let Some(attempt) = quit.run_until_cancelled(server.connect()).await {
+        match attempt {
+            Ok(mut socket) => {
+                say(&format!("Connected to {server}. Running tools under {root}"));
+                let connected = Instant::now();
+                let mut calls = Calls::new(toolbox.clone(), root.clone(), args.max_calls.into());
+                let lost = quit.run_until_cancelled(link::serve(&mut socket, &mut calls)).await;
+                // The server takes a closed socket to mean that the calls have ended, so they end first.
+                calls.end_all().await;
+                drop(socket);
+                let Some(cause) = lost else { break };
+                say(&format!("Lost the server: {cause}. Reconnecting"));
+                last_failure = None;
+                if connected.elapsed() > LONGEST_DELAY {
+                    delay = FIRST_DELAY;
+                }
+            }
+            Err(Failure::Final(cause)) => anyhow::bail!(cause),
+            Err(Failure::Passing(cause)) => {
+                if last_failure.as_ref() != Some(&cause) {
+                    say(&format!("Cannot reach {server}: {cause}. Still trying"));
+                }
+                last_failure = Some(cause);
+            }
+        }
+        quit.run_until_cancelled(tokio::time::sleep(delay.mul_f64(rand::random_range(0.5..1.0)))).await;
+        delay = LONGEST_DELAY.min(delay * 2);
+    }
+    Ok(())
+}
+
+fn quit_on_signal() -> std::io::Result<CancellationToken> {
+    let quit = CancellationToken::new();
+    for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
+        let (mut signals, quit) = (signal(kind)?, quit.clone());
+        tokio::spawn(async move {
+            signals.recv().await;
+            quit.cancel();
+        });
+    }
+    Ok(quit)
+}
+
+/// Logs one line. A log that nobody reads any more is no reason to stop working.
+fn say(line: &str) {
+    let _ = writeln!(std::io::stderr(), "{}", text::one_line(line));
+}

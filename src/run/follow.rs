@@ -1,0 +1,201 @@
+//! Follows one run: its events go to the console, and what the user types goes to the runtime.
+
+use std::collections::HashSet;
+use std::io::ErrorKind;
+
+use actors::wire::{ClientFrame, Event, MessageId, NewMessage, Peer, Phase, ServerFrame, SessionId, Status};
+use actors::{Client, Closed, Connection, Error, Frames};
+use anyhow::{Context, Result, bail};
+use bytestring::ByteString;
+use futures::StreamExt;
+use tokio::io::{AsyncWriteExt, Stdout};
+use tokio::signal::unix::SignalKind;
+use tokio_util::sync::CancellationToken;
+
+use super::Ending;
+use super::console::{Console, Input};
+use super::note::{Kind, Note};
+use super::prompts::{Prompts, Response, Typed};
+use super::tree::Tree;
+
+pub struct Follower {
+    client: Client,
+    /// Kept because dropping it would unsubscribe.
+    connection: Connection,
+    frames: Frames,
+    console: Console,
+    /// Where the frames are printed, with `--json`.
+    json: Option<Stdout>,
+    tree: Tree,
+    prompts: Prompts,
+    /// Messages that were sent, and whose event has not come. Each means that an end seen now is not the last.
+    unseen: HashSet<MessageId>,
+}
+
+impl Follower {
+    /// Subscribes, and then sends the task, so that no event of its run is missed.
+    pub async fn start(
+        client: Client,
+        id: SessionId,
+        console: Console,
+        json: bool,
+        task: Option<String>,
+    ) -> Result<Self> {
+        let (connection, frames) = client.connect(Peer::default());
+        let (json, tree) = (json.then(tokio::io::stdout), Tree::new(id));
+        let mut follower = Self {
+            client,
+            connection,
+            frames,
+            console,
+            json,
+            tree,
+            prompts: Prompts::default(),
+            unseen: HashSet::new(),
+        };
+        follower.subscribe().await?;
+        if let Some(task) = task {
+            follower.send(task).await?;
+        }
+        Ok(follower)
+    }
+
+    pub async fn follow(mut self, stopping: CancellationToken) -> Result<Ending> {
+        let mut listening = true;
+        loop {
+            while let Some((session, response)) = self.console.present(&self.tree, &mut self.prompts) {
+                self.respond(session, response).await?;
+            }
+            tokio::select! {
+                // Keys come first, so that one pressed before a prompt is read before the prompt is shown.
+                biased;
+                () = stopping.cancelled(), if listening => {
+                    listening = false;
+                    self.console.log(Note::new(Kind::Warning, "", "Stopping. Press Ctrl-C again to exit at once."));
+                }
+                input = self.console.input() => self.take(input, listening).await?,
+                frame = self.frames.next() => match frame {
+                    Some(Ok(frame)) => {
+                        if let Some(ending) = self.receive(frame).await? {
+                            return Ok(ending);
+                        }
+                    }
+                    Some(Err(Closed::Shutdown)) => bail!("The runtime stopped. To continue: midcourse run --resume"),
+                    Some(Err(_)) | None => self.reconnect().await?,
+                },
+            }
+        }
+    }
+
+    /// A parent's snapshot leaves out its children, so those that run are subscribed to one by one.
+    async fn subscribe(&mut self) -> Result<(), Error> {
+        self.connection.handle(ClientFrame::Subscribe { session_id: self.tree.id }).await;
+        for execution in self.client.executions(self.tree.id).await? {
+            let note = self.tree.record(&execution);
+            if execution.status == Status::Running {
+                note.into_iter().for_each(|note| self.console.log(note));
+                self.connection.handle(ClientFrame::Subscribe { session_id: execution.child_session_id }).await;
+            }
+        }
+        Ok(())
+    }
+
+    async fn reconnect(&mut self) -> Result<()> {
+        self.console.log(Note::new(Kind::Warning, "", "Some events were missed. Catching up from a snapshot."));
+        (self.connection, self.frames) = self.client.connect(Peer::default());
+        self.unseen.clear();
+        // Those that are still open are sent again.
+        self.prompts = Prompts::default();
+        self.console.withdraw();
+        self.subscribe().await.context("Lost the run. `midcourse run --resume` continues it")
+    }
+
+    async fn receive(&mut self, frame: ByteString) -> Result<Option<Ending>> {
+        match self.print(&frame).await {
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => return Ok(Some(Ending::Left(SignalKind::pipe()))),
+            printed => printed.context("Cannot print the events")?,
+        }
+        let ServerFrame { session_id, event } = serde_json::from_str(&frame)?;
+        let session = session_id.unwrap_or(self.tree.id);
+        for note in self.tree.apply(session, &event) {
+            self.console.log(note);
+        }
+        if self.prompts.apply(session, &event) {
+            self.console.withdraw();
+            self.console.log(Note::new(Kind::Stopped, format!("{} no longer asks", self.tree.name(session)), ""));
+        }
+        if session != self.tree.id {
+            return Ok(None);
+        }
+        let (phase, error) = match event {
+            Event::SessionStatus { phase, error, .. } => (phase, error),
+            Event::SessionSnapshot(snapshot) => (snapshot.phase, None),
+            Event::UserMessageSaved { message_id, .. } => {
+                self.unseen.remove(&message_id);
+                return Ok(None);
+            }
+            // Only a subscription can be refused here, and without it no end would ever be seen.
+            Event::Error { message } => bail!("Cannot follow the run: {message}"),
+            _ => return Ok(None),
+        };
+        if matches!(phase, Phase::Running | Phase::WaitingApproval) || !self.unseen.is_empty() {
+            return Ok(None);
+        }
+        if phase != Phase::Completed {
+            self.tree.release_reply().into_iter().for_each(|note| self.console.log(note));
+        } else if self.tree.parent.tokens > 0 {
+            self.console.log(Note::new(Kind::Success, "parent completed", &self.tree.summary()));
+        }
+        Ok(Some(Ending::Over(phase, error)))
+    }
+
+    async fn print(&mut self, frame: &str) -> std::io::Result<()> {
+        let Some(stdout) = &mut self.json else { return Ok(()) };
+        self.console.make_room();
+        stdout.write_all(format!("{frame}\n").as_bytes()).await?;
+        stdout.flush().await
+    }
+
+    async fn take(&mut self, input: Input, listening: bool) -> Result<()> {
+        match input {
+            Input::Nothing => {}
+            // It would start a new run behind the one that is being stopped.
+            Input::Message(_) if !listening => {}
+            Input::Message(message) => {
+                if let Err(error) = self.send(message.clone()).await {
+                    self.console.log(Note::new(Kind::Warning, "Not sent", &error.to_string()));
+                    self.console.give_back(message);
+                }
+            }
+            Input::Answer(line) => match self.prompts.answer(&line) {
+                Typed::NotUnderstood => self.console.give_back(line),
+                typed => {
+                    self.console.log(Note::new(Kind::Message, "", &line));
+                    if let Typed::Settled(session, response) = typed {
+                        self.respond(session, response).await?;
+                    }
+                }
+            },
+        }
+        Ok(())
+    }
+
+    async fn send(&mut self, content: String) -> Result<(), Error> {
+        let note = Note::new(Kind::Message, "", &content);
+        let sent = self.client.send(self.tree.id, NewMessage { content, event_id: None }).await?;
+        self.unseen.insert(sent.message_id);
+        for note in self.tree.release_reply().into_iter().chain([note]) {
+            self.console.log(note);
+        }
+        Ok(())
+    }
+
+    /// An answer that cannot be stored ends the command, since the run would wait for it for ever.
+    async fn respond(&mut self, session: SessionId, response: Response) -> Result<()> {
+        let answered = match response {
+            Response::Decision(decision) => self.client.decide(session, decision).await,
+            Response::Answers(answers) => self.client.answer(session, answers).await,
+        };
+        answered.map(drop).context("Cannot pass on the answer. `midcourse run --resume` asks again")
+    }
+}

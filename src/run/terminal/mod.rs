@@ -1,0 +1,177 @@
+//! The live view: the log scrolls by, and the tree and an input line stay below it.
+
+mod editor;
+mod log;
+mod row;
+mod screen;
+mod view;
+
+use std::io::{self, IsTerminal};
+use std::time::{Duration, Instant};
+
+use crossterm::event::{Event, EventStream, KeyCode, KeyEvent, KeyModifiers};
+use futures::StreamExt;
+use rustix::process::{Signal, getpgrp, getpid, kill_process};
+use tokio::sync::mpsc;
+use tokio::time::{Interval, MissedTickBehavior, interval};
+
+use super::console::Input;
+use super::note::{Kind, Note};
+use super::prompts::Prompts;
+use super::tree::Tree;
+use editor::Editor;
+use screen::Screen;
+use view::View;
+
+const FRAME: Duration = Duration::from_millis(80);
+/// A prompt is shown only after this pause in typing, so that it cannot catch keys meant for something else.
+const QUIET: Duration = Duration::from_millis(700);
+const KEYS_AHEAD: usize = 1024;
+
+pub struct Terminal {
+    screen: Screen,
+    keys: mpsc::Receiver<Event>,
+    frames: Interval,
+    opened: Instant,
+    last_key: Instant,
+    /// The message for the parent, which is kept aside while a prompt is answered.
+    draft: Editor,
+    answer: Editor,
+    asking: bool,
+    /// What is yet to be written above the tree.
+    notes: Vec<Note>,
+    last_kind: Option<Kind>,
+    due: bool,
+}
+
+/// Whether the user is at a terminal that this process may take over.
+pub fn is_available() -> bool {
+    let background = rustix::termios::tcgetpgrp(io::stdin()).is_ok_and(|foreground| foreground != getpgrp());
+    let dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
+    io::stdin().is_terminal() && io::stderr().is_terminal() && !background && !dumb
+}
+
+impl Terminal {
+    pub fn open(max_message_bytes: usize) -> io::Result<Self> {
+        let screen = Screen::open()?;
+        let (sender, keys) = mpsc::channel(KEYS_AHEAD);
+        tokio::spawn(read_keys(sender));
+        let mut frames = interval(FRAME);
+        frames.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        Ok(Self {
+            screen,
+            keys,
+            frames,
+            opened: Instant::now(),
+            last_key: Instant::now(),
+            draft: Editor::new(max_message_bytes),
+            answer: Editor::new(max_message_bytes),
+            asking: false,
+            notes: Vec::new(),
+            last_kind: None,
+            due: true,
+        })
+    }
+
+    pub fn log(&mut self, note: Note) {
+        if note.kind != Kind::Detail {
+            self.notes.push(note);
+        }
+    }
+
+    pub async fn input(&mut self) -> Input {
+        let event = tokio::select! {
+            biased;
+            Some(event) = self.keys.recv() => Some(event),
+            _ = self.frames.tick() => None,
+        };
+        // Keys that came together are drawn together.
+        self.due = self.keys.is_empty();
+        match event {
+            Some(Event::Key(key)) if is_control(&key, 'z') => self.screen.suspend(),
+            Some(Event::Key(key)) => return self.press(key),
+            Some(Event::Paste(pasted)) => {
+                self.last_key = Instant::now();
+                self.editor().insert(&pasted.replace("\r\n", "\n").replace('\r', "\n"));
+            }
+            _ => {}
+        }
+        Input::Nothing
+    }
+
+    fn press(&mut self, key: KeyEvent) -> Input {
+        self.last_key = Instant::now();
+        match self.editor().press(key) {
+            Some(line) if self.asking => Input::Answer(line),
+            Some(line) => Input::Message(line),
+            None => Input::Nothing,
+        }
+    }
+
+    fn editor(&mut self) -> &mut Editor {
+        if self.asking { &mut self.answer } else { &mut self.draft }
+    }
+
+    pub fn give_back(&mut self, line: &str) {
+        self.editor().insert(line);
+    }
+
+    /// The user may be about to answer, so the next prompt waits as it does after a key.
+    pub fn withdraw(&mut self) {
+        self.answer.clear();
+        self.last_key = Instant::now();
+    }
+
+    pub fn present(&mut self, tree: &Tree, prompts: &mut Prompts) {
+        if self.last_key.elapsed() >= QUIET && self.keys.is_empty() {
+            self.notes.extend(prompts.show(|session| tree.name(session)));
+        }
+        let hint = prompts.hint();
+        self.asking = hint.is_some();
+        if !std::mem::take(&mut self.due) && self.notes.is_empty() {
+            return;
+        }
+        let (width, height) = screen::size();
+        let log = self.take_log(width);
+        let editor = if self.asking { &self.answer } else { &self.draft };
+        let (elapsed, now) = (self.opened.elapsed(), chrono::Utc::now());
+        let view = View { tree, prompts, hint, editor, width, height, elapsed, now };
+        self.screen.draw(&log, &view.rows());
+    }
+
+    fn take_log(&mut self, width: usize) -> Vec<row::Row> {
+        let notes = std::mem::take(&mut self.notes);
+        notes.iter().flat_map(|note| log::rows(note, self.last_kind.replace(note.kind), width)).collect()
+    }
+
+    pub fn erase(&mut self) {
+        self.screen.draw(&[], &[]);
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        if !self.draft.is_empty() {
+            let unsent = self.draft.clear();
+            self.log(Note::new(Kind::Warning, "Not sent", &unsent));
+        }
+        let mut log = self.take_log(screen::size().0);
+        log.extend(self.last_kind.map(|_| row::Row::default()));
+        self.screen.draw(&log, &[]);
+    }
+}
+
+/// Runs on its own, so that Ctrl-C works even while the run's output is blocked.
+async fn read_keys(keys: mpsc::Sender<Event>) {
+    let mut events = EventStream::new().take_until(Box::pin(keys.closed()));
+    while let Some(Ok(event)) = events.next().await {
+        match event {
+            Event::Key(key) if is_control(&key, 'c') => drop(kill_process(getpid(), Signal::INT)),
+            event => drop(keys.send(event).await),
+        }
+    }
+}
+
+fn is_control(key: &KeyEvent, letter: char) -> bool {
+    key.modifiers == KeyModifiers::CONTROL && key.code == KeyCode::Char(letter)
+}

@@ -1,0 +1,201 @@
+//! Lays out the tree and the input line as rows that fit the terminal.
+
+use std::cmp::Reverse;
+use std::time::Duration;
+
+use actors::wire::{SessionId, Status};
+use chrono::{DateTime, Utc};
+use unicode_segmentation::UnicodeSegmentation;
+use unicode_width::UnicodeWidthStr;
+
+use super::editor::Editor;
+use super::log::mark;
+use super::row::{Row, Tone, WIDEST, usable};
+use crate::run::note::Kind;
+use crate::run::prompts::Prompts;
+use crate::run::text;
+use crate::run::tree::{Activity, Child, Tree};
+
+const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
+/// Below this, tokens and time give way to the text.
+const FIGURES_FROM: usize = 36;
+/// Enough bytes for one row of any script, so that a frame's cost does not grow with the text.
+const ROW_BYTES: usize = 4 * WIDEST;
+
+/// What one frame is made from.
+pub struct View<'a> {
+    pub tree: &'a Tree,
+    pub prompts: &'a Prompts,
+    pub hint: Option<(SessionId, String)>,
+    pub editor: &'a Editor,
+    pub width: usize,
+    pub height: usize,
+    pub elapsed: Duration,
+    pub now: DateTime<Utc>,
+}
+
+impl View<'_> {
+    /// Never more rows than the terminal has, because one that scrolled away could not be erased.
+    pub fn rows(&self) -> Vec<Row> {
+        let input = self.input();
+        // A prompt is in the log above, and needs the room more than the tree does.
+        let height = if self.hint.is_some() { self.height / 3 } else { self.height };
+        let children = self.children(height.saturating_sub(input.len() + 4));
+        let mut rows = self.reply(height.saturating_sub(input.len() + children.len() + 5));
+        rows.extend([Row::default(), self.parent()]);
+        rows.extend(children.into_iter().chain([Row::default()]).chain(input));
+        let hidden = rows.len().saturating_sub(self.height);
+        rows.into_iter().skip(hidden).map(|row| row.clip(usable(self.width))).collect()
+    }
+
+    /// The end of the parent's text that is not in the log yet.
+    fn reply(&self, room: usize) -> Vec<Row> {
+        let reply = if self.tree.parent.text.is_empty() { &self.tree.held_reply } else { &self.tree.parent.text };
+        // Starting at a line's start keeps the words from jumping between rows as the text grows.
+        let start = reply.len() - text::tail(reply, room * ROW_BYTES).len();
+        let start =
+            text::tail(&reply[..start], 16 * ROW_BYTES).rsplit('\n').next().map_or(start, |line| start - line.len());
+        let shown = text::clean(&reply[start..]);
+        if shown.trim().is_empty() || room == 0 {
+            return Vec::new();
+        }
+        let lines = text::wrap(shown.trim(), usable(self.width));
+        let hidden = lines.len().saturating_sub(room);
+        [Row::default()]
+            .into_iter()
+            .chain(lines.into_iter().skip(hidden).map(|line| Row::of(Tone::Plain, line)))
+            .collect()
+    }
+
+    fn parent(&self) -> Row {
+        let (id, activity) = (self.tree.id, &self.tree.parent);
+        let running = self.tree.children.values().filter(|child| child.is_running()).count();
+        let doing = match (activity.text.is_empty(), &self.tree.held_reply) {
+            (false, _) => Row::of(Tone::Faint, "writing"),
+            (true, held) if !held.is_empty() && running > 0 => Row::of(Tone::Faint, "waiting for its subagents"),
+            _ => self.doing(id, activity, WIDEST),
+        };
+        let name = self.working(id).then(Tone::Strong, " parent").pad(self.name_width());
+        self.with_figures(name.join(doing), activity.tokens, self.elapsed)
+    }
+
+    /// Two rows for a running child while they fit, then one, and then only as many children as fit.
+    fn children(&self, room: usize) -> Vec<Row> {
+        let mut shown = Vec::from_iter(&self.tree.children);
+        let running = shown.iter().filter(|(_, child)| child.is_running()).count();
+        let roomy = shown.len() + running <= room;
+        let all = shown.len();
+        if all > room {
+            shown.sort_by_key(|(id, child)| Reverse((self.prompts.is_asking(**id), child.is_running(), **id)));
+            shown.truncate(room.saturating_sub(1));
+            shown.sort_by_key(|(id, _)| **id);
+        }
+        let (mut rows, name_width) = (Vec::new(), self.name_width());
+        for (index, (id, child)) in shown.iter().enumerate() {
+            let (branch, stem) = if index + 1 == all { ("└ ", "    ") } else { ("├ ", "│   ") };
+            let name = Row::of(Tone::Faint, branch).join(self.name(**id, child)).pad(name_width);
+            let task = child.latest().map_or("", |latest| &latest.task_description);
+            let about = if child.is_running() && !roomy {
+                self.doing(**id, &child.activity, self.text_width().saturating_sub(name_width))
+            } else {
+                Row::of(Tone::Plain, text::one_line(&task[..task.floor_char_boundary(ROW_BYTES)]))
+            };
+            rows.push(self.with_figures(name.join(about), child.tokens(), child.elapsed(self.now)));
+            if child.is_running() && roomy {
+                let width = usable(self.width).saturating_sub(stem.width());
+                rows.push(Row::of(Tone::Faint, stem).join(self.doing(**id, &child.activity, width)));
+            }
+        }
+        if shown.len() < all {
+            rows.push(Row::of(Tone::Faint, format!("└ {} more", all - shown.len())));
+        }
+        rows
+    }
+
+    fn name(&self, id: SessionId, child: &Child) -> Row {
+        let mark = match child.latest().map(|latest| latest.status) {
+            Some(Status::Running) | None => self.working(id),
+            Some(Status::Completed) => mark(Kind::Success),
+            Some(Status::Failed) => mark(Kind::Failure),
+            Some(Status::Cancelled) => mark(Kind::Stopped),
+        };
+        let name = mark.then(Tone::Strong, format!(" {}", self.tree.name(id)));
+        match child.corrections() {
+            0 => name,
+            1 => name.then(Tone::Correction, " ↻"),
+            count => name.then(Tone::Correction, format!(" ↻{count}")),
+        }
+    }
+
+    /// Leaves room for a correction's mark, so that the columns stay still when one comes.
+    fn name_width(&self) -> usize {
+        let widest = self.tree.children.keys().map(|id| "├ ✓  ↻9".width() + self.tree.name(*id).width()).max();
+        widest.unwrap_or("✓ parent ".width()) + 1
+    }
+
+    fn working(&self, id: SessionId) -> Row {
+        if self.prompts.is_asking(id) {
+            return mark(Kind::Prompt);
+        }
+        Row::of(Tone::Active, SPINNER[(self.elapsed.as_millis() / super::FRAME.as_millis()) as usize % SPINNER.len()])
+    }
+
+    fn doing(&self, id: SessionId, activity: &Activity, width: usize) -> Row {
+        if self.prompts.is_asking(id) {
+            return Row::of(Tone::Notice, "waiting for your answer");
+        }
+        let said = text::one_line(text::tail(&activity.text, ROW_BYTES));
+        let doing = match activity.calls.as_slice() {
+            [(_, call)] => text::one_line(call),
+            [(_, call), more @ ..] => format!("{} and {} more", text::one_line(call), more.len()),
+            [] if activity.thinking => "thinking".into(),
+            [] if said.is_empty() => "waiting for the model".into(),
+            [] => text::clip_start(&said, width),
+        };
+        Row::of(Tone::Faint, doing)
+    }
+
+    /// The columns to the left of the figures.
+    fn text_width(&self) -> usize {
+        usable(self.width).saturating_sub(figures(0, Duration::ZERO, self.width).width())
+    }
+
+    fn with_figures(&self, row: Row, tokens: i64, elapsed: Duration) -> Row {
+        let width = self.text_width();
+        row.clip(width).pad(width).then(Tone::Faint, figures(tokens, elapsed, self.width))
+    }
+
+    fn input(&self) -> Vec<Row> {
+        let width = usable(self.width).saturating_sub(2);
+        let (mut rows, tone, placeholder) = match &self.hint {
+            Some((id, hint)) => {
+                let lines = text::wrap(&format!("{}: {hint}", self.tree.name(*id)), usable(self.width));
+                (lines.into_iter().map(|line| Row::of(Tone::Notice, line)).collect(), Tone::Notice, "Enter answers")
+            }
+            None => (Vec::new(), Tone::Active, "Type to message the parent · Ctrl-C stops"),
+        };
+        let flat = |text: &str| text.replace('\n', "⏎").replace('\t', " ");
+        let (before, after) = self.editor.halves();
+        let after = flat(&after[..after.floor_char_boundary(ROW_BYTES)]);
+        let under = after.graphemes(true).next().unwrap_or(" ");
+        let before = text::clip_start(&flat(text::tail(before, ROW_BYTES)), width.saturating_sub(under.width()));
+        let line = Row::of(tone, "› ").then(Tone::Plain, before).then(Tone::Cursor, under);
+        rows.push(match self.editor.is_empty() {
+            true => line.then(Tone::Faint, placeholder),
+            false => line.then(Tone::Plain, after.get(under.len()..).unwrap_or_default()),
+        });
+        rows
+    }
+}
+
+fn figures(tokens: i64, elapsed: Duration, width: usize) -> String {
+    let (tokens, elapsed) = (text::tokens(tokens), text::elapsed(elapsed));
+    match width {
+        ..FIGURES_FROM => String::new(),
+        FIGURES_FROM..70 => format!(" {tokens:>6} {elapsed:>6}"),
+        _ => format!(" {tokens:>6} tokens {elapsed:>6}"),
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,202 @@
+//! What the parent and its children are doing, worked out from their events.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use actors::wire::{CallStatus, EndReason, Event, Execution, Message, Phase, Role, SessionId, Status, TaskId};
+use chrono::{DateTime, Utc};
+
+use super::note::{Kind, Note};
+use super::text;
+
+/// How much of a child's streamed text is kept. Only its last line is shown.
+const RECENT_BYTES: usize = 1024;
+/// Their effects are noted, so the calls themselves need not be.
+const SUBAGENT_TOOLS: [&str; 5] =
+    ["spawn_subagent", "subagent_followup", "check_subagent", "cancel_subagent", "wait_subagents"];
+
+pub struct Tree {
+    pub id: SessionId,
+    pub parent: Activity,
+    pub children: BTreeMap<SessionId, Child>,
+    /// The parent's stored reply that may be its answer. It is noted only once the run is seen to go on.
+    pub held_reply: String,
+}
+
+/// What one session's run is in the middle of.
+#[derive(Default)]
+pub struct Activity {
+    /// The reply that is streaming.
+    pub text: String,
+    pub thinking: bool,
+    /// The id and the summary of each call without a result.
+    pub calls: Vec<(String, String)>,
+    pub tokens: i64,
+}
+
+#[derive(Default)]
+pub struct Child {
+    pub activity: Activity,
+    executions: BTreeMap<TaskId, Execution>,
+}
+
+impl Child {
+    pub fn latest(&self) -> Option<&Execution> {
+        self.executions.values().next_back()
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.latest().is_none_or(|latest| latest.status == Status::Running)
+    }
+
+    pub fn corrections(&self) -> usize {
+        self.executions.values().filter(|execution| execution.end_reason == Some(EndReason::Corrected)).count()
+    }
+
+    pub fn tokens(&self) -> i64 {
+        let spent = |execution: &Execution| {
+            let stored = execution.total_prompt_tokens.saturating_add(execution.total_completion_tokens);
+            if execution.status == Status::Running { stored.max(self.activity.tokens) } else { stored }
+        };
+        self.executions.values().map(spent).fold(0, i64::saturating_add)
+    }
+
+    pub fn elapsed(&self, now: DateTime<Utc>) -> Duration {
+        let took = |execution: &Execution| (execution.completed_at.unwrap_or(now) - execution.started_at).to_std().ok();
+        self.executions.values().filter_map(took).sum()
+    }
+}
+
+impl Tree {
+    pub fn new(id: SessionId) -> Self {
+        Self { id, parent: Activity::default(), children: BTreeMap::new(), held_reply: String::new() }
+    }
+
+    /// A child is named by its type and its session id, which is how the parent's model knows it too.
+    pub fn name(&self, session: SessionId) -> String {
+        if session == self.id {
+            return "parent".into();
+        }
+        let agent_type = self.children.get(&session).and_then(|child| child.latest()?.agent_type.as_deref());
+        format!("{} #{session}", text::one_line(agent_type.unwrap_or("subagent")))
+    }
+
+    /// Takes in one event, and returns what the log should say of it.
+    pub fn apply(&mut self, session: SessionId, event: &Event) -> Vec<Note> {
+        self.track(session, event);
+        let note = |kind, what: &str, detail: &str| Note::new(kind, format!("{} {what}", self.name(session)), detail);
+        let note = match event {
+            Event::MessageSaved { message } if session == self.id => return self.parent_saved(message),
+            Event::ContentDelta { .. } if session == self.id => return self.release_reply().into_iter().collect(),
+            Event::SubagentExecutionUpdated { execution } => self.record(execution),
+            Event::ToolCallResult { tool_name, status, summary, .. } => match status {
+                CallStatus::Success if SUBAGENT_TOOLS.contains(&tool_name.as_str()) => None,
+                _ if session == self.id => Some(note(Kind::Step, "", summary)),
+                _ => Some(note(Kind::Detail, "", summary)),
+            },
+            Event::FileChange { path, lines_added, lines_deleted, .. } => {
+                Some(note(Kind::Step, "changed", &format!("{path} +{lines_added} −{lines_deleted}")))
+            }
+            Event::LlmRetry(retry) => {
+                Some(note(Kind::Warning, &format!("retries in {:.1}s", retry.delay_seconds), &retry.reason))
+            }
+            Event::Error { message } => Some(Note::new(Kind::Warning, "", message)),
+            _ => None,
+        };
+        note.map_or_else(Vec::new, |note| self.release_reply().into_iter().chain([note]).collect())
+    }
+
+    fn track(&mut self, session: SessionId, event: &Event) {
+        let activity = match self.children.get_mut(&session) {
+            Some(child) => &mut child.activity,
+            None if session == self.id => &mut self.parent,
+            None => return,
+        };
+        match event {
+            Event::SessionSnapshot(snapshot) => {
+                let text = snapshot.partial.as_ref().map(|partial| partial.content.clone()).unwrap_or_default();
+                *activity = Activity { text, tokens: activity.tokens, ..Activity::default() };
+            }
+            Event::SessionStatus { phase: Phase::Running | Phase::WaitingApproval, .. } => {}
+            Event::SessionStatus { .. } | Event::LlmStreamReset(_) => {
+                *activity = Activity { tokens: activity.tokens, ..Activity::default() };
+            }
+            Event::ThinkingStart {} => activity.thinking = true,
+            Event::ThinkingEnd {} => activity.thinking = false,
+            Event::ContentDelta { delta } => activity.text.push_str(delta),
+            Event::ToolCallStart { tool_call_id, tool_name, .. } => {
+                activity.calls.push((tool_call_id.clone(), tool_name.clone()));
+            }
+            Event::MessageSaved { message } if message.role == Role::Assistant => {
+                let calls = message.tool_calls.iter().map(|call| (call.id.clone(), call.summary.clone())).collect();
+                *activity = Activity { calls, tokens: activity.tokens, ..Activity::default() };
+            }
+            Event::ToolCallResult { tool_call_id, .. } => activity.calls.retain(|(id, _)| id != tool_call_id),
+            Event::RunProgress { usage, .. } | Event::MessageEnd(usage) => activity.tokens = usage.total_tokens,
+            _ => {}
+        }
+        if session != self.id && activity.text.len() > 2 * RECENT_BYTES {
+            activity.text = text::tail(&activity.text, RECENT_BYTES).into();
+        }
+    }
+
+    fn parent_saved(&mut self, message: &Message) -> Vec<Note> {
+        let mut notes = Vec::from_iter(self.release_reply());
+        if message.role == Role::Assistant {
+            self.held_reply = message.content.clone();
+            if !message.tool_calls.is_empty() {
+                notes.extend(self.release_reply());
+            }
+        }
+        notes
+    }
+
+    pub fn release_reply(&mut self) -> Option<Note> {
+        let reply = std::mem::take(&mut self.held_reply);
+        (!reply.trim().is_empty()).then(|| Note::new(Kind::Reply, "", &reply))
+    }
+
+    /// Takes in an execution's record. One that is already known, or older than what is known, says nothing.
+    pub fn record(&mut self, execution: &Execution) -> Option<Note> {
+        let child = self.children.entry(execution.child_session_id).or_default();
+        let known = child.executions.get(&execution.id).map(|known| known.status);
+        if known.is_some_and(|known| known != Status::Running || execution.status == Status::Running) {
+            return None;
+        }
+        let corrects = child.latest().map(|previous| previous.end_reason == Some(EndReason::Corrected));
+        child.executions.insert(execution.id, execution.clone());
+        child.activity.tokens = 0;
+
+        let took = text::elapsed(child.elapsed(execution.completed_at.unwrap_or(execution.started_at)));
+        let cost = format!("{took}, {} tokens", text::tokens(child.tokens()));
+        let task = execution.task_description.as_str();
+        let (kind, what, detail) = match (execution.status, corrects) {
+            (Status::Running, None) => (Kind::Started, "started", task),
+            (Status::Running, Some(false)) => (Kind::Started, "followed up", task),
+            (Status::Running, Some(true)) => (Kind::Corrected, "corrected", task),
+            (Status::Completed, _) => (Kind::Success, "completed", cost.as_str()),
+            (Status::Failed, _) => (Kind::Failure, "failed", execution.error.as_deref().unwrap_or_default()),
+            (Status::Cancelled, _) if execution.end_reason == Some(EndReason::Corrected) => return None,
+            (Status::Cancelled, _) => (Kind::Stopped, "stopped", cost.as_str()),
+        };
+        Some(Note::new(kind, format!("{} {what}", self.name(execution.child_session_id)), detail))
+    }
+
+    pub fn tokens(&self) -> i64 {
+        self.children.values().map(Child::tokens).fold(self.parent.tokens, i64::saturating_add)
+    }
+
+    pub fn summary(&self) -> String {
+        let count = |count: usize, noun: &str| match count {
+            0 => String::new(),
+            1 => format!("1 {noun}, "),
+            _ => format!("{count} {noun}s, "),
+        };
+        let children = count(self.children.len(), "subagent");
+        let corrections = count(self.children.values().map(Child::corrections).sum(), "correction");
+        format!("{children}{corrections}{} tokens in all", text::tokens(self.tokens()))
+    }
+}
+
+#[cfg(test)]
+pub mod tests;

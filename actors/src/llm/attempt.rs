@@ -30,8 +30,8 @@ pub(super) fn attempt<F: Format>(client: Client, model: Arc<Model>, request: Arc
 
 async fn open<F: Format>(client: Client, model: Arc<Model>, request: Arc<Request>) -> Result<Chunks, Failure> {
     let url = url::<F>(&model)?;
-    let origin = url.origin();
-    let sending = client.post(url).headers(headers::<F>(&model)?).body(Body::of::<F>(&model, &request)).send();
+    let (origin, headers) = (url.origin(), headers::<F>(&model, &url)?);
+    let sending = client.post(url).headers(headers).body(Body::of::<F>(&model, &request)).send();
     let reader = Reader::<F>::new(&model, &request);
     drop(request);
     let unreached = |error| Failure::transport(&format!("No reply from {}", origin.ascii_serialization()), error);
@@ -57,11 +57,11 @@ fn url<F: Format>(model: &Model) -> Result<Url, Failure> {
     Ok(url)
 }
 
-fn headers<F: Format>(model: &Model) -> Result<HeaderMap, Failure> {
+fn headers<F: Format>(model: &Model, url: &Url) -> Result<HeaderMap, Failure> {
     let mut headers = HeaderMap::new();
     headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
     headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
-    let own = F::headers(model.key.as_deref().map(str::trim).filter(|key| !key.is_empty()));
+    let own = F::headers(url, model.key.as_deref().map(str::trim).filter(|key| !key.is_empty()));
     let own = own.iter().map(|(name, value)| (*name, value));
     for (name, value) in own.chain(model.headers.iter().map(|(name, value)| (name.as_str(), value))) {
         let (Ok(header), Ok(mut value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) else {

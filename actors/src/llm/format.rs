@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use reqwest::Url;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -19,7 +20,7 @@ pub(super) trait Format: Send + 'static {
 
     fn new(request: &Request) -> Self;
 
-    fn headers(key: Option<&str>) -> Vec<(&'static str, String)> {
+    fn headers(_: &Url, key: Option<&str>) -> Vec<(&'static str, String)> {
         key.map(|key| ("authorization", format!("Bearer {key}"))).into_iter().collect()
     }
 

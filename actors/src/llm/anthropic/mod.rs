@@ -2,6 +2,7 @@
 
 mod request;
 
+use reqwest::Url;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -72,9 +73,11 @@ impl Format for Anthropic {
         Self::default()
     }
 
-    fn headers(key: Option<&str>) -> Vec<(&'static str, String)> {
+    fn headers(url: &Url, key: Option<&str>) -> Vec<(&'static str, String)> {
+        // Anthropic may deny new accounts an old version, while clouds and gateways may lack the new one.
+        let version = if url.host_str() == Some("api.anthropic.com") { "2026-10-21" } else { "2023-06-01" };
         let key = key.map(|key| ("x-api-key", key.into()));
-        [("anthropic-version", "2023-06-01".into())].into_iter().chain(key).collect()
+        [("anthropic-version", version.into())].into_iter().chain(key).collect()
     }
 
     fn write(model: &Model, request: &Request, body: &mut Body) {

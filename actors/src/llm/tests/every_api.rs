@@ -43,7 +43,7 @@ async fn text_arrives_while_the_reply_is_open_and_dropping_the_stream_hangs_up()
         turn.send(&mock.vendor.stream_without_ending(&[Say::Text("Hi")])).await;
         assert_eq!(chunks.next().await, Some(Ok(Chunk::Text("H".into()))));
         drop(chunks);
-        assert!(turn.is_hung_up().await);
+        assert!(turn.hung_up().await);
     }
 }
 

@@ -1,7 +1,6 @@
 //! A provider on loopback whose every byte is sent on the test's cue.
 
 use std::collections::BTreeMap;
-use std::pin::Pin;
 use std::sync::Arc;
 
 use actix::{Actor, Addr};
@@ -59,7 +58,7 @@ impl Mock {
         let mut chunks = self.llm.send(Complete(Arc::new(request(history)))).await.unwrap().peekable();
         let turn = tokio::select! {
             turn = self.turns.recv() => turn.unwrap(),
-            early = Pin::new(&mut chunks).peek() => panic!("no request was made: {early:?}"),
+            early = std::pin::Pin::new(&mut chunks).peek() => panic!("no request was made: {early:?}"),
         };
         self.vendor.check(&turn);
         (turn, chunks.boxed())
@@ -110,7 +109,7 @@ impl Turn {
     }
 
     /// Waits for the client to close the connection.
-    pub async fn is_hung_up(mut self) -> bool {
+    pub async fn hung_up(mut self) -> bool {
         self.socket.read_u8().await.is_err()
     }
 

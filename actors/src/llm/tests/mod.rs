@@ -5,6 +5,7 @@ mod every_api;
 mod failures;
 mod mock;
 mod other_streams;
+mod real_model;
 mod switches;
 mod vendors;
 

@@ -35,6 +35,13 @@ fn anthropic_gets_back_redacted_thinking_but_not_unsigned_thinking() {
 }
 
 #[test]
+fn only_anthropic_itself_is_asked_for_the_newer_version() {
+    for (url, version) in [("https://api.anthropic.com/v1", "2026-10-21"), ("https://gateway.test/v1", "2023-06-01")] {
+        assert_eq!(Anthropic::headers(&url.parse().unwrap(), None), [("anthropic-version", version.into())]);
+    }
+}
+
+#[test]
 fn responses_gets_back_a_phase_but_not_reasoning_that_it_would_have_to_look_up() {
     let reasoning = json!({ "type": "reasoning", "id": "rs_1", "summary": [{ "text": "Hm." }] });
     let message = json!({ "type": "message", "phase": "commentary", "content": [{ "text": "So." }] });

@@ -1,6 +1,7 @@
 //! The HTTP server: REST under `/api/v1`, the WebSocket, and the desktop.
 
 mod auth;
+mod desktop;
 mod envelope;
 mod input;
 pub mod openapi;
@@ -57,6 +58,7 @@ pub fn start(
             .app_data(state.clone())
             .configure(input::configure)
             .service(api)
+            .configure(desktop::configure)
             .route("/api/ws/stream", web::get().to(socket::upgrade))
             .route("/healthz", web::get().to(health))
             .route("/healthz", web::head().to(health))

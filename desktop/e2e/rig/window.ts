@@ -1,0 +1,85 @@
+// One Chromium window on the desktop, which records anything that a page should never do.
+
+import axe from 'axe-core'
+import { existsSync } from 'node:fs'
+import { delimiter, join } from 'node:path'
+import { chromium, type Browser, type BrowserContextOptions, type Locator, type Page } from 'playwright-core'
+import { expect } from 'vitest'
+
+let launched: Promise<Browser> | undefined
+
+function launch(): Promise<Browser> {
+  const candidates = (process.env.PATH ?? '').split(delimiter).map((folder) => join(folder, 'chromium'))
+  const executablePath = process.env.CHROMIUM ?? candidates.find((path) => existsSync(path))
+  if (!executablePath) throw new Error('Put chromium on the PATH, or name a browser in CHROMIUM')
+  return chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic'] })
+}
+
+export class Window {
+  /** Uncaught errors, breaches of the content security policy, and requests to other hosts. */
+  readonly faults: string[] = []
+  /** The frames that the page has sent, as `type sessionId`. */
+  readonly sent: string[] = []
+
+  private constructor(readonly page: Page) {}
+
+  static async create(origin: string, options: BrowserContextOptions): Promise<Window> {
+    const browser = await (launched ??= launch())
+    const context = await browser.newContext({ viewport: { width: 1360, height: 860 }, locale: 'en-US', ...options })
+    context.setDefaultTimeout(15_000)
+    const window = new Window(await context.newPage())
+    const { page, faults, sent } = window
+    page.on('pageerror', (error) => faults.push(String(error.stack)))
+    page.on('console', (line) => /Content Security Policy|TypeError/.test(line.text()) && faults.push(line.text()))
+    page.on('request', (request) => request.url().startsWith(origin) || faults.push(request.url()))
+    page.on('websocket', (socket) =>
+      socket.on('framesent', ({ payload }) => {
+        const { type, sessionId } = JSON.parse(String(payload))
+        sent.push(`${type} ${sessionId}`)
+      }),
+    )
+    return window
+  }
+
+  get transcript(): Locator {
+    return this.page.locator('.transcript')
+  }
+
+  get panel(): Locator {
+    return this.page.getByRole('complementary')
+  }
+
+  get box(): Locator {
+    return this.page.getByRole('textbox', { name: 'Message' })
+  }
+
+  tab(name: string | RegExp): Locator {
+    return this.page.getByRole('tab', { name })
+  }
+
+  button(name: string | RegExp, within: Locator | Page = this.page): Locator {
+    return within.getByRole('button', { name, exact: true })
+  }
+
+  /** The card of a tool's latest call. */
+  call(tool: string): Locator {
+    return this.page.locator(`[data-tool="${tool}"]`).last()
+  }
+
+  async send(text: string): Promise<void> {
+    await this.box.fill(text)
+    await this.box.press('Enter')
+  }
+
+  async shows(text: string | RegExp, within: Locator = this.transcript): Promise<void> {
+    await expect.poll(async () => (await within.allInnerTexts()).join('\n')).toMatch(text)
+  }
+
+  /** Findings of axe that are serious or critical. */
+  async barriers(): Promise<string[]> {
+    await this.page.evaluate(axe.source)
+    const { violations } = await this.page.evaluate<axe.AxeResults>('axe.run()')
+    const grave = violations.filter(({ impact }) => impact === 'serious' || impact === 'critical')
+    return grave.flatMap(({ id, nodes }) => nodes.map(({ html, failureSummary }) => `${id}: ${html} ${failureSummary}`))
+  }
+}

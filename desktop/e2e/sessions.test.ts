@@ -1,0 +1,137 @@
+// Signing in, the demo, and creating, finding, renaming and deleting sessions.
+
+import { writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { expect, test } from 'vitest'
+import type { Session } from '../src/server/wire'
+import { newWindow, PARENT, startChat, startServer, startWithModel, TOKEN } from './rig'
+
+test('the printed link signs in once, and one click runs the demo to its correction', async () => {
+  const server = await startServer({})
+  writeFileSync(join(server.workspace, 'main.rs'), 'fn main() {} // TODO: greet\n')
+  const window = await newWindow(server)
+  const { page } = window
+  await page.goto(server.link)
+  await window.button('Run the demo').click()
+  expect(page.url()).not.toContain('signin')
+
+  await window.shows('Scripted demo', page.locator('.page-header'))
+  await expect.poll(() => window.tab(/researcher/).count()).toBe(3)
+  await window.panel.getByRole('img', { name: /^Interrupted by correction/ }).waitFor({ timeout: 40_000 })
+  await window.shows('This was the scripted demo')
+
+  const late = await newWindow(server)
+  await late.page.goto(server.link)
+  await late.shows('That link has been used', late.page.getByRole('alert'))
+})
+
+test('a pasted token signs in, a wrong one is refused, and signing out forgets it', async () => {
+  const { server } = await startWithModel()
+  const window = await newWindow(server)
+  const { page } = window
+  await page.goto('/')
+  for (const wrong of ['wrong', '令牌']) {
+    await page.getByLabel('Token').fill(wrong)
+    await window.button('Sign in').click()
+    await window.shows('does not know that token', page.getByRole('alert'))
+  }
+  await page.getByLabel('Token').fill(` ${TOKEN} `)
+  await window.button('Sign in').click()
+  await window.shows('No sessions yet', page.getByRole('navigation'))
+
+  await window.button('Settings').click()
+  await page.getByRole('menuitem', { name: 'Sign out' }).click()
+  await window.button('Sign in').waitFor()
+  expect(JSON.stringify(await page.context().storageState())).not.toContain(TOKEN)
+})
+
+test('revoking the token in use returns to signing in, with the reason', async () => {
+  const { server } = await startWithModel()
+  const { id, token } = await server.api<{ id: number; token: string }>('POST', '/tokens', { label: 'laptop' })
+  const window = await newWindow(server, token)
+  await window.page.goto('/')
+  await window.page.getByRole('img', { name: 'Connected', exact: true }).waitFor()
+  await server.api('DELETE', `/tokens/${id}`)
+  await window.shows('no longer valid', window.page.locator('.sign-in'))
+})
+
+test('a session is created with its workspace and permission level, and a refusal keeps the task', async () => {
+  const { server, model } = await startWithModel()
+  const window = await newWindow(server, TOKEN)
+  const { page } = window
+  await page.goto('/')
+  await page.getByLabel('Task').fill(PARENT)
+  await page.getByLabel('Permissions').selectOption('Read only')
+  await page.getByLabel('Workspace').fill(join(server.workspace, 'missing'))
+  await window.button('Start').click()
+  await window.shows('missing', page.getByRole('alert'))
+
+  await page.getByLabel('Workspace').fill(server.workspace)
+  await window.button('Start').click()
+  ;(await model.next(PARENT)).finish('All tidy.')
+  await window.shows('All tidy.')
+  expect(await server.api('GET', '/sessions')).toMatchObject([
+    { title: PARENT, workspace: server.workspace, permissionLevel: 'READ_ONLY', executionMode: 'CLOUD' },
+  ])
+})
+
+test('a user who is no admin is offered full access and a folder only on their own machine', async () => {
+  const { server } = await startWithModel()
+  const window = await newWindow(server, server.addUser('guest'))
+  const { page } = window
+  const offered = async (): Promise<number[]> =>
+    Promise.all([page.getByRole('option', { name: 'Full access' }).count(), page.getByLabel('Workspace').count()])
+  await page.goto('/')
+  await window.shows('demo (scripted)', page.getByLabel('Model'))
+  expect(await offered()).toEqual([0, 0])
+  await page.getByLabel('Tools run on').selectOption('My machine')
+  expect(await offered()).toEqual([1, 1])
+  await window.shows(`midcourse local --server ${server.url}`, page.getByRole('main'))
+})
+
+test('sessions are searched, renamed and deleted, and another window follows', async () => {
+  const { server } = await startWithModel()
+  await server.api('POST', '/sessions', { title: 'Audit deps' })
+  const { id } = await server.api<Session>('POST', '/sessions', { title: 'Fix login' })
+  const [window, other] = [await newWindow(server, TOKEN), await newWindow(server, TOKEN)]
+  const { page } = window
+  await page.goto('/')
+  await other.page.goto(`/#/sessions/${id}`)
+  await other.shows('Nothing here yet')
+
+  await page.getByRole('searchbox').fill('LOGIN')
+  await expect.poll(() => page.getByRole('listitem').allInnerTexts()).toEqual([expect.stringContaining('Fix login')])
+
+  await window.button('Actions for Fix login').click()
+  await page.getByRole('menuitem', { name: 'Rename' }).click()
+  await page.getByRole('textbox', { name: 'Title' }).fill('Fix the login page')
+  await page.keyboard.press('Enter')
+  await other.shows('Fix the login page', other.page.getByRole('heading', { level: 1 }))
+
+  await window.button('Actions for Fix the login page').click()
+  await page.getByRole('menuitem', { name: 'Delete' }).click()
+  await window.button('Delete').click()
+  await other.shows('New session', other.page.getByRole('heading', { level: 1 }))
+  await other.page.goto(`/#/sessions/${id}`)
+  await other.shows('No such session', other.page.getByRole('main'))
+})
+
+test('a message to a busy parent waits in sight, then takes its place once', async () => {
+  const { window, turn, model } = await startChat()
+  turn.say('Starting.')
+  await window.send('Also the docs')
+  await window.shows(/Waits for the agent’s next step\s+Also the docs/)
+  await window.page.reload()
+  await window.shows(/Waits for the agent’s next step\s+Also the docs/)
+
+  turn.finish()
+  ;(await model.next(PARENT)).finish('Docs too.')
+  await window.shows(/Starting\.\s+You\s+[\d:]+\s+Also the docs\s+Docs too\.\s*$/)
+})
+
+test('a run that fails shows the provider’s message', async () => {
+  const { window, turn } = await startChat()
+  turn.refuse('This key has no credit')
+  await window.shows(/The run failed\s+.*This key has no credit/)
+  await window.page.getByRole('link', { name: /^Failed/ }).waitFor()
+})

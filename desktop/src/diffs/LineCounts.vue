@@ -1,0 +1,16 @@
+<!-- How many lines were added and deleted. -->
+<script setup lang="ts">
+defineProps<{ added: number; deleted: number }>()
+</script>
+
+<template>
+  <span class="meta fixed">
+    <span class="added">+{{ added }}</span> <span class="bad">−{{ deleted }}</span>
+  </span>
+</template>
+
+<style scoped>
+.added {
+  color: var(--good);
+}
+</style>

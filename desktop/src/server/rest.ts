@@ -1,0 +1,50 @@
+// Calls the REST API and unwraps its envelope.
+
+import { useLocalStorage } from '@vueuse/core'
+import { t } from '../locales'
+
+/** The bearer token, or empty when signed out. Every window of the browser shares it. */
+export const token = useLocalStorage('midcourse.token', '', { flush: 'sync' })
+
+/** A request that failed. `status` is 0 when the server did not answer. */
+export class RequestError extends Error {
+  constructor(
+    readonly status: number,
+    message: string,
+  ) {
+    super(message)
+  }
+}
+
+export const failedWith = (error: unknown, ...statuses: number[]): boolean =>
+  error instanceof RequestError && statuses.includes(error.status)
+
+export const reasonOf = (error: unknown): string => (error instanceof Error ? error.message : String(error))
+
+type Query = Record<string, string | number | null | undefined>
+
+interface Options {
+  query?: Query
+  body?: unknown
+  bearer?: string
+}
+
+export async function request<Data>(method: string, path: string, options: Options = {}): Promise<Data> {
+  const { query = {}, body, bearer = token.value } = options
+  const url = new URL(`/api/v1${path}`, location.origin)
+  for (const [name, value] of Object.entries(query)) {
+    if (value != null && value !== '') url.searchParams.set(name, String(value))
+  }
+  const headers = { authorization: `Bearer ${bearer}`, 'content-type': 'application/json' }
+  const response = await fetch(url, { method, headers, body: JSON.stringify(body) }).catch(() => {
+    throw new RequestError(0, t('error.unreachable'))
+  })
+  // A proxy in front of the server answers its own failures with a page, not an envelope.
+  const envelope: { message: string; data: Data } | undefined = await response.json().catch(() => undefined)
+  if (response.ok && envelope) return envelope.data
+  throw new RequestError(response.status, envelope?.message ?? t('error.status', { status: response.status }))
+}
+
+export const get = <Data>(path: string, query?: Query): Promise<Data> => request('GET', path, { query })
+
+export const post = <Data>(path: string, body?: unknown): Promise<Data> => request('POST', path, { body })

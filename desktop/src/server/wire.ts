@@ -1,0 +1,36 @@
+// Short names for the types that are generated from the server's own.
+
+import type { components } from './openapi'
+
+type Schemas = components['schemas']
+
+export type Answers = Schemas['Answers']
+export type Approval = Schemas['Approval']
+export type Ask = Schemas['Ask']
+export type ClientFrame = Schemas['ClientFrame']
+export type Decision = Schemas['Decision']
+export type EndReason = Schemas['EndReason']
+export type Execution = Schemas['Execution']
+export type ExecutionMode = Schemas['ExecutionMode']
+export type FileChange = Schemas['FileChange']
+export type Message = Schemas['Message']
+export type MessagePage = Schemas['MessagePage']
+export type ModelInfo = Schemas['ModelInfo']
+export type NewSession = Schemas['NewSession']
+export type NewSideTask = Schemas['NewSideTask']
+export type PermissionLevel = Schemas['PermissionLevel']
+export type Phase = Schemas['Phase']
+export type Questions = Schemas['Questions']
+export type Retry = Schemas['Retry']
+export type Session = Schemas['Session']
+export type SessionPatch = Schemas['SessionPatch']
+export type SideTask = Schemas['SideTask']
+export type Snapshot = Schemas['Snapshot']
+export type Subagent = Schemas['Subagent']
+export type ToolCall = Schemas['ToolCall']
+export type TreeStatus = Schemas['TreeStatus']
+export type User = Schemas['User']
+
+export type ServerFrame = Schemas['ServerFrame']
+export type ServerEvent = Schemas['Event']
+export type EventData<Type extends ServerEvent['type']> = Extract<ServerEvent, { type: Type }>['data']

@@ -1,0 +1,132 @@
+<!-- An open session: its heading, its tabs and its right panel. -->
+<script setup lang="ts">
+import { Folder, Laptop, PanelRight } from '@lucide/vue'
+import { useLocalStorage } from '@vueuse/core'
+import { TabsContent, TabsRoot } from 'reka-ui'
+import { computed, ref } from 'vue'
+import ModalDialog from '../controls/ModalDialog.vue'
+import DiffPane from '../diffs/DiffPane.vue'
+import { t } from '../locales'
+import type { Session } from '../server/wire'
+import { drawer, treeFits } from '../shell/layout'
+import PageHeader from '../shell/PageHeader.vue'
+import TreePanel from '../subagents/TreePanel.vue'
+import ConversationPane from '../tabs/ConversationPane.vue'
+import { useDesk } from '../tabs/desk'
+import { keyOf } from '../tabs/tabs'
+import TabStrip from '../tabs/TabStrip.vue'
+import ExecutorHint from './ExecutorHint.vue'
+import { isScripted } from './models'
+import SessionMenu from './SessionMenu.vue'
+import { titleOf } from './sessions'
+import SideTaskDialog from './SideTaskDialog.vue'
+
+const props = defineProps<{ session: Session }>()
+const desk = useDesk(props.session.id)
+const { active } = desk
+
+const activeKey = computed({
+  get: () => keyOf(active.value),
+  set: (key) => (desk.tabs.value = { ...desk.tabs.value, active: key }),
+})
+
+const dialog = ref<'side' | 'executor'>()
+const wantsTree = useLocalStorage('midcourse.panel', true)
+const treeBeside = computed(() => treeFits.value && wantsTree.value)
+
+function toggleTree(): void {
+  if (treeFits.value) wantsTree.value = !wantsTree.value
+  else drawer.value = 'tree'
+}
+
+function newSideTask(): void {
+  drawer.value = undefined
+  dialog.value = 'side'
+}
+</script>
+
+<template>
+  <div class="desk">
+    <main class="page">
+      <PageHeader :title="titleOf(session)">
+        <span v-if="isScripted(session.modelName)" class="chip ask" :title="t('demo.scriptedHint')">{{
+          t('demo.scripted')
+        }}</span>
+        <span v-else class="chip roomy">{{ session.modelName }}</span>
+        <span class="workspace roomy line meta" :title="session.workspace">
+          <Folder /><span class="clip">{{ session.workspace.split(/[\\/]/).findLast(Boolean) }}</span>
+        </span>
+        <button
+          v-if="session.executionMode === 'LOCAL'"
+          type="button"
+          class="button quiet small"
+          @click="dialog = 'executor'"
+        >
+          <Laptop />{{ t('local.chip') }}
+        </button>
+        <SessionMenu :session />
+        <button
+          type="button"
+          class="button quiet square"
+          :aria-label="t('subagents.panel')"
+          :title="t('subagents.panel')"
+          :aria-expanded="treeBeside || drawer === 'tree'"
+          @click="toggleTree"
+        >
+          <PanelRight />
+        </button>
+      </PageHeader>
+      <TabsRoot v-model="activeKey" class="pane">
+        <TabStrip :desk />
+        <TabsContent :key="activeKey" :value="activeKey" class="pane" tabindex="-1">
+          <DiffPane v-if="active.kind === 'diff'" :file="active.file" />
+          <ConversationPane v-else :tab="active" :desk />
+        </TabsContent>
+      </TabsRoot>
+    </main>
+
+    <TreePanel v-if="treeBeside" class="beside" :session :desk @new-side-task="newSideTask" />
+    <ModalDialog v-else-if="drawer === 'tree'" :title="t('subagents.panel')" side="right" @close="drawer = undefined">
+      <TreePanel :session :desk @new-side-task="newSideTask" />
+    </ModalDialog>
+
+    <SideTaskDialog
+      v-if="dialog === 'side'"
+      :parent-id="session.id"
+      @started="(sessionId) => desk.open({ kind: 'side', sessionId })"
+      @close="dialog = undefined"
+    />
+    <ModalDialog v-if="dialog === 'executor'" :title="t('local.title')" @close="dialog = undefined">
+      <code class="plain">{{ session.workspace }}</code>
+      <ExecutorHint />
+    </ModalDialog>
+  </div>
+</template>
+
+<style scoped>
+.desk {
+  display: flex;
+  flex: 1;
+  min-width: 0;
+}
+.pane {
+  display: flex;
+  flex: 1;
+  flex-direction: column;
+  min-height: 0;
+  outline: 0;
+}
+.beside {
+  flex: none;
+  width: clamp(280px, 21vw, 360px);
+}
+.workspace {
+  max-width: 180px;
+  gap: 4px;
+}
+@media (max-width: 640px) {
+  .roomy {
+    display: none;
+  }
+}
+</style>

@@ -1,0 +1,96 @@
+<!-- What a signed-in user sees: the sessions, the open page, and word of anything that has gone wrong. -->
+<script setup lang="ts">
+import { WifiOff, X } from '@lucide/vue'
+import { checkToken } from '../account/account'
+import ModalDialog from '../controls/ModalDialog.vue'
+import { t } from '../locales'
+import { link, reconnect, useSocket } from '../server/socket'
+import HomePage from '../sessions/HomePage.vue'
+import SessionPage from '../sessions/SessionPage.vue'
+import { alerts, dismiss } from './alerts'
+import { drawer, sessionsFit } from './layout'
+import { route } from './route'
+import SideBar from './SideBar.vue'
+
+useSocket(checkToken)
+</script>
+
+<template>
+  <div class="shell">
+    <div v-if="link === 'offline'" class="offline line" role="alert">
+      <WifiOff />{{ t('link.lost') }}
+      <button type="button" class="button small" @click="reconnect">{{ t('action.retry') }}</button>
+    </div>
+    <div class="panels">
+      <SideBar v-if="sessionsFit" class="beside" />
+      <ModalDialog
+        v-else-if="drawer === 'sessions'"
+        :title="t('sessions.title')"
+        side="left"
+        @close="drawer = undefined"
+      >
+        <SideBar />
+      </ModalDialog>
+      <SessionPage v-if="route.page === 'session'" :id="route.id" :key="route.id" />
+      <HomePage v-else />
+    </div>
+    <div class="alerts stack">
+      <div v-for="text in alerts" :key="text" class="alert card line" role="alert">
+        <span class="grow plain">{{ text }}</span>
+        <button
+          type="button"
+          class="button quiet small square"
+          :aria-label="t('action.dismiss')"
+          @click="dismiss(text)"
+        >
+          <X />
+        </button>
+      </div>
+    </div>
+  </div>
+</template>
+
+<style>
+.page {
+  display: flex;
+  flex: 1;
+  flex-direction: column;
+  min-width: 0;
+}
+</style>
+
+<style scoped>
+.shell {
+  display: flex;
+  flex-direction: column;
+  height: 100%;
+}
+.panels {
+  display: flex;
+  flex: 1;
+  min-height: 0;
+}
+.beside {
+  flex: none;
+  width: 248px;
+}
+.offline {
+  justify-content: center;
+  padding: 5px 12px;
+  border-bottom: 1px solid var(--line);
+  background: var(--ask-soft);
+  color: var(--ask);
+}
+.alerts {
+  position: fixed;
+  z-index: 40;
+  top: 56px;
+  right: 12px;
+  max-width: min(400px, 100vw - 24px);
+}
+.alert {
+  padding: 8px 8px 8px 12px;
+  border-left: 3px solid var(--bad);
+  box-shadow: var(--shadow);
+}
+</style>

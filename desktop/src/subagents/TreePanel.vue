@@ -1,0 +1,153 @@
+<!-- The right panel: a parent's children and their timeline, the session's side tasks, and the tokens spent. -->
+<script setup lang="ts">
+import { Plus } from '@lucide/vue'
+import { useIntervalFn } from '@vueuse/core'
+import { computed, ref, watch } from 'vue'
+import LoadFailure from '../controls/LoadFailure.vue'
+import LoadingLines from '../controls/LoadingLines.vue'
+import StateMark from '../controls/StateMark.vue'
+import { formatCount, t } from '../locales'
+import type { Session } from '../server/wire'
+import { stateOfTree } from '../sessions/activity'
+import { sessionOf } from '../sessions/sessions'
+import type { Desk } from '../tabs/desk'
+import { parentOf } from '../tabs/tabs'
+import ChildList from './ChildList.vue'
+import TimelineChart from './TimelineChart.vue'
+import { totalsOf } from './tree'
+
+const props = defineProps<{ session: Session; desk: Desk }>()
+const emit = defineEmits<{ newSideTask: [] }>()
+
+const current = computed(() => ('sessionId' in props.desk.active.value ? props.desk.active.value.sessionId : undefined))
+const tree = computed(() => props.desk.treeOf(parentOf(props.desk.active.value)))
+const sideTasks = computed(() => props.desk.treeOf(props.session.id).sideTasks.value)
+const running = computed(() => tree.value.executions.value.filter(({ status }) => status === 'RUNNING').length)
+
+const parent = computed(() => sessionOf(tree.value.parentId))
+const ownTokens = computed(() => parent.value?.usage.total_tokens ?? 0)
+const childTokens = computed(() => totalsOf(tree.value.executions.value).tokens)
+
+const now = ref(Date.now())
+const clock = useIntervalFn(() => (now.value = Date.now()), 1000, { immediate: false, immediateCallback: true })
+watch(running, (count) => (count > 0 ? clock.resume() : clock.pause()), { immediate: true })
+
+const openChild = (sessionId: number): void =>
+  props.desk.open({ kind: 'subagent', sessionId, parentId: tree.value.parentId })
+</script>
+
+<template>
+  <aside class="tree" :aria-label="t('subagents.panel')">
+    <section class="children">
+      <header class="line">
+        <h2 class="grow">{{ t('subagents.title') }}</h2>
+        <span v-if="running" class="meta">{{ t('subagents.running', { n: running }) }}</span>
+      </header>
+      <LoadFailure v-if="tree.error.value" :reason="tree.error.value" @retry="tree.load()" />
+      <LoadingLines v-else-if="!tree.children.value" />
+      <p v-else-if="tree.children.value.length === 0" class="hint meta">{{ t('subagents.none') }}</p>
+      <ChildList class="bounded" :tree :now :current @open="openChild" />
+    </section>
+
+    <section v-if="tree.executions.value.length" class="timeline">
+      <header class="line">
+        <h2>{{ t('timeline.title') }}</h2>
+      </header>
+      <TimelineChart :tree :now @open="openChild" />
+    </section>
+
+    <section class="side-tasks">
+      <header class="line">
+        <h2 class="grow">{{ t('side.title') }}</h2>
+        <button
+          type="button"
+          class="button quiet small square"
+          :aria-label="t('side.new')"
+          :title="t('side.new')"
+          @click="emit('newSideTask')"
+        >
+          <Plus />
+        </button>
+      </header>
+      <p v-if="sideTasks.length === 0" class="hint meta">{{ t('side.about') }}</p>
+      <button
+        v-for="{ id, title, phase } in sideTasks"
+        :key="id"
+        type="button"
+        class="entry line"
+        :aria-current="id === current"
+        @click="desk.open({ kind: 'side', sessionId: id })"
+      >
+        <StateMark :state="stateOfTree(id, sessionOf(id)?.phase ?? phase)" />
+        <span class="clip">{{ sessionOf(id)?.title ?? title }}</span>
+      </button>
+    </section>
+
+    <section>
+      <header class="line">
+        <h2>{{ t('usage.title') }}</h2>
+      </header>
+      <dl class="hint meta">
+        <dt>{{ t('usage.parent') }}</dt>
+        <dd>{{ formatCount(ownTokens) }}</dd>
+        <dt>{{ t('subagents.title') }}</dt>
+        <dd>{{ formatCount(childTokens) }}</dd>
+        <dt class="total">{{ t(parent?.tokenBudget ? 'usage.ofBudget' : 'usage.total') }}</dt>
+        <dd class="total">
+          {{ formatCount(ownTokens + childTokens) }}
+          <template v-if="parent?.tokenBudget">/ {{ formatCount(parent.tokenBudget) }}</template>
+        </dd>
+      </dl>
+    </section>
+  </aside>
+</template>
+
+<style scoped>
+.tree {
+  overflow-y: auto;
+  height: 100%;
+  border-left: 1px solid var(--line);
+  background: var(--panel);
+  contain: strict;
+}
+section {
+  padding: 0 8px 12px;
+}
+section + section {
+  border-top: 1px solid var(--line);
+}
+header {
+  height: calc(var(--bar) - 1px);
+  margin-bottom: -4px;
+  padding-inline: 8px;
+}
+.hint {
+  padding-inline: 8px;
+}
+.bounded {
+  overflow-y: auto;
+  max-height: 42vh;
+}
+dl {
+  display: grid;
+  grid-template-columns: 1fr auto;
+  gap: 3px;
+}
+dd {
+  text-align: right;
+}
+.total {
+  color: var(--text);
+  font-weight: 550;
+}
+.tree :deep(.entry) {
+  width: 100%;
+  border-radius: 7px;
+}
+.tree :deep(.entry:not(.lane)) {
+  padding: 5px 8px;
+}
+.tree :deep(.entry:is(:hover, [aria-current='true'])) {
+  background: var(--hover);
+}
+</style>

@@ -1,0 +1,79 @@
+<!-- A chat, side task or subagent tab. A child's has no message box: it is steered through its parent. -->
+<script setup lang="ts">
+import { MessageSquare } from '@lucide/vue'
+import { computed, useTemplateRef } from 'vue'
+import EmptyState from '../controls/EmptyState.vue'
+import StateMark from '../controls/StateMark.vue'
+import { t } from '../locales'
+import OpenPrompts from '../prompts/OpenPrompts.vue'
+import type { Session } from '../server/wire'
+import { askingIn } from '../sessions/activity'
+import MessageComposer from '../sessions/MessageComposer.vue'
+import { sessionOf } from '../sessions/sessions'
+import ChildHeader from '../subagents/ChildHeader.vue'
+import { feedOf } from '../transcript/subscriptions'
+import type { Surroundings } from '../transcript/surroundings'
+import TranscriptView from '../transcript/TranscriptView.vue'
+import type { Desk } from './desk'
+import { parentOf, type Tab } from './tabs'
+
+const props = defineProps<{ tab: Exclude<Tab, { kind: 'diff' }>; desk: Desk }>()
+
+// The pane is keyed by its tab, so these hold for its whole life, and every action goes to this session.
+const { sessionId } = props.tab
+const parentId = parentOf(props.tab)
+const isChild = props.tab.kind === 'subagent'
+const tree = props.desk.treeOf(parentId)
+const feed = feedOf(sessionId)
+
+const surroundings: Surroundings = {
+  isChild,
+  executions: () => (isChild ? [] : tree.executions.value),
+  openChild: (childId) => props.desk.open({ kind: 'subagent', sessionId: childId, parentId }),
+  openDiff: (messageId, file) => props.desk.open({ kind: 'diff', messageId, parentId, file }),
+}
+
+const view = useTemplateRef('view')
+const session = computed<Session | undefined>(() => sessionOf(sessionId))
+const askingChildren = computed(() => askingIn(sessionId).filter((id) => id !== sessionId))
+</script>
+
+<template>
+  <template v-if="feed">
+    <ChildHeader v-if="isChild" :tree :child-id="sessionId" />
+    <TranscriptView ref="view" :feed :surroundings>
+      <template #empty>
+        <EmptyState
+          :icon="MessageSquare"
+          :title="t('transcript.empty')"
+          :text="isChild ? '' : t('transcript.emptyHint')"
+        />
+      </template>
+    </TranscriptView>
+    <OpenPrompts :session-id :feed />
+    <div v-if="askingChildren.length" class="asking column line wrap">
+      <button
+        v-for="id in askingChildren"
+        :key="id"
+        type="button"
+        class="button small"
+        @click="surroundings.openChild(id)"
+      >
+        <StateMark state="ASKING" aria-hidden="true" />
+        {{ t('prompts.childAsks', { name: `${tree.nameOf(id).agentType} #${id}` }) }}
+      </button>
+    </div>
+    <MessageComposer v-if="!isChild && session" :session :feed @sent="view?.jumpToEnd()" />
+  </template>
+</template>
+
+<style scoped>
+.asking {
+  padding-bottom: 8px;
+}
+.asking .button {
+  border-color: transparent;
+  background: var(--ask-soft);
+  color: var(--ask);
+}
+</style>

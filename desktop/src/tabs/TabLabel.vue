@@ -1,0 +1,53 @@
+<!-- A tab's state and title. -->
+<script setup lang="ts">
+import { FileDiff, MessageSquare } from '@lucide/vue'
+import { computed } from 'vue'
+import StateMark from '../controls/StateMark.vue'
+import { t } from '../locales'
+import { isAsking, stateOfTree } from '../sessions/activity'
+import { sessionOf } from '../sessions/sessions'
+import type { State } from '../subagents/state'
+import { firstLine } from '../transcript/excerpts'
+import type { Desk } from './desk'
+import type { Tab } from './tabs'
+
+const props = defineProps<{ tab: Tab; desk: Desk }>()
+
+const label = computed<{ name: string; detail?: string; state?: State }>(() => {
+  const { tab, desk } = props
+  switch (tab.kind) {
+    case 'subagent': {
+      const tree = desk.treeOf(tab.parentId)
+      const { agentType, task } = tree.nameOf(tab.sessionId)
+      return { name: agentType, detail: firstLine(task), state: tree.stateOfChild(tab.sessionId) }
+    }
+    case 'side': {
+      const session = sessionOf(tab.sessionId)
+      return {
+        name: t('side.one'),
+        detail: session?.title,
+        state: stateOfTree(tab.sessionId, session?.phase ?? 'IDLE'),
+      }
+    }
+    case 'diff':
+      return { name: tab.file.path.split('/').at(-1) ?? '' }
+    default:
+      return { name: t('tabs.chat'), state: isAsking(tab.sessionId) ? 'ASKING' : undefined }
+  }
+})
+const title = computed(() => [label.value.name, label.value.detail].filter(Boolean).join(': '))
+</script>
+
+<template>
+  <StateMark v-if="label.state" :state="label.state" />
+  <component :is="tab.kind === 'diff' ? FileDiff : MessageSquare" v-else />
+  <span class="clip" :title>
+    <b>{{ label.name }}</b><template v-if="label.detail">: {{ label.detail }}</template>
+  </span>
+</template>
+
+<style scoped>
+b {
+  font-weight: 550;
+}
+</style>

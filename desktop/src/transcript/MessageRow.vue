@@ -1,0 +1,63 @@
+<!-- A row that shows one stored message. -->
+<script setup lang="ts">
+import { CircleX } from '@lucide/vue'
+import { computed } from 'vue'
+import StateMark from '../controls/StateMark.vue'
+import FileChips from '../diffs/FileChips.vue'
+import { t } from '../locales'
+import ReportCard from '../subagents/ReportCard.vue'
+import { reportsOfNotice } from '../subagents/reports'
+import ReplyRow from './ReplyRow.vue'
+import type { Row } from './rows'
+import UserRow from './UserRow.vue'
+
+const props = defineProps<{ row: Exclude<Row, { kind: 'call' }> }>()
+const reports = computed(() => (props.row.kind === 'reports' ? reportsOfNotice(props.row.message) : []))
+</script>
+
+<template>
+  <UserRow v-if="row.kind === 'user'" :message="row.message" :turn="row.turn" />
+  <ReplyRow
+    v-else-if="row.kind === 'reply'"
+    :id="row.key"
+    :content="row.message.content"
+    :thinking="row.message.thinkingContent"
+    :interrupted="row.message.metadata.interrupted === true"
+  />
+  <p v-else-if="row.kind === 'corrected'" class="corrected line"><StateMark state="CORRECTED" named /></p>
+  <div v-else-if="row.kind === 'failure'" class="failure">
+    <p class="line bad label"><CircleX />{{ t('transcript.runFailed') }}</p>
+    <p class="plain">{{ row.message.content }}</p>
+  </div>
+  <template v-else-if="reports.length">
+    <ReportCard v-for="(report, index) in reports" :id="`${row.key}-${index}`" :key="index" :report />
+  </template>
+  <p v-else class="notice muted plain">{{ row.message.content }}</p>
+  <FileChips :message="row.message" />
+</template>
+
+<style scoped>
+.corrected {
+  padding-top: 10px;
+}
+.corrected::before,
+.corrected::after {
+  content: '';
+  flex: 1;
+  border-top: 1px dashed var(--turn);
+  opacity: 0.45;
+}
+.failure {
+  display: grid;
+  gap: 4px;
+  margin-block: 8px;
+  padding: 10px 14px;
+  border-radius: 10px;
+  background: var(--bad-soft);
+}
+.notice {
+  margin-block: 8px;
+  padding-left: 12px;
+  border-left: 3px solid var(--line);
+}
+</style>

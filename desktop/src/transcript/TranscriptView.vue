@@ -1,0 +1,115 @@
+<!-- A conversation, live. The chat, a side task, a child and the audit all show it with this. -->
+<script setup lang="ts">
+import { ArrowDown } from '@lucide/vue'
+import { useIntersectionObserver } from '@vueuse/core'
+import { computed, provide, ref, useTemplateRef } from 'vue'
+import LoadFailure from '../controls/LoadFailure.vue'
+import LoadingLines from '../controls/LoadingLines.vue'
+import { t } from '../locales'
+import { report } from '../shell/alerts'
+import type { Feed, Place } from './feed'
+import { useFollowing } from './following'
+import LiveRows from './LiveRows.vue'
+import { isRunning } from './reducer'
+import { rowsOf } from './rows'
+import StoredRows from './StoredRows.vue'
+import { EXPANDED, SURROUNDINGS, type Surroundings } from './surroundings'
+
+const props = defineProps<{ feed: Feed; surroundings: Surroundings }>()
+const { reading } = props.feed
+provide(SURROUNDINGS, props.surroundings)
+provide(EXPANDED, reading.expanded)
+
+const transcript = computed(() => props.feed.transcript)
+const messages = computed(() => transcript.value.messages)
+const hasOlder = computed(() => transcript.value.olderBefore !== undefined)
+const loading = computed(() => !transcript.value.synced || transcript.value.gap?.at === 0)
+const rows = computed(() => rowsOf(messages.value, !hasOlder.value))
+const openCalls = computed(
+  () => new Set(rows.value.flatMap((row) => (row.kind === 'call' && !row.call.result ? row.call.id : []))),
+)
+const startMargin = computed(() => (hasOlder.value ? 48 : 8))
+
+const scroller = useTemplateRef('scroller')
+const { following, jumpToEnd } = useFollowing(scroller, useTemplateRef('content'))
+following.value = !reading.place
+
+function keep(place: Place): void {
+  reading.place = following.value ? undefined : place
+}
+
+const loadingOlder = ref(false)
+async function loadOlder(): Promise<void> {
+  if (loadingOlder.value) return
+  loadingOlder.value = true
+  await props.feed.loadOlder().catch(report)
+  loadingOlder.value = false
+}
+useIntersectionObserver(useTemplateRef('older'), ([top]) => top?.isIntersecting && !following.value && loadOlder())
+
+defineExpose({ jumpToEnd })
+</script>
+
+<template>
+  <div class="transcript">
+    <div ref="scroller" class="scroller" tabindex="0" role="region" :aria-label="t('transcript.label')">
+      <div ref="content" class="content">
+        <div class="top" :style="{ height: `${startMargin}px` }">
+          <button v-if="hasOlder" ref="older" type="button" class="button quiet small" @click="loadOlder">
+            {{ t(loadingOlder ? 'action.loading' : 'transcript.older') }}
+          </button>
+        </div>
+        <div v-if="loading" class="column"><LoadingLines v-if="!transcript.gap?.error" /></div>
+        <slot v-else-if="rows.length === 0 && transcript.phase === 'IDLE'" name="empty" />
+        <template v-else-if="scroller">
+          <StoredRows
+            :rows
+            :results="transcript.results"
+            :prompts="transcript.prompts"
+            :running="isRunning(transcript.phase)"
+            :scroller
+            :start-margin
+            :place="reading.place"
+            @leave="keep"
+          />
+          <LiveRows :transcript :open-calls />
+        </template>
+        <div v-if="transcript.gap?.error" class="column">
+          <LoadFailure :reason="transcript.gap.error" @retry="feed.fillGap()" />
+        </div>
+      </div>
+    </div>
+    <button v-if="!following" type="button" class="button jump" @click="jumpToEnd">
+      <ArrowDown />{{ t('transcript.latest') }}
+    </button>
+  </div>
+</template>
+
+<style scoped>
+.transcript {
+  position: relative;
+  flex: 1;
+  min-height: 0;
+}
+.scroller {
+  position: absolute;
+  inset: 0;
+  overflow: hidden auto;
+  overflow-anchor: none;
+  outline-offset: -2px;
+  scrollbar-gutter: stable both-edges;
+  contain: strict;
+}
+.top {
+  display: grid;
+  place-items: center;
+}
+.jump {
+  position: absolute;
+  bottom: 12px;
+  left: 50%;
+  border-radius: 15px;
+  box-shadow: var(--shadow);
+  translate: -50%;
+}
+</style>

@@ -1,0 +1,69 @@
+// Feeds a transcript's reducer, and fetches the pages of history that it asks for.
+
+import { useThrottleFn } from '@vueuse/core'
+import { computed, reactive, shallowRef } from 'vue'
+import { get, reasonOf } from '../server/rest'
+import type { MessagePage } from '../server/wire'
+import { EMPTY, reduce, type Input, type Transcript } from './reducer'
+
+const TURNS_PER_PAGE = 50
+/** However fast events come, a transcript is drawn at most this often. */
+const REDRAW_MS = 40
+
+/** A scroll position, as a row and the pixels past its top. */
+export interface Place {
+  index: number
+  offset: number
+}
+
+export class Feed {
+  /** What the reader has unfolded, and where they stopped following. It outlasts a switch of tabs. */
+  readonly reading: { expanded: Set<string>; place?: Place } = { expanded: reactive(new Set()) }
+
+  #state = EMPTY
+  readonly #shown = shallowRef(EMPTY)
+  readonly #show = useThrottleFn(() => (this.#shown.value = this.#state), REDRAW_MS, true)
+  readonly #progress = computed(() => this.#shown.value.progress)
+  readonly #path: string
+
+  /** `path` is the route that serves the session's messages. */
+  constructor(path: string) {
+    this.#path = path
+  }
+
+  get transcript(): Transcript {
+    return this.#shown.value
+  }
+
+  /** Reading this does not redraw the reader at every delta, as reading `transcript` does. */
+  get progress(): Transcript['progress'] {
+    return this.#progress.value
+  }
+
+  apply(input: Input): void {
+    this.#state = reduce(this.#state, input)
+    void this.#show()
+    if (input.type === 'session_snapshot') void this.fillGap()
+  }
+
+  async fillGap(): Promise<void> {
+    const upTo = this.#state.gap?.upTo
+    if (upTo === undefined) return
+    this.apply({ type: 'gap_failed', upTo, error: undefined })
+    try {
+      this.apply({ type: 'gap_filled', upTo, page: await this.#page({ upToMessageId: upTo }) })
+    } catch (error) {
+      this.apply({ type: 'gap_failed', upTo, error: reasonOf(error) })
+    }
+  }
+
+  async loadOlder(): Promise<void> {
+    const before = this.#state.olderBefore
+    if (before === undefined) return
+    this.apply({ type: 'older_loaded', before, page: await this.#page({ beforeMessageId: before }) })
+  }
+
+  #page(end: Record<string, number>): Promise<MessagePage> {
+    return get(this.#path, { ...end, roundLimit: TURNS_PER_PAGE })
+  }
+}

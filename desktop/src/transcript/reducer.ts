@@ -1,0 +1,224 @@
+// One session's transcript, as a pure function of the snapshots, events and pages that it has been given.
+
+import type {
+  Ask,
+  EndReason,
+  EventData,
+  Message,
+  MessagePage,
+  Phase,
+  Retry,
+  ServerEvent,
+  Snapshot,
+} from '../server/wire'
+
+/** The reply that is being streamed, and is not stored yet. */
+export interface Partial {
+  content: string
+  thinking: string
+  calls: readonly { id: string; name: string; arguments: string }[]
+}
+
+/** Stored messages that a snapshot named and that are still to be fetched. They belong at index `at`. */
+export interface Gap {
+  upTo: number
+  at: number
+  error?: string
+}
+
+export interface Transcript {
+  /** False until the first snapshot, before which events have nothing to continue. */
+  synced: boolean
+  phase: Phase
+  endReason?: EndReason
+  run?: string
+  pastRuns: readonly string[]
+  messages: readonly Message[]
+  gap?: Gap
+  /** Where the next older page ends, if there is one. */
+  olderBefore?: number
+  inbox: readonly Message[]
+  partial: Partial
+  /** Results by call id, until their messages are stored. */
+  results: ReadonlyMap<string, EventData<'tool_call_result'>>
+  prompts: readonly Ask[]
+  retry?: Retry
+  progress?: EventData<'run_progress'>
+}
+
+export type Input =
+  | ServerEvent
+  | { type: 'gap_filled'; upTo: number; page: MessagePage }
+  | { type: 'gap_failed'; upTo: number; error?: string }
+  | { type: 'older_loaded'; before: number; page: MessagePage }
+
+const NO_PARTIAL: Partial = { content: '', thinking: '', calls: [] }
+const PAST_RUNS_KEPT = 32
+
+export const EMPTY: Transcript = {
+  synced: false,
+  phase: 'IDLE',
+  pastRuns: [],
+  messages: [],
+  inbox: [],
+  partial: NO_PARTIAL,
+  results: new Map(),
+  prompts: [],
+}
+
+export const isRunning = (phase: Phase): boolean => phase === 'RUNNING' || phase === 'WAITING_APPROVAL'
+
+export function reduce(state: Transcript, input: Input): Transcript {
+  if (input.type === 'session_snapshot') return restart(state, input.data)
+  if (!state.synced) return state
+
+  // What is stored or settled is true whichever run reports it.
+  switch (input.type) {
+    case 'gap_filled':
+      return state.gap?.upTo === input.upTo ? fillGap(state, state.gap, input.page) : state
+    case 'gap_failed':
+      return state.gap?.upTo === input.upTo ? { ...state, gap: { ...state.gap, error: input.error } } : state
+    case 'older_loaded':
+      return state.olderBefore === input.before ? prepend(state, input.page) : state
+    case 'message_saved':
+      return append(state, input.data.message, isCurrent(state, input))
+    case 'user_message_saved':
+      return input.data.queued ? enqueue(state, input.data.queued) : state
+    case 'approval_resolved':
+    case 'ask_user_questions_cancelled':
+      return { ...state, prompts: withoutPrompt(state, input.data.requestId) }
+    case 'session_status':
+      return changePhase(state, input.data, runOf(input))
+    default:
+      return isCurrent(state, input) ? follow(state, input) : state
+  }
+}
+
+/** Applies an event of the current run. */
+function follow(state: Transcript, event: ServerEvent): Transcript {
+  const { partial } = state
+  const streamed = (change: Partial): Transcript => ({ ...state, partial: change, retry: undefined })
+  const asked = (ask: Ask): Transcript => ({ ...state, prompts: [...withoutPrompt(state, ask.requestId), ask] })
+
+  switch (event.type) {
+    case 'content_delta':
+      return streamed({ ...partial, content: partial.content + event.data.delta })
+    case 'thinking_delta':
+      return streamed({ ...partial, thinking: partial.thinking + event.data.delta })
+    case 'tool_call_start': {
+      const { tool_call_id: id, tool_name: name, arguments: text } = event.data
+      const others = partial.calls.filter((call) => call.id !== id)
+      return streamed({ ...partial, calls: [...others, { id, name, arguments: text }] })
+    }
+    case 'tool_call_args_delta': {
+      const { tool_call_id: id, arguments: text } = event.data
+      const calls = partial.calls.map((call) => (call.id === id ? { ...call, arguments: text } : call))
+      return streamed({ ...partial, calls })
+    }
+    case 'tool_call_result':
+      return { ...state, results: new Map(state.results).set(event.data.tool_call_id, event.data) }
+    case 'llm_retry':
+      return { ...state, retry: event.data }
+    case 'llm_stream_reset':
+      return { ...state, partial: NO_PARTIAL, retry: event.data }
+    case 'run_progress':
+      return { ...state, progress: event.data }
+    case 'approval_request':
+      return asked({ ...event.data, kind: 'approval' })
+    case 'ask_user_questions':
+      return asked({ ...event.data, kind: 'questions' })
+    default:
+      return state
+  }
+}
+
+const runOf = (event: ServerEvent): string | undefined => (event.data as { executionId?: string }).executionId
+
+const isCurrent = (state: Transcript, event: ServerEvent): boolean => (runOf(event) ?? state.run) === state.run
+
+const withoutPrompt = (state: Transcript, requestId: string): Ask[] =>
+  state.prompts.filter((prompt) => prompt.requestId !== requestId)
+
+/** Starts over from a snapshot. Messages in hand stay on screen, since history only grows at its end. */
+function restart(state: Transcript, snapshot: Snapshot): Transcript {
+  const held = state.messages.slice(0, state.gap?.at)
+  const upTo = snapshot.lastMessageId
+  const end = held.findLastIndex((message) => message.id === upTo) + 1
+  const complete = upTo === 0 || end > 0
+  const run = snapshot.executionId ?? undefined
+  return {
+    ...EMPTY,
+    synced: true,
+    phase: snapshot.phase,
+    run,
+    messages: complete ? held.slice(0, end) : held,
+    gap: complete ? undefined : { upTo, at: held.length },
+    olderBefore: upTo === 0 ? undefined : state.olderBefore,
+    inbox: snapshot.inbox,
+    partial: { ...NO_PARTIAL, ...snapshot.partial },
+    progress: run === state.run ? state.progress : undefined,
+  }
+}
+
+const cursorOf = (page: MessagePage): number | undefined =>
+  page.hasMore ? (page.nextBeforeMessageId ?? undefined) : undefined
+
+/** Messages older than the page are kept only if the page reaches back to them, so that no hole is left. */
+function fillGap(state: Transcript, gap: Gap, page: MessagePage): Transcript {
+  const overlap = state.messages.slice(0, gap.at).findIndex((message) => message.id === page.messages[0]?.id)
+  return {
+    ...state,
+    messages: [...state.messages.slice(0, Math.max(overlap, 0)), ...page.messages, ...state.messages.slice(gap.at)],
+    olderBefore: overlap > 0 ? state.olderBefore : cursorOf(page),
+    gap: undefined,
+  }
+}
+
+function prepend(state: Transcript, page: MessagePage): Transcript {
+  return {
+    ...state,
+    messages: [...page.messages, ...state.messages],
+    olderBefore: cursorOf(page),
+    gap: state.gap && { ...state.gap, at: state.gap.at + page.messages.length },
+  }
+}
+
+function append(state: Transcript, message: Message, current: boolean): Transcript {
+  if (state.messages.some(({ id }) => id === message.id)) return state
+  const results = new Map(state.results)
+  if (message.toolCallId) results.delete(message.toolCallId)
+  return {
+    ...state,
+    ...(current && message.role === 'ASSISTANT' && { partial: NO_PARTIAL, retry: undefined }),
+    messages: [...state.messages, message],
+    inbox: state.inbox.filter(({ id }) => id !== message.id),
+    results,
+  }
+}
+
+/** A repeated message is acknowledged again, perhaps after it has left the inbox. */
+function enqueue(state: Transcript, message: Message): Transcript {
+  const known = [...state.inbox, ...state.messages].some(({ id }) => id === message.id)
+  return known ? state : { ...state, inbox: [...state.inbox, message] }
+}
+
+function changePhase(state: Transcript, status: EventData<'session_status'>, run = state.run): Transcript {
+  const { phase } = status
+  if (run && state.pastRuns.includes(run)) return state
+  if (run === state.run && isRunning(phase)) return { ...state, phase }
+  if (run !== state.run && state.run && !isRunning(phase)) return state
+
+  // A run has begun or ended, and nothing that was only streamed outlives it.
+  return {
+    ...state,
+    phase,
+    endReason: status.endReason ?? undefined,
+    run: isRunning(phase) ? run : undefined,
+    pastRuns: state.run ? [...state.pastRuns, state.run].slice(-PAST_RUNS_KEPT) : state.pastRuns,
+    partial: NO_PARTIAL,
+    results: EMPTY.results,
+    prompts: [],
+    retry: undefined,
+    progress: undefined,
+  }
+}

@@ -1,0 +1,28 @@
+// What a transcript's rows may ask of the page that shows them.
+
+import { computed, inject, type InjectionKey, type WritableComputedRef } from 'vue'
+import type { Execution } from '../server/wire'
+import type { ChangedFile } from './rows'
+
+export interface Surroundings {
+  /** In a child's transcript, the `USER` messages are its parent's. */
+  isChild: boolean
+  /** The executions that this session started. */
+  executions: () => readonly Execution[]
+  openChild: (childId: number) => void
+  openDiff: (messageId: number, file: ChangedFile) => void
+}
+
+export const SURROUNDINGS: InjectionKey<Surroundings> = Symbol('surroundings')
+export const EXPANDED: InjectionKey<Set<string>> = Symbol('expanded')
+
+export const useSurroundings = (): Surroundings => inject(SURROUNDINGS) as Surroundings
+
+/** Whether a part is unfolded. The transcript remembers it, since a row that scrolls away is unmounted. */
+export function useExpanded(key: () => string): WritableComputedRef<boolean> {
+  const expanded = inject(EXPANDED) as Set<string>
+  return computed({
+    get: () => expanded.has(key()),
+    set: (open) => (open ? expanded.add(key()) : expanded.delete(key())),
+  })
+}

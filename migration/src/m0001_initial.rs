@@ -141,7 +141,12 @@ fn indexes() -> Vec<IndexCreateStatement> {
             .take(),
         index("message_in_inbox", "message", &["session_id"]).and_where(Expr::col("position").is_null()).take(),
         index("execution_by_parent", "subagent_execution", &["parent_session_id"]),
+        // One for each of the audit's filters, so that a rare value is found without reading the rest.
         index("execution_by_start", "subagent_execution", &["started_at", "id"]),
+        index("execution_by_user", "subagent_execution", &["user_id", "started_at", "id"]),
+        index("execution_by_status", "subagent_execution", &["status", "started_at", "id"]),
+        index("execution_by_end_reason", "subagent_execution", &["end_reason", "started_at", "id"]),
+        index("execution_by_invocation", "subagent_execution", &["invocation_type", "started_at", "id"]),
         index("message_by_position", "message", &["session_id", "position"]).unique().take(),
         index("file_change_by_session", "file_change", &["session_id"]),
         index("prompt_by_session", "prompt", &["session_id", "message_id"]),

@@ -4,6 +4,7 @@ mod rig;
 
 mod access;
 mod approvals;
+mod audit;
 mod local;
 mod rest;
 mod restarts;

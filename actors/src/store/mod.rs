@@ -1,5 +1,6 @@
 //! Storage: one writer, reads on their own connections, and no SQL that only one database knows.
 
+mod audit;
 mod database;
 mod ids;
 mod lists;

@@ -1,5 +1,6 @@
 //! What clients send and receive. The names follow Mao's protocol, so the mixed key styles are deliberate.
 
+mod audit;
 mod events;
 mod frames;
 mod from_rows;
@@ -7,6 +8,7 @@ mod prompts;
 mod requests;
 mod views;
 
+pub use audit::*;
 pub use entity::{
     ChangeType, DeliveryStatus, EndReason, ExecutionMode, InvocationType, MessageId, PermissionLevel, Phase, Role,
     SessionId, SessionType, Status, TaskId, TokenId, UserId,

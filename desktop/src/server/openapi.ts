@@ -57,6 +57,16 @@ export interface components {
             /** @enum {string} */
             kind: "questions";
         });
+        /** @description Executions across users, newest first. */
+        AuditPage: {
+            items: components["schemas"]["AuditedExecution"][];
+            /** @description Absent on the last page. */
+            nextCursor?: string | null;
+        };
+        /** @description An execution, and whose it is. */
+        AuditedExecution: components["schemas"]["Execution"] & {
+            userName: string;
+        };
         /**
          * @description Whether a tool call did what it was asked.
          * @enum {string}

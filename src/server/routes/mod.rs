@@ -1,6 +1,7 @@
 //! The REST routes. Each one hands its input to the runtime, which checks ownership and limits.
 
 mod accounts;
+mod audit;
 mod catalog;
 mod prompts;
 mod sessions;
@@ -15,4 +16,5 @@ pub fn configure(config: &mut ServiceConfig) {
     prompts::configure(config);
     catalog::configure(config);
     accounts::configure(config);
+    audit::configure(config);
 }

@@ -1,0 +1,34 @@
+//! What an admin may read of other users' work. Nothing here changes it.
+
+use super::Client;
+use crate::Error;
+use crate::wire::{AuditPage, AuditQuery, MessagePage, MessageQuery, SessionId, User};
+
+impl Client {
+    /// Every user's executions, newest first.
+    pub async fn audit_executions(&self, query: AuditQuery) -> Result<AuditPage, Error> {
+        self.check_auditor()?;
+        self.services().store.audit(query).await
+    }
+
+    /// Every user, oldest first.
+    pub async fn audit_users(&self) -> Result<Vec<User>, Error> {
+        self.check_auditor()?;
+        self.runtime.accounts().users().await
+    }
+
+    /// A page of any user's transcript.
+    pub async fn audit_messages(&self, id: SessionId, query: MessageQuery) -> Result<MessagePage, Error> {
+        self.check_auditor()?;
+        let store = &self.services().store;
+        store.session(id).await?.ok_or_else(|| Error::no_session(id))?;
+        store.page(id, &query).await
+    }
+
+    fn check_auditor(&self) -> Result<(), Error> {
+        match self.user.is_admin {
+            true => self.runtime.health(),
+            false => Err(Error::Forbidden("Only an admin may read the audit.".into())),
+        }
+    }
+}

@@ -3,7 +3,7 @@
 //! A `WebsocketContext` is polled only while its socket accepts bytes, and both of its buffers are unbounded.
 //! So `Outflow` feeds the outgoing one a little at a time, and `Intake` the incoming one.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::pin::Pin;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -21,7 +21,7 @@ use actors::{Closed, Connection, Frames};
 use bytes::{Bytes, BytesMut};
 use bytestring::ByteString;
 use futures::task::AtomicWaker;
-use futures::{Stream, StreamExt};
+use futures::{FutureExt, Stream, StreamExt};
 use serde::Deserialize;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -53,7 +53,10 @@ pub async fn upgrade(state: Data<State>, request: HttpRequest, payload: Payload)
     let revoked = state.revocations.watch(token);
     let intake = Rc::new(Intake::default());
     let (queue, queued) = mpsc::unbounded_channel();
-    actix::spawn(intake.clone().carry_out(queued, connection, revoked.clone()));
+    let frames = Rc::new(RefCell::new(frames));
+    let (carried_out, open) = (intake.clone().carry_out(queued, connection, revoked.clone()), frames.clone());
+    // Dropping `Frames` ends the connection, which must outlast a result that an executor sent just before leaving.
+    actix::spawn(carried_out.map(move |()| drop(open)));
 
     let (input, max_bytes) = (intake.clone().pace(payload), state.max_frame_bytes);
     let socket = Socket { frames, revoked, intake, queue, max_bytes, fragments: None, pinged: None };
@@ -62,7 +65,7 @@ pub async fn upgrade(state: Data<State>, request: HttpRequest, payload: Payload)
 }
 
 struct Socket {
-    frames: Frames,
+    frames: Rc<RefCell<Frames>>,
     revoked: Arc<CancellationToken>,
     intake: Rc<Intake>,
     queue: mpsc::UnboundedSender<Received>,
@@ -166,7 +169,7 @@ impl ActorFuture<Socket> for Outflow {
     ) -> Poll<()> {
         let mut sent = 0;
         while sent < WINDOW_BYTES {
-            let (code, reason) = match ready!(socket.frames.poll_next_unpin(task)) {
+            let (code, reason) = match ready!(socket.frames.borrow_mut().poll_next_unpin(task)) {
                 Some(Ok(text)) => {
                     sent += text.len();
                     ctx.text(text);

@@ -69,18 +69,19 @@ async fn a_bad_frame_gets_an_error_and_the_connection_stays_open() {
 }
 
 #[tokio::test]
-async fn a_burst_of_frames_is_carried_out_in_order() {
+async fn a_burst_of_frames_is_carried_out_in_order_even_if_the_client_then_closes() {
     let rig = Rig::serving().await;
-    let (session, mut socket) = (rig.session().await, rig.socket().await);
-    let contents: Vec<_> = (0..40).map(|number| format!("{number:<8000}.")).collect();
-    for content in &contents {
-        socket.send(json!({"type": "send_message", "sessionId": session, "data": {"content": content}})).await;
+    let session = rig.session().await;
+    let (mut sender, mut watcher) = (rig.socket().await, rig.watch(session).await);
+    for number in 0..40 {
+        let data = json!({"content": "x".repeat(8000), "eventId": number.to_string()});
+        sender.send(json!({"type": "send_message", "sessionId": session, "data": data})).await;
     }
-    let snapshot = socket.subscribe(session).await;
-    let inbox = pluck(&snapshot["inbox"], "content");
-    let acknowledged = socket.seen("user_message_saved", session);
-    assert_eq!(acknowledged.as_array().unwrap().len(), contents.len());
-    assert_eq!(inbox, json!(contents[contents.len() - inbox.as_array().unwrap().len()..]));
+    sender.send_raw(Message::Close(None)).await;
+    sender.closed().await;
+    for number in 0..40 {
+        assert_eq!(watcher.expect("user_message_saved", session, json!({})).await["tempEventId"], number.to_string());
+    }
 }
 
 #[tokio::test]

@@ -15,10 +15,9 @@ pub struct Api {
 
 impl Api {
     pub fn new(address: &str, token: &str) -> Self {
-        // Reqwest wants a TLS configuration even for plain HTTP.
-        let tls = rustls::ClientConfig::builder().with_root_certificates(rustls::RootCertStore::empty());
-        let http =
-            reqwest::Client::builder().no_proxy().tls_backend_preconfigured(tls.with_no_client_auth()).build().unwrap();
+        #[expect(deprecated, reason = "reqwest wants a TLS provider even for plain HTTP")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
         Self { address: address.into(), token: token.into(), http }
     }
 

@@ -54,13 +54,22 @@ pub fn choose(values: &Values, sources: &Sources) -> Result<(Model, Vec<Model>)>
         draft.api = Some(parse_api(api).with_context(|| format!("{} must be {APIS}", sources.name("model_api")))?);
     }
     draft.model.key.clone_from(&values.model_key);
-    Ok((draft.settle().with_context(|| format!("The model {default:?} cannot be used"))?, others))
+    let tables: Vec<_> = values.models.keys().collect();
+    let failure = match tables.is_empty() || values.models.contains_key(default) {
+        true => format!("The model {default:?} cannot be used"),
+        false => format!("The model {default:?} is none of {tables:?}, and cannot be used as a provider's id"),
+    };
+    Ok((draft.settle().context(failure)?, others))
 }
 
 fn default_name<'a>(values: &'a Values, sources: &Sources) -> Result<&'a str> {
     match (&values.model, values.models.keys().collect::<Vec<_>>().as_slice()) {
         (Some(name), _) if name.is_empty() => bail!("{} is empty", sources.name("model")),
-        (Some(name), _) => Ok(name),
+        (Some(name), _) if values.models.contains_key(name) => Ok(name),
+        // A table's name in another letter case must not be sent to a vendor as a model id.
+        (Some(name), tables) => {
+            Ok(tables.iter().copied().find(|table| table.eq_ignore_ascii_case(name)).unwrap_or(name))
+        }
         (None, [only]) => Ok(only),
         (None, []) => {
             let details =

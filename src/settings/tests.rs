@@ -81,6 +81,7 @@ fn the_demo_is_the_default_until_a_model_is_named_and_is_always_there() {
     for (variables, file, expected) in [
         ("OPENAI_API_KEY=o", "", &["demo"][..]),
         ("", table, &["local", "demo"]),
+        ("_MODEL=LOCAL OPENAI_API_KEY=o", table, &["local", "demo"]),
         ("_MODEL=demo", table, &["demo", "local"]),
         ("_MODEL=m OPENAI_API_KEY=o", table, &["m", "local", "demo"]),
     ] {
@@ -118,6 +119,7 @@ fn a_mistake_is_named_with_its_place_and_never_quotes_a_secret() {
         ("", "[models.a]\nkey_env = 'KEY'", "Its key is read from KEY, which is not set"),
         ("", "[models.a]\nkey_env = 'sk-secret'", "`key_env` must be the name of a variable"),
         ("", "[models.a]\napi = 'gemini'", "line 2: `models.a.api` must be one of chat, responses"),
+        ("_MODEL=b", "[models.a]\nurl = 'http://models.test'", r#"The model "b" is none of ["a"]"#),
         ("", "[models.a]\n[models.b]", r#"the default model, one of ["a", "b"]"#),
     ] {
         for file in [file.to_owned(), format!("\u{feff}{}", file.replace('\n', "\r\n"))] {

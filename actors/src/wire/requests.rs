@@ -9,12 +9,14 @@ use super::*;
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct NewSession {
+    #[schema(max_length = 256)]
     pub title: Option<String>,
     pub execution_mode: Option<ExecutionMode>,
     pub permission_level: Option<PermissionLevel>,
     /// `CLOUD`: a folder on the server, for admins only; a new managed one if absent. `LOCAL`: a folder of the executor's.
     pub workspace: Option<String>,
     /// The tokens that the session and its children may spend in all.
+    #[schema(minimum = 0)]
     pub token_budget: Option<i64>,
     pub model_name: Option<String>,
 }
@@ -23,6 +25,7 @@ pub struct NewSession {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SessionPatch {
+    #[schema(max_length = 256)]
     pub title: Option<String>,
     pub permission_level: Option<PermissionLevel>,
 }
@@ -32,6 +35,7 @@ pub struct SessionPatch {
 #[into_params(parameter_in = Query)]
 pub struct SessionQuery {
     /// 50 by default, and at most 200.
+    #[param(format = Int64, maximum = 4294967295u32)]
     pub limit: Option<u32>,
     /// The last session of the page before.
     pub before: Option<SessionId>,
@@ -45,6 +49,7 @@ pub struct SessionQuery {
 #[into_params(parameter_in = Query)]
 pub struct MessageQuery {
     /// How many user turns, 5 by default. A page also ends at 2,000 messages.
+    #[param(format = Int64, maximum = 4294967295u32)]
     pub round_limit: Option<u32>,
     /// End just before this message.
     pub before_message_id: Option<MessageId>,
@@ -56,8 +61,10 @@ pub struct MessageQuery {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct NewMessage {
+    #[schema(min_length = 1, pattern = r"\S")]
     pub content: String,
     /// Makes the message safe to repeat, and names the run that it starts.
+    #[schema(max_length = 256)]
     pub event_id: Option<String>,
 }
 
@@ -65,6 +72,7 @@ pub struct NewMessage {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct NewSideTask {
+    #[schema(min_length = 1, pattern = r"\S")]
     pub content: String,
     /// Start from a copy of the parent's history.
     pub inherit_context: Option<bool>,

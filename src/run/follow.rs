@@ -12,8 +12,8 @@ use tokio::io::{AsyncWriteExt, Stdout};
 use tokio::signal::unix::SignalKind;
 use tokio_util::sync::CancellationToken;
 
-use super::Ending;
 use super::console::{Console, Input};
+use super::ending::Ending;
 use super::note::{Kind, Note};
 use super::prompts::{Prompts, Response, Typed};
 use super::tree::Tree;
@@ -143,7 +143,7 @@ impl Follower {
         }
         if phase != Phase::Completed {
             self.tree.release_reply().into_iter().for_each(|note| self.console.log(note));
-        } else if self.tree.parent.tokens > 0 {
+        } else if self.tree.parent.tokens.counted > 0 {
             self.console.log(Note::new(Kind::Success, "parent completed", &self.tree.summary()));
         }
         Ok(Some(Ending::Over(phase, error)))

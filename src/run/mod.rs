@@ -1,37 +1,30 @@
 //! `midcourse run`: one task in the current folder, with the runtime in this process and no server.
 
 mod console;
+mod ending;
 mod folder;
 mod follow;
 mod note;
 mod prompts;
+mod signals;
 mod terminal;
 pub mod text;
 mod tree;
 
-use std::io::{ErrorKind, IsTerminal, Write, stderr, stdout};
 use std::path::Path;
-use std::pin::pin;
 use std::process::ExitCode;
-use std::time::Duration;
 
-use actors::wire::{
-    MessageQuery, NewSession, PermissionLevel, Phase, Role, Session, SessionId, SessionPatch, SessionQuery,
-};
+use actors::wire::{NewSession, PermissionLevel, Session, SessionPatch, SessionQuery};
 use actors::{Client, Config, Runtime};
-use anyhow::{Context, Result, bail, ensure};
-use futures::future::OptionFuture;
-use tokio::signal::unix::{Signal, SignalKind, signal};
-use tokio_util::sync::CancellationToken;
+use anyhow::{Context, Result, ensure};
 
 use crate::settings::{Flags, Settings};
 use console::Console;
+use ending::Ending;
 use folder::{Runs, Store};
 use follow::Follower;
 use note::{Kind, Note};
-
-/// How long the last events of a stopped tree may take to be printed.
-const LAST_EVENTS: Duration = Duration::from_secs(1);
+use signals::Signals;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -74,24 +67,6 @@ impl From<Permission> for PermissionLevel {
     }
 }
 
-/// Why the command ends.
-enum Ending {
-    /// The run is over, with its error if that was seen.
-    Over(Phase, Option<String>),
-    Interrupted,
-    /// Interrupted again while the tree was stopping.
-    Abandoned,
-    /// The run is left to resume, because of this signal.
-    Left(SignalKind),
-}
-
-struct Signals {
-    interrupt: Signal,
-    terminate: Signal,
-    /// Caught only where there is a terminal to restore, since catching it would undo `nohup`.
-    hangup: Option<Signal>,
-}
-
 pub async fn run(args: Args) -> Result<ExitCode> {
     ensure!(args.task.as_ref().is_none_or(|task| !task.trim().is_empty()), "The task is empty. Say what to do");
     let settings = Settings::load(&args.flags)?;
@@ -101,11 +76,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let config =
         if args.resume { resumed_config(&store, &args.flags)? } else { settings.runtime_config(store.path())? };
     let max_message_bytes = config.limits.max_message_bytes;
-    let signals = Signals {
-        interrupt: signal(SignalKind::interrupt())?,
-        terminate: signal(SignalKind::terminate())?,
-        hangup: terminal::is_available().then(|| signal(SignalKind::hangup())).transpose()?,
-    };
+    let mut signals = Signals::catch()?;
 
     let runtime = Runtime::start(config).await.context("Cannot open this run's store")?;
     let client = runtime.client(runtime.accounts().ensure_admin().await?);
@@ -132,9 +103,9 @@ pub async fn run(args: Args) -> Result<ExitCode> {
             return Err(error);
         }
     };
-    let ending = attend(follower, &client, id, signals).await;
+    let ending = signals.attend(follower, &client, id).await;
     let abandoned = matches!(ending, Ok(Ending::Abandoned));
-    let code = async { conclude(ending?, &client, id, args.json).await }.await;
+    let code = signals.unless_signalled(async { ending?.conclude(&client, id, args.json).await }).await;
     if !abandoned {
         runtime.shutdown().await;
     }
@@ -161,80 +132,4 @@ async fn open_session(client: &Client, args: &Args, workspace: &Path) -> Result<
     let workspace = Some(workspace.to_str().context("The current folder's name is not UTF-8")?.into());
     let new = NewSession { workspace, permission_level, token_budget: args.token_budget, ..NewSession::default() };
     client.create_session(new).await.context("Cannot work in the current folder")
-}
-
-/// Follows the run until it ends or a signal comes. The terminal is restored when this returns.
-async fn attend(follower: Follower, client: &Client, id: SessionId, signals: Signals) -> Result<Ending> {
-    let Signals { mut interrupt, mut terminate, mut hangup } = signals;
-    let stopping = CancellationToken::new();
-    let mut following = pin!(follower.follow(stopping.clone()));
-    let stop = async {
-        interrupt.recv().await;
-        stopping.cancel();
-        let stopped = async {
-            client.cancel(id).await?;
-            tokio::time::sleep(LAST_EVENTS).await;
-            Ok(Ending::Interrupted)
-        };
-        tokio::select! {
-            ending = stopped => ending,
-            _ = interrupt.recv() => Ok(Ending::Abandoned),
-        }
-    };
-    tokio::select! {
-        ending = &mut following => ending.map(|ending| match ending {
-            Ending::Over(Phase::Cancelled, _) if stopping.is_cancelled() => Ending::Interrupted,
-            ending => ending,
-        }),
-        ending = stop => ending,
-        _ = terminate.recv() => Ok(Ending::Left(SignalKind::terminate())),
-        Some(_) = OptionFuture::from(hangup.as_mut().map(Signal::recv)) => Ok(Ending::Left(SignalKind::hangup())),
-    }
-}
-
-/// Prints the answer, or says why there is none.
-async fn conclude(ending: Ending, client: &Client, id: SessionId, json: bool) -> Result<ExitCode> {
-    const GO_ON: &str = "To go on from here: midcourse run --resume \"MESSAGE\"";
-    let (signal, farewell) = match ending {
-        Ending::Over(Phase::Completed, _) => {
-            if !json {
-                print_answer(&last_words(client, id, Role::Assistant).await?)?;
-            }
-            return Ok(ExitCode::SUCCESS);
-        }
-        Ending::Over(Phase::Failed, error) => {
-            let error = match error {
-                Some(error) => error,
-                None => last_words(client, id, Role::System).await?,
-            };
-            bail!("The run failed: {}\n{GO_ON}", text::clean(&error))
-        }
-        Ending::Over(..) => bail!("The run was stopped before it had an answer.\n{GO_ON}"),
-        Ending::Interrupted | Ending::Abandoned => (SignalKind::interrupt(), format!("Stopped. {GO_ON}")),
-        Ending::Left(signal) => (signal, "The run is unfinished. To continue it: midcourse run --resume".into()),
-    };
-    let _ = writeln!(stderr(), "{farewell}");
-    // What a shell reports for a process that the signal killed.
-    Ok(ExitCode::from(128 + signal.as_raw_value() as u8))
-}
-
-/// Read from the store, so that it is whole whatever events were missed.
-async fn last_words(client: &Client, id: SessionId, role: Role) -> Result<String> {
-    let page = client.messages(id, MessageQuery { round_limit: Some(1), ..MessageQuery::default() }).await?;
-    Ok(page
-        .messages
-        .into_iter()
-        .next_back()
-        .filter(|last| last.role == role)
-        .map(|last| last.content)
-        .unwrap_or_default())
-}
-
-/// A file or a pipe gets the answer exactly as the model gave it.
-fn print_answer(answer: &str) -> Result<()> {
-    let answer = if stdout().is_terminal() { &text::clean(answer) } else { answer };
-    match writeln!(stdout(), "{}", answer.strip_suffix('\n').unwrap_or(answer)) {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        printed => printed.context("Cannot print the answer. `midcourse run --resume` prints it again"),
-    }
 }

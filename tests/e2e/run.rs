@@ -210,3 +210,35 @@ async fn a_closed_standard_output_ends_the_command_quietly() {
         assert!(code == Some(expected) && !log.contains("panicked"), "{code:?} {log}");
     }
 }
+
+#[tokio::test]
+async fn a_resume_without_the_runs_model_is_refused_and_loses_nothing() {
+    let rig = Rig::new().await;
+    let (run, _turn) = (start(&rig, &["[[parent]] go"]), rig.model.next("parent").await);
+    signal(&run, Signal::KILL);
+    end(run).await;
+    let mut bare = command(&rig, &["--resume"]);
+    bare.env_remove("MIDCOURSE_MODEL").env_remove("MIDCOURSE_MODEL_URL").env_remove("MIDCOURSE_MODEL_KEY");
+    let (code, _, log) = end(bare.spawn().unwrap()).await;
+    assert!(code == Some(1) && log.contains("uses the model fake"), "{log}");
+
+    let run = start(&rig, &["--resume"]);
+    rig.model.next("parent").await.finish("Answer.").await;
+    assert_eq!(end(run).await.1, "Answer.\n");
+}
+
+#[tokio::test]
+async fn a_reader_that_falls_behind_is_caught_up_and_the_command_still_ends() {
+    let mut rig = Rig::new().await;
+    let run = start(rig.set("max_backlog_bytes", 20_000), &["--json", "[[parent]] go"]);
+    // Nobody reads the output yet, and each of these replies is more than its pipe holds.
+    for _ in 0..3 {
+        let mut turn = rig.model.next("parent").await;
+        turn.say(&"word ".repeat(20_000)).await;
+        turn.call("glob_search", json!({"pattern": "*"})).await;
+    }
+    rig.model.next("parent").await.finish("Answer.").await;
+    let (code, printed, log) = end(run).await;
+    assert!(code == Some(0) && log.contains("Catching up"), "{code:?}");
+    assert!(printed.matches(r#""type":"session_snapshot""#).count() > 1);
+}

@@ -71,15 +71,15 @@ async fn text_typed_before_an_approval_is_no_answer_to_it() {
     assert!(turn.result().to_string().contains("say second"), "{}", turn.result());
     turn.call("write_file", json!({"path": "a.txt", "content": "second"})).await;
     terminal.expect("+ second").await;
+    terminal.type_in("\tou there?\r");
+    let turn = rig.model.next("parent").await;
+    assert!(turn.text().ends_with("you there?"));
+    turn.call("wait_subagents", json!({})).await;
+
     terminal.type_in("r\r");
     rig.model.next("child").await.call("write_file", json!({"path": "a.txt", "content": "third"})).await;
     let child = rig.model.next("child").await;
     assert_eq!(std::fs::read_to_string(rig.folder().join("project/a.txt")).unwrap(), "third");
-
-    terminal.type_in("ou there?\r");
-    let turn = rig.model.next("parent").await;
-    assert!(turn.text().ends_with("you there?"));
-    turn.call("wait_subagents", json!({})).await;
     child.finish("Written.").await;
     rig.model.next("parent").await.finish("Done.").await;
     assert_eq!(end(run).await.1, "Done.\n");

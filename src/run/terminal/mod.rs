@@ -38,6 +38,8 @@ pub struct Terminal {
     draft: Editor,
     answer: Editor,
     asking: bool,
+    /// The user has turned from the prompt that is shown to the draft.
+    aside: bool,
     /// What is yet to be written above the tree.
     notes: Vec<Note>,
     last_kind: Option<Kind>,
@@ -67,6 +69,7 @@ impl Terminal {
             draft: Editor::new(max_message_bytes),
             answer: Editor::new(max_message_bytes),
             asking: false,
+            aside: false,
             notes: Vec::new(),
             last_kind: None,
             due: true,
@@ -89,6 +92,7 @@ impl Terminal {
         self.due = self.keys.is_empty();
         match event {
             Some(Event::Key(key)) if is_control(&key, 'z') => self.screen.suspend(),
+            Some(Event::Key(key)) if key.code == KeyCode::Tab => self.aside = self.asking,
             Some(Event::Key(key)) => return self.press(key),
             Some(Event::Paste(pasted)) => {
                 self.last_key = Instant::now();
@@ -103,7 +107,10 @@ impl Terminal {
         self.last_key = Instant::now();
         match self.editor().press(key) {
             Some(line) if self.asking => Input::Answer(line),
-            Some(line) => Input::Message(line),
+            Some(line) => {
+                self.aside = false;
+                Input::Message(line)
+            }
             None => Input::Nothing,
         }
     }
@@ -127,6 +134,8 @@ impl Terminal {
             self.notes.extend(prompts.show(|session| tree.name(session)));
         }
         let hint = prompts.hint();
+        self.aside &= hint.is_some();
+        let hint = hint.filter(|_| !self.aside);
         self.asking = hint.is_some();
         if !std::mem::take(&mut self.due) && self.notes.is_empty() {
             return;

@@ -1,5 +1,6 @@
 //! The children's parts. Each searches, reads what the search turned up, and reports what the tools returned.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -25,7 +26,8 @@ const DEFINITION: &str = concat!(
     r"|^[A-Za-z_][\w *]*\(.*\) *\{$",
 );
 const HEADING: &str = r"^(#{1,3} |={1,3} |\\(sub)?section|(?i:chapter) )\S*\w";
-const NOTE: &str = r"\b(TODO|FIXME|HACK|XXX|TBD)\b|^\s*[-*] \[ \] ";
+/// A mark that starts a line or a comment, or has a colon after it, and an unticked box. A mere mention is none.
+const NOTE: &str = r"(^|[#/*;%\[-])\s*(TODO|FIXME|HACK|XXX|TBD)\b|\b(TODO|FIXME|TBD):|^\s*[-*] \[ \] ";
 
 /// A tool's text, or its error.
 type Returned<'a> = Result<&'a str, &'a str>;
@@ -68,12 +70,12 @@ fn map(returned: &[Returned]) -> Result<Reply, String> {
     let mut report = format!("It holds {total}.\n\n");
     let folders =
         files.lines.iter().filter_map(|path| path.split_inclusive('/').next().filter(|top| top.ends_with('/')));
-    let kinds = files.lines.iter().filter_map(|path| Some(&path[path.rfind(['.', '/'])?..]));
+    let kinds = files.lines.iter().filter_map(|path| Path::new(path).extension()?.to_str());
     let top = files.lines.iter().filter(|path| !path.contains(['/']) && !path.starts_with('.'));
     let tally = |(name, files): (&str, usize)| format!("{} ({files})", code(name));
     for (label, items) in [
         ("Folders", Vec::from_iter(ranked(folders).into_iter().map(tally))),
-        ("File types", Vec::from_iter(ranked(kinds.filter(|kind| kind.starts_with('.'))).into_iter().map(tally))),
+        ("File types", Vec::from_iter(ranked(kinds).into_iter().map(tally))),
         ("At the top", Vec::from_iter(top.map(|path| code(path)))),
     ] {
         if !items.is_empty() {

@@ -19,7 +19,7 @@ use super::{Chunk, Chunks, Entry, Request};
 /// Reading pace.
 const WORD: Duration = Duration::from_millis(40);
 /// A long reply streams faster, to keep the whole demo short.
-const LONGEST_REPLY: Duration = Duration::from_millis(2800);
+const LONGEST_REPLY: Duration = Duration::from_millis(3500);
 const BYTES_PER_TOKEN: usize = 4;
 
 pub(crate) fn complete(request: Arc<Request>) -> Chunks {

@@ -81,7 +81,7 @@ async fn reports_hold_what_the_tools_returned() {
     let prose = [("book/one.txt", "Chapter One\nIt was late.\n")];
     for (task, files, expected) in [
         (MAP, &code[..], "`ReadMe.md` begins:\n\n````\n# Kettle\n\n```sh\nboil\n```\n````"),
-        (MAP, &prose, "It holds 1 file.\n\n- Folders: `book/` (1)\n- File types: `.txt` (1)"),
+        (MAP, &prose, "It holds 1 file.\n\n- Folders: `book/` (1)\n- File types: `txt` (1)"),
         (MAP, &[], "The folder is empty"),
         ("Any other task", &prose, "It was late."),
         (OUTLINE, &code, "- `src/a:b.py` (1)\n  - line 1: `def boil():`"),

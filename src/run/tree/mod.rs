@@ -1,13 +1,14 @@
 //! What the parent and its children are doing, worked out from their events.
 
-use std::collections::BTreeMap;
-use std::time::Duration;
+mod agent;
 
-use actors::wire::{CallStatus, EndReason, Event, Execution, Message, Phase, Role, SessionId, Status, TaskId};
-use chrono::{DateTime, Utc};
+use std::collections::BTreeMap;
+
+use actors::wire::{CallStatus, EndReason, Event, Execution, Message, Role, SessionId, Status};
 
 use super::note::{Kind, Note};
 use super::text;
+pub use agent::{Activity, Child, Tokens};
 
 /// How much of a child's streamed text is kept. Only its last line is shown.
 const RECENT_BYTES: usize = 1024;
@@ -21,50 +22,6 @@ pub struct Tree {
     pub children: BTreeMap<SessionId, Child>,
     /// The parent's stored reply that may be its answer. It is noted only once the run is seen to go on.
     pub held_reply: String,
-}
-
-/// What one session's run is in the middle of.
-#[derive(Default)]
-pub struct Activity {
-    /// The reply that is streaming.
-    pub text: String,
-    pub thinking: bool,
-    /// The id and the summary of each call without a result.
-    pub calls: Vec<(String, String)>,
-    pub tokens: i64,
-}
-
-#[derive(Default)]
-pub struct Child {
-    pub activity: Activity,
-    executions: BTreeMap<TaskId, Execution>,
-}
-
-impl Child {
-    pub fn latest(&self) -> Option<&Execution> {
-        self.executions.values().next_back()
-    }
-
-    pub fn is_running(&self) -> bool {
-        self.latest().is_none_or(|latest| latest.status == Status::Running)
-    }
-
-    pub fn corrections(&self) -> usize {
-        self.executions.values().filter(|execution| execution.end_reason == Some(EndReason::Corrected)).count()
-    }
-
-    pub fn tokens(&self) -> i64 {
-        let spent = |execution: &Execution| {
-            let stored = execution.total_prompt_tokens.saturating_add(execution.total_completion_tokens);
-            if execution.status == Status::Running { stored.max(self.activity.tokens) } else { stored }
-        };
-        self.executions.values().map(spent).fold(0, i64::saturating_add)
-    }
-
-    pub fn elapsed(&self, now: DateTime<Utc>) -> Duration {
-        let took = |execution: &Execution| (execution.completed_at.unwrap_or(now) - execution.started_at).to_std().ok();
-        self.executions.values().filter_map(took).sum()
-    }
 }
 
 impl Tree {
@@ -112,29 +69,7 @@ impl Tree {
             None if session == self.id => &mut self.parent,
             None => return,
         };
-        match event {
-            Event::SessionSnapshot(snapshot) => {
-                let text = snapshot.partial.as_ref().map(|partial| partial.content.clone()).unwrap_or_default();
-                *activity = Activity { text, tokens: activity.tokens, ..Activity::default() };
-            }
-            Event::SessionStatus { phase: Phase::Running | Phase::WaitingApproval, .. } => {}
-            Event::SessionStatus { .. } | Event::LlmStreamReset(_) => {
-                *activity = Activity { tokens: activity.tokens, ..Activity::default() };
-            }
-            Event::ThinkingStart {} => activity.thinking = true,
-            Event::ThinkingEnd {} => activity.thinking = false,
-            Event::ContentDelta { delta } => activity.text.push_str(delta),
-            Event::ToolCallStart { tool_call_id, tool_name, .. } => {
-                activity.calls.push((tool_call_id.clone(), tool_name.clone()));
-            }
-            Event::MessageSaved { message } if message.role == Role::Assistant => {
-                let calls = message.tool_calls.iter().map(|call| (call.id.clone(), call.summary.clone())).collect();
-                *activity = Activity { calls, tokens: activity.tokens, ..Activity::default() };
-            }
-            Event::ToolCallResult { tool_call_id, .. } => activity.calls.retain(|(id, _)| id != tool_call_id),
-            Event::RunProgress { usage, .. } | Event::MessageEnd(usage) => activity.tokens = usage.total_tokens,
-            _ => {}
-        }
+        activity.track(event);
         if session != self.id && activity.text.len() > 2 * RECENT_BYTES {
             activity.text = text::tail(&activity.text, RECENT_BYTES).into();
         }
@@ -144,11 +79,15 @@ impl Tree {
         let mut notes = Vec::from_iter(self.release_reply());
         if message.role == Role::Assistant {
             self.held_reply = message.content.clone();
-            if !message.tool_calls.is_empty() {
+            if !message.tool_calls.is_empty() || self.has_running_child() {
                 notes.extend(self.release_reply());
             }
         }
         notes
+    }
+
+    pub fn has_running_child(&self) -> bool {
+        self.children.values().any(Child::is_running)
     }
 
     pub fn release_reply(&mut self) -> Option<Note> {
@@ -165,10 +104,10 @@ impl Tree {
         }
         let corrects = child.latest().map(|previous| previous.end_reason == Some(EndReason::Corrected));
         child.executions.insert(execution.id, execution.clone());
-        child.activity.tokens = 0;
+        child.activity.tokens = Tokens::default();
 
         let took = text::elapsed(child.elapsed(execution.completed_at.unwrap_or(execution.started_at)));
-        let cost = format!("{took}, {} tokens", text::tokens(child.tokens()));
+        let cost = format!("{took}, {} tokens", child.tokens().label());
         let task = execution.task_description.as_str();
         let (kind, what, detail) = match (execution.status, corrects) {
             (Status::Running, None) => (Kind::Started, "started", task),
@@ -183,7 +122,7 @@ impl Tree {
     }
 
     pub fn tokens(&self) -> i64 {
-        self.children.values().map(Child::tokens).fold(self.parent.tokens, i64::saturating_add)
+        self.children.values().map(|child| child.tokens().counted).fold(self.parent.tokens.counted, i64::saturating_add)
     }
 
     pub fn summary(&self) -> String {

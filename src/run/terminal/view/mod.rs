@@ -14,7 +14,7 @@ use super::row::{Row, Tone, WIDEST, usable};
 use crate::run::note::Kind;
 use crate::run::prompts::Prompts;
 use crate::run::text;
-use crate::run::tree::{Activity, Child, Tree};
+use crate::run::tree::{Activity, Child, Tokens, Tree};
 
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 /// Below this, tokens and time give way to the text.
@@ -69,11 +69,11 @@ impl View<'_> {
 
     fn parent(&self) -> Row {
         let (id, activity) = (self.tree.id, &self.tree.parent);
-        let running = self.tree.children.values().filter(|child| child.is_running()).count();
-        let doing = match (activity.text.is_empty(), &self.tree.held_reply) {
-            (false, _) => Row::of(Tone::Faint, "writing"),
-            (true, held) if !held.is_empty() && running > 0 => Row::of(Tone::Faint, "waiting for its subagents"),
-            _ => self.doing(id, activity, WIDEST),
+        let held = activity.resting && activity.calls.is_empty() && self.tree.has_running_child();
+        let doing = match activity.text.is_empty() {
+            false => Row::of(Tone::Faint, "writing"),
+            true if held => Row::of(Tone::Faint, "waiting for its subagents"),
+            true => self.doing(id, activity, self.text_width().saturating_sub(self.name_width())),
         };
         let name = self.working(id).then(Tone::Strong, " parent").pad(self.name_width());
         self.with_figures(name.join(doing), activity.tokens, self.elapsed)
@@ -147,7 +147,10 @@ impl View<'_> {
         let said = text::one_line(text::tail(&activity.text, ROW_BYTES));
         let doing = match activity.calls.as_slice() {
             [(_, call)] => text::one_line(call),
-            [(_, call), more @ ..] => format!("{} and {} more", text::one_line(call), more.len()),
+            [(_, call), more @ ..] => {
+                let more = format!(" and {} more", more.len());
+                text::clip(&text::one_line(call), width.saturating_sub(more.len())) + &more
+            }
             [] if activity.thinking => "thinking".into(),
             [] if said.is_empty() => "waiting for the model".into(),
             [] => text::clip_start(&said, width),
@@ -157,10 +160,10 @@ impl View<'_> {
 
     /// The columns to the left of the figures.
     fn text_width(&self) -> usize {
-        usable(self.width).saturating_sub(figures(0, Duration::ZERO, self.width).width())
+        usable(self.width).saturating_sub(figures(Tokens::default(), Duration::ZERO, self.width).width())
     }
 
-    fn with_figures(&self, row: Row, tokens: i64, elapsed: Duration) -> Row {
+    fn with_figures(&self, row: Row, tokens: Tokens, elapsed: Duration) -> Row {
         let width = self.text_width();
         row.clip(width).pad(width).then(Tone::Faint, figures(tokens, elapsed, self.width))
     }
@@ -170,7 +173,14 @@ impl View<'_> {
         let (mut rows, tone, placeholder) = match &self.hint {
             Some((id, hint)) => {
                 let lines = text::wrap(&format!("{}: {hint}", self.tree.name(*id)), usable(self.width));
-                (lines.into_iter().map(|line| Row::of(Tone::Notice, line)).collect(), Tone::Notice, "Enter answers")
+                (
+                    lines.into_iter().map(|line| Row::of(Tone::Notice, line)).collect(),
+                    Tone::Notice,
+                    "Enter answers · Tab to message the parent instead",
+                )
+            }
+            None if self.prompts.hint().is_some() => {
+                (Vec::new(), Tone::Active, "Type to message the parent · Tab to answer")
             }
             None => (Vec::new(), Tone::Active, "Type to message the parent · Ctrl-C stops"),
         };
@@ -188,12 +198,12 @@ impl View<'_> {
     }
 }
 
-fn figures(tokens: i64, elapsed: Duration, width: usize) -> String {
-    let (tokens, elapsed) = (text::tokens(tokens), text::elapsed(elapsed));
+fn figures(tokens: Tokens, elapsed: Duration, width: usize) -> String {
+    let (tokens, elapsed) = (tokens.label(), text::elapsed(elapsed));
     match width {
         ..FIGURES_FROM => String::new(),
-        FIGURES_FROM..70 => format!(" {tokens:>6} {elapsed:>6}"),
-        _ => format!(" {tokens:>6} tokens {elapsed:>6}"),
+        FIGURES_FROM..70 => format!(" {tokens:>7} {elapsed:>6}"),
+        _ => format!(" {tokens:>7} tokens {elapsed:>6}"),
     }
 }
 

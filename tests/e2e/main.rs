@@ -6,6 +6,7 @@ mod access;
 mod approvals;
 mod audit;
 mod local;
+mod real_model;
 mod rest;
 mod restarts;
 mod run;

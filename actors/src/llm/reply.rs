@@ -8,7 +8,8 @@ use serde::de::IgnoredAny;
 
 use super::{Chunk, Failure, FailureKind};
 
-const MAX_PARTS: usize = 1024;
+/// Well above the default of `max_tool_calls`, so that the setting is what a user meets.
+const MAX_PARTS: usize = 4096;
 
 /// Why the model stopped.
 pub(super) enum Ending {

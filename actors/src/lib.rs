@@ -14,6 +14,8 @@ mod runtime;
 mod services;
 mod session;
 mod store;
+#[cfg(test)]
+mod tests;
 mod text;
 mod tools;
 mod watch;

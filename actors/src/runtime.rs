@@ -44,7 +44,7 @@ pub struct Runtime {
     pub(crate) services: Arc<Services>,
     pub(crate) directory: Addr<Directory>,
     accounts: Accounts,
-    _claim: Arc<File>,
+    claim: Arc<File>,
 }
 
 impl Runtime {
@@ -81,16 +81,26 @@ impl Runtime {
         for root in services.store.unfinished_trees().await? {
             directory.do_send(Route(root, Command::Wake));
         }
-        Ok(Self { services, directory, accounts: Accounts::new(database), _claim: Arc::new(claim) })
+        Ok(Self { services, directory, accounts: Accounts::new(database), claim: Arc::new(claim) })
     }
 
     /// Ends every tool and model call and drops every connection. Unfinished runs resume at the next start.
     pub async fn shutdown(&self) {
+        self.halt().await;
+        _ = timeout(LAST_COMMIT_WITHIN, self.services.store.commit(vec![Write::ForgetAttempts])).await;
+        self.release();
+    }
+
+    pub(crate) async fn halt(&self) {
         let (report, closed) = oneshot::channel();
         _ = self.directory.send(Close(report)).await;
         self.services.hub.shut();
         _ = timeout(TOOLS_END_WITHIN, closed).await;
-        _ = timeout(LAST_COMMIT_WITHIN, self.services.store.commit(vec![Write::ForgetAttempts])).await;
+    }
+
+    /// Lets another runtime have the data folder, even while clients of this one are still around.
+    pub(crate) fn release(&self) {
+        _ = self.claim.unlock();
     }
 
     /// An error while storage fails.

@@ -1,0 +1,65 @@
+//! LOCAL calls: which executor gets them, and what becomes of one that is never answered.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::rig::{Socket, Stuck, test};
+use crate::wire::{ClientKind, Peer};
+
+#[test]
+fn a_call_whose_executor_goes_has_an_unknown_outcome_and_is_not_sent_again() {
+    test(async |rig| {
+        let stuck = Stuck::start(&rig).await;
+        let mut next = rig.socket(ClientKind::Executor);
+        drop(stuck.executor);
+        let turn = rig.model.next("child").await;
+        assert!(turn.text().contains("outcome unknown"));
+        turn.call("shell", json!({"command": "second"}));
+        assert_eq!(next.until("tool_execute", stuck.child.id).await["arguments"], r#"{"command":"second"}"#);
+    });
+}
+
+#[test]
+fn a_call_that_overruns_its_timeout_has_an_unknown_outcome() {
+    test(async |rig| {
+        let mut stuck = Stuck::start(&rig).await;
+        rig.pass(Duration::from_secs(610)).await;
+        stuck.executor.until("tool_cancel", stuck.child.id).await;
+        assert!(rig.model.next("child").await.text().contains("outcome unknown"));
+    });
+}
+
+#[test]
+fn a_tree_stays_with_its_executor_and_waits_a_minute_for_it() {
+    test(async |rig| {
+        let named = |id: &str| Socket::open(&rig.client, Peer { client: ClientKind::Executor, executor_id: Some(id.into()), root: None });
+        let mut laptop = named("laptop");
+        let (parent, turn) = rig.parent("parent", json!({"executionMode": "LOCAL"})).await;
+        turn.call("read_file", json!({"path": "a"}));
+        let call = laptop.until("tool_execute", parent.id).await;
+        laptop.reply(&call, "tool_result", "text").await;
+        drop(laptop);
+
+        let _desktop = named("desktop");
+        rig.model.next("parent").await.call("read_file", json!({"path": "b"}));
+        parent.settle().await;
+        rig.pass(Duration::from_secs(61)).await;
+        let turn = rig.model.next("parent").await;
+        assert!(turn.text().contains("did not connect within 60 s"));
+
+        turn.call("read_file", json!({"path": "c"}));
+        parent.settle().await;
+        assert_eq!(named("laptop").until("tool_execute", parent.id).await["arguments"], r#"{"path":"c"}"#);
+    });
+}
+
+#[test]
+fn only_the_executor_that_got_a_call_can_answer_it() {
+    test(async |rig| {
+        let stuck = Stuck::start(&rig).await;
+        rig.socket(ClientKind::Executor).reply(&stuck.call, "tool_result", "forged").await;
+        stuck.executor.reply(&stuck.call, "tool_result", "real").await;
+        assert_eq!(rig.model.next("child").await.results(), ["real"]);
+    });
+}

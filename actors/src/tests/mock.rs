@@ -1,0 +1,167 @@
+//! An `Llm` actor whose every reply is decided by the test. Like a provider, it refuses an invalid history.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use actix::{Actor, Context, Handler, MessageResult};
+use entity::Usage;
+use entity::message::ToolCall;
+use futures::StreamExt;
+use futures::channel::mpsc::{UnboundedReceiver, UnboundedSender, unbounded};
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use crate::llm::{Chunk, Complete, Entry, Failure, FailureKind, Request};
+
+/// `None` makes the stream panic.
+type Cue = Option<Result<Chunk, Failure>>;
+
+/// A conversation is known by the first word of its first message.
+#[derive(Clone, Default)]
+pub struct Mock(Arc<Mutex<State>>);
+
+#[derive(Default)]
+struct State {
+    lines: HashMap<String, Line>,
+    faults: Vec<String>,
+}
+
+struct Line {
+    requests: UnboundedSender<Turn>,
+    waiting: Arc<tokio::sync::Mutex<UnboundedReceiver<Turn>>>,
+    latest: Option<UnboundedSender<Cue>>,
+}
+
+impl State {
+    fn line(&mut self, name: &str) -> &mut Line {
+        self.lines.entry(name.into()).or_insert_with(|| {
+            let (requests, waiting) = unbounded();
+            Line { requests, waiting: Arc::new(waiting.into()), latest: None }
+        })
+    }
+}
+
+impl Mock {
+    pub async fn next(&self, name: &str) -> Turn {
+        let waiting = self.0.lock().line(name).waiting.clone();
+        waiting.lock().await.next().await.unwrap()
+    }
+
+    pub fn has_request(&self, name: &str) -> bool {
+        !self.0.lock().line(name).requests.is_empty()
+    }
+
+    pub fn faults(&self) -> Vec<String> {
+        self.0.lock().faults.clone()
+    }
+}
+
+impl Actor for Mock {
+    type Context = Context<Self>;
+}
+
+impl Handler<Complete> for Mock {
+    type Result = MessageResult<Complete>;
+
+    fn handle(&mut self, Complete(request): Complete, _: &mut Context<Self>) -> Self::Result {
+        let Entry::User(first) = &*request.history[0] else { panic!("the history starts with {:?}", request.history[0]) };
+        let name = first.split_whitespace().next().unwrap().to_owned();
+        let (cues, stream) = unbounded();
+        let mut state = self.0.lock();
+        state.faults.extend(history_fault(&request.history));
+        if state.line(&name).latest.replace(cues.clone()).is_some_and(|earlier| !earlier.is_closed()) {
+            state.faults.push(format!("{name} has two requests open"));
+        }
+        state.line(&name).requests.unbounded_send(Turn { request, cues }).unwrap();
+        MessageResult(stream.map(|cue: Cue| cue.expect("a planted panic")).boxed())
+    }
+}
+
+/// Why a provider would refuse this history.
+pub fn history_fault(history: &[Arc<Entry>]) -> Option<String> {
+    let (mut open, mut seen) = (Vec::new(), HashSet::new());
+    for entry in history {
+        let sound = match &**entry {
+            Entry::Tool { call_id, content, .. } => {
+                open.iter().position(|id| *id == call_id).map(|index| open.remove(index)).is_some() && !content.is_empty()
+            }
+            _ if !open.is_empty() => false,
+            Entry::User(text) => !text.is_empty(),
+            Entry::Assistant { text, calls, .. } => {
+                open.extend(calls.iter().map(|call| &call.id));
+                calls.iter().all(|call| seen.insert(&call.id)) && !(text.is_empty() && calls.is_empty())
+            }
+        };
+        if !sound {
+            return Some(format!("{entry:?} is out of place in {history:?}"));
+        }
+    }
+    (!open.is_empty() || matches!(**history.last()?, Entry::Assistant { .. })).then(|| format!("{history:?} ends badly"))
+}
+
+/// One open model request.
+pub struct Turn {
+    pub request: Arc<Request>,
+    cues: UnboundedSender<Cue>,
+}
+
+impl Turn {
+    pub fn send(&self, chunk: Chunk) {
+        _ = self.cues.unbounded_send(Some(Ok(chunk)));
+    }
+
+    pub fn say(&self, text: &str) {
+        self.send(Chunk::Text(text.into()));
+    }
+
+    pub fn finish(&self, text: &str) {
+        self.say(text);
+        self.calls(&[]);
+    }
+
+    pub fn call(&self, name: &str, arguments: Value) {
+        self.calls(&[(name, arguments)]);
+    }
+
+    /// Every call has the same id, as with some providers.
+    pub fn calls(&self, calls: &[(&str, Value)]) {
+        for (name, arguments) in calls {
+            self.send(Chunk::Call(ToolCall { id: "call".into(), name: (*name).into(), arguments: arguments.to_string() }));
+        }
+        self.send(Chunk::Done { usage: Usage { prompt_tokens: 100, completion_tokens: 10, ..Usage::default() }, replay: None });
+    }
+
+    pub fn fail(&self, kind: FailureKind, message: &str) {
+        _ = self.cues.unbounded_send(Some(Err(Failure { kind, message: message.into() })));
+    }
+
+    pub fn panic(&self) {
+        _ = self.cues.unbounded_send(None);
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.cues.is_closed()
+    }
+
+    pub fn tools(&self) -> Vec<&str> {
+        self.request.tools.iter().map(|tool| tool.name.as_str()).collect()
+    }
+
+    /// All that the model can read, except its own calls.
+    pub fn text(&self) -> String {
+        let text = |entry: &Arc<Entry>| match &**entry {
+            Entry::User(text) | Entry::Assistant { text, .. } | Entry::Tool { content: text, .. } => text.clone(),
+        };
+        self.request.history.iter().map(text).collect::<Vec<_>>().join("\n")
+    }
+
+    /// The results of the latest reply's calls. One that is not JSON is a string.
+    pub fn results(&self) -> Vec<Value> {
+        let reply = self.request.history.iter().rposition(|entry| matches!(**entry, Entry::Assistant { .. })).unwrap();
+        let result = |entry: &Arc<Entry>| match &**entry {
+            Entry::Tool { content, .. } => Some(serde_json::from_str(content).unwrap_or_else(|_| content.as_str().into())),
+            _ => None,
+        };
+        self.request.history[reply..].iter().filter_map(result).collect()
+    }
+}

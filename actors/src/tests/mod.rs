@@ -1,0 +1,12 @@
+//! The real actors and a real store, with a mock model that answers on cue and a clock that moves when told to.
+
+mod correction;
+mod delivery;
+mod executors;
+mod failures;
+mod mock;
+mod permissions;
+mod recovery;
+mod rig;
+mod subagents;
+mod watching;

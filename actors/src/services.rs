@@ -31,6 +31,7 @@ impl Services {
         Surroundings {
             sandboxed: self.toolbox.sandbox().is_ok(),
             agent_types: self.agent_types.clone(),
+            models: self.models.clone(),
             limits: self.limits.clone(),
             ids: self.store.ids.clone(),
         }

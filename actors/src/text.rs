@@ -21,3 +21,16 @@ pub(crate) fn headline(text: &str, count: usize) -> String {
     let start = first_chars(text.trim_start(), 4 * count);
     shortened(&start.split_whitespace().collect::<Vec<_>>().join(" "), count)
 }
+
+/// The length to cut texts to so that together they fit `room`. What short ones leave goes to the long ones.
+pub(crate) fn fair_share(mut lengths: Vec<usize>, mut room: usize) -> usize {
+    lengths.sort_unstable();
+    for (served, length) in lengths.iter().enumerate() {
+        let even = room / (lengths.len() - served);
+        if *length > even {
+            return even;
+        }
+        room -= length;
+    }
+    usize::MAX
+}

@@ -32,6 +32,7 @@ pub struct Model {
     pub total_prompt_tokens: i64,
     pub total_completion_tokens: i64,
     pub total_cached_tokens: i64,
+    pub total_cost_nanos: i64,
 }
 
 #[derive(Clone, Copy, Debug, EnumIter, DeriveRelation)]

@@ -100,6 +100,7 @@ fn tables() -> Vec<TableCreateStatement> {
                 big_integer("total_prompt_tokens"),
                 big_integer("total_completion_tokens"),
                 big_integer("total_cached_tokens"),
+                big_integer("total_cost_nanos"),
             ],
         ),
         table(

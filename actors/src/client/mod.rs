@@ -55,7 +55,8 @@ impl Client {
     }
 
     pub async fn session(&self, id: SessionId) -> Result<Session, Error> {
-        Ok(Session::of(&self.readable(id).await?))
+        let session = Session::of(&self.readable(id).await?);
+        Ok(Session { tree_usage: Some(Usage::of(self.services().store.tree_usage(id).await?)), ..session })
     }
 
     pub async fn messages(&self, id: SessionId, query: MessageQuery) -> Result<MessagePage, Error> {

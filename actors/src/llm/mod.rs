@@ -26,6 +26,7 @@ use serde_json::Value;
 
 pub(crate) use actor::Llm;
 pub use model::{Api, MaxTokensField, Model, Models, Prices};
+pub(crate) use replay::is_bound_to_prefix;
 
 /// Asks for one attempt at a reply. Nothing happens until the stream is polled, and dropping it closes the connection.
 #[derive(actix::Message)]
@@ -70,6 +71,17 @@ pub(crate) enum Entry {
         content: String,
         is_error: bool,
     },
+}
+
+impl Entry {
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::User(text) | Self::Tool { content: text, .. } => text.len(),
+            Self::Assistant { text, calls, .. } => {
+                text.len() + calls.iter().map(|call| call.name.len() + call.arguments.len()).sum::<usize>()
+            }
+        }
+    }
 }
 
 /// A piece of a reply.

@@ -11,6 +11,12 @@ pub(super) fn maker(model: &Model) -> String {
     fingerprint(&format!("{:?} {} {}", model.api, model.url.trim_end_matches('/'), model.model_id))
 }
 
+/// Whether a replay is void once the history before it changes. Those with a `Layout` hold signed or encrypted
+/// thinking, which their providers do without. Chat Completions' providers require theirs back.
+pub(crate) fn is_bound_to_prefix(replay: &Replay) -> bool {
+    replay.data.is_array()
+}
+
 /// Tells which replays a model may be sent.
 pub(super) struct Echo(Option<String>);
 

@@ -49,7 +49,10 @@ pub(crate) enum Report {
     Chunk(Chunk),
     Retry(Retry),
     /// The model call has failed for good.
-    Failed(String),
+    Failed {
+        error: String,
+        overflow: bool,
+    },
     Located {
         index: usize,
         seat: Seat,

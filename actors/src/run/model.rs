@@ -20,17 +20,16 @@ const LONGEST_WAIT: Duration = Duration::from_secs(3_600);
 pub(super) async fn call(run: &RunSetting, request: Arc<Request>) {
     for attempt in 1.. {
         let Err(Failure { kind, message }) = stream(run, &request).await else { return };
+        let fail = |error| run.report(Report::Failed { error, overflow: kind == FailureKind::Overflow });
         let delay = match kind {
             FailureKind::Passing { retry_after } if attempt < ATTEMPTS => {
                 retry_after.unwrap_or_else(|| backoff(attempt))
             }
-            FailureKind::Passing { .. } => {
-                return run.report(Report::Failed(format!("{message} (after {ATTEMPTS} attempts)")));
-            }
-            FailureKind::Overflow | FailureKind::Final => return run.report(Report::Failed(message)),
+            FailureKind::Passing { .. } => return fail(format!("{message} (after {ATTEMPTS} attempts)")),
+            FailureKind::Overflow | FailureKind::Final => return fail(message),
         };
         if delay > LONGEST_WAIT {
-            return run.report(Report::Failed(format!("{message} (the provider asks to wait {} s)", delay.as_secs())));
+            return fail(format!("{message} (the provider asks to wait {} s)", delay.as_secs()));
         }
         run.report(Report::Retry(Retry { reason: message, attempt, delay_seconds: delay.as_secs_f64() }));
         sleep(delay).await;
@@ -51,9 +50,11 @@ async fn stream(run: &RunSetting, request: &Arc<Request>) -> Result<(), Failure>
         size.add(&chunk, limits).map_err(|message| Failure { kind: FailureKind::Final, message })?;
         match chunk {
             Chunk::Alive => {}
-            Chunk::Done { .. } => {
+            Chunk::Done { mut usage, replay } => {
                 drop(chunks);
-                run.report(Report::Chunk(chunk));
+                let prices = run.services.models.find(&request.model).and_then(|model| model.prices);
+                usage.cost_nanos = prices.map_or(0, |prices| (prices.cost(usage) * 1e9).round() as i64);
+                run.report(Report::Chunk(Chunk::Done { usage, replay }));
                 return Ok(());
             }
             chunk => run.report(Report::Chunk(chunk)),

@@ -158,9 +158,12 @@ impl Child {
                 _ if self.talk.has_answered() => Some(Ending::Completed),
                 State::Stopping(..) => None,
                 State::Running(_) => match self.talk.advance(step) {
-                    Next::Turn => {
-                        self.talk.may_ask_model().map(|()| self.talk.ask_model(step)).err().map(Ending::Failed)
-                    }
+                    Next::Turn => self
+                        .talk
+                        .may_ask_model()
+                        .map(|()| self.talk.ask_model(String::new, step))
+                        .err()
+                        .map(Ending::Failed),
                     Next::Wait | Next::Subagents(..) => None,
                 },
             };
@@ -202,6 +205,7 @@ impl Child {
             total_prompt_tokens: 0,
             total_completion_tokens: 0,
             total_cached_tokens: 0,
+            total_cost_nanos: 0,
         };
         self.talk.append(message, &[], step);
         step.writes.push(Write::Execution(Box::new(row.clone())));
@@ -295,6 +299,7 @@ impl Child {
         row.total_prompt_tokens = run.usage.prompt_tokens;
         row.total_completion_tokens = run.usage.completion_tokens;
         row.total_cached_tokens = run.usage.cached_tokens;
+        row.total_cost_nanos = run.usage.cost_nanos;
     }
 }
 

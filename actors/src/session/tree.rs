@@ -7,9 +7,9 @@ use entity::{SessionId, UserId};
 use parking_lot::Mutex;
 
 use super::step::Step;
-use crate::Limits;
 use crate::agents::AgentTypes;
 use crate::store::{Ids, Policy, StoredTree, Write};
+use crate::{Limits, Models};
 
 pub(crate) struct Tree {
     pub root: SessionId,
@@ -18,6 +18,7 @@ pub(crate) struct Tree {
     /// Whether this machine can enforce the shell sandbox.
     pub sandboxed: bool,
     pub agent_types: Arc<AgentTypes>,
+    pub models: Models,
     pub limits: Arc<Limits>,
     pub ids: Arc<Ids>,
     /// One for the whole tree, which is why a child can never exceed its parent's level.
@@ -31,6 +32,7 @@ pub(crate) struct Tree {
 pub(crate) struct Surroundings {
     pub sandboxed: bool,
     pub agent_types: Arc<AgentTypes>,
+    pub models: Models,
     pub limits: Arc<Limits>,
     pub ids: Arc<Ids>,
 }
@@ -45,6 +47,7 @@ impl Tree {
             user_is_admin: stored.user_is_admin,
             sandboxed: around.sandboxed,
             agent_types: around.agent_types,
+            models: around.models,
             limits: around.limits,
             ids: around.ids,
             policy: Mutex::new(policy),

@@ -76,7 +76,7 @@ impl Store {
 
     pub async fn load_tree(&self, root: SessionId) -> Result<Option<StoredTree>, DbErr> {
         let Some(row) = self.session(root).await? else { return Ok(None) };
-        let spent = if row.token_budget.is_some() { self.spent(root).await? } else { 0 };
+        let spent = if row.token_budget.is_some() { self.tree_usage(root).await?.total() } else { 0 };
         let user_is_admin =
             user::Entity::find_by_id(row.user_id).one(&self.db).await?.is_some_and(|user| user.is_admin);
         let parent = self.load_session(row).await?;
@@ -154,8 +154,11 @@ impl Store {
         Ok(Task { changes: row.file_changes.0.iter().filter_map(|id| found.remove(id)).collect(), row })
     }
 
-    async fn spent(&self, root: SessionId) -> Result<i64, DbErr> {
+    /// What a session and its children have spent.
+    pub async fn tree_usage(&self, root: SessionId) -> Result<Usage, DbErr> {
         let usages = session::Entity::find().select_only().column(session::Column::Usage).filter(in_tree(root));
-        Ok(usages.into_tuple::<Usage>().all(&self.db).await?.iter().map(Usage::total).fold(0, i64::saturating_add))
+        let mut sum = Usage::default();
+        usages.into_tuple::<Usage>().all(&self.db).await?.into_iter().for_each(|usage| sum += usage);
+        Ok(sum)
     }
 }

@@ -128,7 +128,7 @@ fn execution_changes() -> OnConflict {
     OnConflict::column(C::Id)
         .update_columns([C::Status, C::EndReason, C::DeliveryStatus, C::Result, C::Error, C::FileChanges])
         .update_columns([C::CompletedAt, C::FinalMessageId, C::TotalRounds, C::TotalToolCalls])
-        .update_columns([C::TotalPromptTokens, C::TotalCompletionTokens, C::TotalCachedTokens])
+        .update_columns([C::TotalPromptTokens, C::TotalCompletionTokens, C::TotalCachedTokens, C::TotalCostNanos])
         // Final is final, whatever a caller sends.
         .action_and_where(C::Status.eq(Status::Running))
         .to_owned()

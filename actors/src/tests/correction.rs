@@ -27,7 +27,12 @@ fn a_correction_suppresses_the_old_run_and_delivers_only_the_new_one() {
         let messages = parent.messages(child.id).await;
         let tail: Vec<_> = messages[3..].iter().map(|message| (message.role, message.content.as_str())).collect();
         let notice = "Interrupted by a correction (因纠偏中断)";
-        let expected = [(Role::Assistant, "wrong way"), (Role::System, notice), (Role::User, "turn"), (Role::Assistant, "right way")];
+        let expected = [
+            (Role::Assistant, "wrong way"),
+            (Role::System, notice),
+            (Role::User, "turn"),
+            (Role::Assistant, "right way"),
+        ];
         assert_eq!(tail, expected);
         let executions = rig.client.executions(parent.id).await.unwrap();
         assert_eq!(executions[0].result.as_deref(), Some(notice));

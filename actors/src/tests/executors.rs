@@ -33,7 +33,9 @@ fn a_call_that_overruns_its_timeout_has_an_unknown_outcome() {
 #[test]
 fn a_tree_stays_with_its_executor_and_waits_a_minute_for_it() {
     test(async |rig| {
-        let named = |id: &str| Socket::open(&rig.client, Peer { client: ClientKind::Executor, executor_id: Some(id.into()), root: None });
+        let named = |id: &str| {
+            Socket::open(&rig.client, Peer { client: ClientKind::Executor, executor_id: Some(id.into()), root: None })
+        };
         let mut laptop = named("laptop");
         let (parent, turn) = rig.parent("parent", json!({"executionMode": "LOCAL"})).await;
         turn.call("read_file", json!({"path": "a"}));

@@ -44,7 +44,10 @@ fn a_passing_failure_is_tried_five_times_with_growing_waits() {
         }
         turn.fail(PASSING, "overloaded");
         assert_eq!(socket.until_phase("FAILED", parent.id).await["error"], "overloaded (after 5 attempts)");
-        assert_eq!(parent.messages(parent.id).await.iter().map(|each| each.role).collect::<Vec<_>>(), [Role::User, Role::System]);
+        assert_eq!(
+            parent.messages(parent.id).await.iter().map(|each| each.role).collect::<Vec<_>>(),
+            [Role::User, Role::System]
+        );
     });
 }
 
@@ -71,7 +74,11 @@ fn a_run_that_passes_a_limit_fails_and_names_it() {
     ] {
         test_with(limits, async |rig| {
             let parent = rig.session(settings).await;
-            parent.spawn("child").await.turn.calls(&[("read_file", json!({"path": "a"})), ("read_file", json!({"path": "b"}))]);
+            parent
+                .spawn("child")
+                .await
+                .turn
+                .calls(&[("read_file", json!({"path": "a"})), ("read_file", json!({"path": "b"}))]);
             let outcome = &parent.tool("wait_subagents", json!({})).await["results"][0];
             assert!(outcome["error"].as_str().unwrap().contains(name), "{outcome}");
         });

@@ -64,8 +64,10 @@ impl Handler<Complete> for Mock {
     type Result = MessageResult<Complete>;
 
     fn handle(&mut self, Complete(request): Complete, _: &mut Context<Self>) -> Self::Result {
-        let Entry::User(first) = &*request.history[0] else { panic!("the history starts with {:?}", request.history[0]) };
-        let name = first.split_whitespace().next().unwrap().to_owned();
+        let Entry::User(first) = &*request.history[0] else {
+            panic!("the history starts with {:?}", request.history[0])
+        };
+        let name = first.trim_start_matches("<record>\nUser:").split_whitespace().next().unwrap().to_owned();
         let (cues, stream) = unbounded();
         let mut state = self.0.lock();
         state.faults.extend(history_fault(&request.history));
@@ -83,7 +85,8 @@ pub fn history_fault(history: &[Arc<Entry>]) -> Option<String> {
     for entry in history {
         let sound = match &**entry {
             Entry::Tool { call_id, content, .. } => {
-                open.iter().position(|id| *id == call_id).map(|index| open.remove(index)).is_some() && !content.is_empty()
+                open.iter().position(|id| *id == call_id).map(|index| open.remove(index)).is_some()
+                    && !content.is_empty()
             }
             _ if !open.is_empty() => false,
             Entry::User(text) => !text.is_empty(),
@@ -96,7 +99,8 @@ pub fn history_fault(history: &[Arc<Entry>]) -> Option<String> {
             return Some(format!("{entry:?} is out of place in {history:?}"));
         }
     }
-    (!open.is_empty() || matches!(**history.last()?, Entry::Assistant { .. })).then(|| format!("{history:?} ends badly"))
+    (!open.is_empty() || matches!(**history.last()?, Entry::Assistant { .. }))
+        .then(|| format!("{history:?} ends badly"))
 }
 
 /// One open model request.
@@ -123,12 +127,21 @@ impl Turn {
         self.calls(&[(name, arguments)]);
     }
 
-    /// Every call has the same id, as with some providers.
     pub fn calls(&self, calls: &[(&str, Value)]) {
-        for (name, arguments) in calls {
-            self.send(Chunk::Call(ToolCall { id: "call".into(), name: (*name).into(), arguments: arguments.to_string() }));
-        }
-        self.send(Chunk::Done { usage: Usage { prompt_tokens: 100, completion_tokens: 10, ..Usage::default() }, replay: None });
+        calls.iter().for_each(|(name, arguments)| self.request_call(name, arguments));
+        self.end(100);
+    }
+
+    /// Every call has the same id, as with some providers.
+    pub fn request_call(&self, name: &str, arguments: &Value) {
+        self.send(Chunk::Call(ToolCall { id: "call".into(), name: name.into(), arguments: arguments.to_string() }));
+    }
+
+    pub fn end(&self, prompt_tokens: i64) {
+        self.send(Chunk::Done {
+            usage: Usage { prompt_tokens, completion_tokens: 10, ..Usage::default() },
+            replay: None,
+        });
     }
 
     pub fn fail(&self, kind: FailureKind, message: &str) {
@@ -159,7 +172,9 @@ impl Turn {
     pub fn results(&self) -> Vec<Value> {
         let reply = self.request.history.iter().rposition(|entry| matches!(**entry, Entry::Assistant { .. })).unwrap();
         let result = |entry: &Arc<Entry>| match &**entry {
-            Entry::Tool { content, .. } => Some(serde_json::from_str(content).unwrap_or_else(|_| content.as_str().into())),
+            Entry::Tool { content, .. } => {
+                Some(serde_json::from_str(content).unwrap_or_else(|_| content.as_str().into()))
+            }
             _ => None,
         };
         self.request.history[reply..].iter().filter_map(result).collect()

@@ -1,10 +1,11 @@
 //! The real actors and a real store, with a mock model that answers on cue and a clock that moves when told to.
 
+mod compaction;
 mod correction;
 mod delivery;
 mod executors;
 mod failures;
-mod mock;
+pub(crate) mod mock;
 mod permissions;
 mod recovery;
 mod rig;

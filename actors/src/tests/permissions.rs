@@ -6,7 +6,13 @@ use super::rig::{Parent, Socket, test};
 use crate::wire::{Answer, Answers, ClientKind, Decision, Peer, SessionId};
 use crate::{Client, Error};
 
-async fn decide(client: &Client, session: SessionId, request: &Value, approved: bool, remember: Value) -> Result<bool, Error> {
+async fn decide(
+    client: &Client,
+    session: SessionId,
+    request: &Value,
+    approved: bool,
+    remember: Value,
+) -> Result<bool, Error> {
     let decision = json!({"requestId": request["requestId"], "approved": approved, "remember": remember});
     Ok(client.decide(session, serde_json::from_value::<Decision>(decision).unwrap()).await?.accepted)
 }
@@ -42,7 +48,11 @@ fn an_answer_that_is_waiting_for_its_turn_outlives_a_crash() {
         let second = socket.until("ask_user_questions", parent.id).await;
         let answers = |asked: &Value, text: &str| Answers {
             request_id: asked["requestId"].as_str().unwrap().into(),
-            answers: vec![Answer { question: String::new(), selected_labels: Vec::new(), custom_input: Some(text.into()) }],
+            answers: vec![Answer {
+                question: String::new(),
+                selected_labels: Vec::new(),
+                custom_input: Some(text.into()),
+            }],
         };
         rig.client.answer(parent.id, answers(&second, "two")).await.unwrap();
 
@@ -50,7 +60,10 @@ fn an_answer_that_is_waiting_for_its_turn_outlives_a_crash() {
         assert_eq!(rig.client.prompts(parent.id).await.unwrap().len(), 1);
         rig.client.answer(parent.id, answers(&first, "one")).await.unwrap();
         let results = rig.model.next("parent").await.results();
-        assert_eq!(results.iter().map(|result| &result["answers"][0]["customInput"]).collect::<Vec<_>>(), ["one", "two"]);
+        assert_eq!(
+            results.iter().map(|result| &result["answers"][0]["customInput"]).collect::<Vec<_>>(),
+            ["one", "two"]
+        );
     });
 }
 

@@ -54,7 +54,10 @@ fn a_correction_cut_short_by_a_crash_is_made_again_once() {
     test(async |rig| {
         let mut stuck = Stuck::start(&rig).await;
         stuck.parent.say("parent").await;
-        rig.model.next("parent").await.call("subagent_followup", json!({"child_session_id": stuck.child.id, "task": "turn"}));
+        rig.model
+            .next("parent")
+            .await
+            .call("subagent_followup", json!({"child_session_id": stuck.child.id, "task": "turn"}));
         stuck.executor.until("tool_cancel", stuck.child.id).await;
         let rig = crash(rig, &mut stuck.parent).await;
 
@@ -117,7 +120,8 @@ fn an_unloaded_tree_keeps_its_watchers_its_outcomes_and_what_it_has_read() {
 #[test]
 fn a_bad_write_fails_only_its_own_tree_which_is_loaded_again() {
     test(async |rig| {
-        let ((unlucky, turn), (other, _)) = (rig.parent("unlucky", json!({})).await, rig.parent("other", json!({})).await);
+        let ((unlucky, turn), (other, _)) =
+            (rig.parent("unlucky", json!({})).await, rig.parent("other", json!({})).await);
         let mut socket = rig.socket(ClientKind::Browser);
         socket.subscribe(unlucky.id).await;
         let trap = "CREATE UNIQUE INDEX trap ON message (content)";
@@ -126,7 +130,10 @@ fn a_bad_write_fails_only_its_own_tree_which_is_loaded_again() {
         let repeated = rig.client.send(unlucky.id, NewMessage { content: "other".into(), event_id: None });
         let (refused, _) = tokio::join!(repeated, other.say("fine"));
         assert!(matches!(refused, Err(Error::Unavailable(_))));
-        assert_eq!(socket.frames.by_ref().filter_map(async |frame| frame.err()).collect::<Vec<_>>().await, [Closed::Resync]);
+        assert_eq!(
+            socket.frames.by_ref().filter_map(async |frame| frame.err()).collect::<Vec<_>>().await,
+            [Closed::Resync]
+        );
         assert_eq!((rig.runtime.health(), other.messages(other.id).await.len()), (Ok(()), 2));
 
         assert_eq!(unlucky.messages(unlucky.id).await.len(), 1);

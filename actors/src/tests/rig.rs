@@ -11,8 +11,9 @@ use tokio::task::JoinHandle;
 use super::mock::{Mock, Turn};
 use crate::directory::Lane;
 use crate::wire::*;
-use crate::{Api, Client, Config, Connection, Error, Frames, Limits, Model, Models, Refusal, Runtime};
+use crate::{Api, Client, Config, Connection, Error, Frames, Limits, Model, Models, Prices, Refusal, Runtime};
 
+pub const CONTEXT_WINDOW: usize = 8_000;
 pub const GRACE: Duration = Duration::from_secs(30);
 
 /// Runs a test on a clock that stands still until `Rig::pass` moves it.
@@ -29,7 +30,8 @@ pub fn test_with(limits: Limits, body: impl AsyncFnOnce(Rig)) {
         let watchdog = tokio::task::spawn_blocking(move || ended.recv_timeout(Duration::from_secs(120)));
         let (mock, folder) = (Mock::default(), TempDir::new().unwrap());
         let mut model = Model::new("mock", Api::Chat, "");
-        model.context_window = Some(1_000_000);
+        model.context_window = Some(CONTEXT_WINDOW as u64);
+        model.prices = Some(Prices { input: 2.0, cached_input: None, output: 5.0 });
         let config = Config { limits, ..Config::new(folder.path().into(), Models::new(model, Vec::new())) };
         tokio::select! {
             () = async { body(Rig::start(mock.clone(), config).await).await } => {}
@@ -62,7 +64,8 @@ impl Rig {
     }
 
     pub async fn other_user(&self) -> Client {
-        self.runtime.client(self.runtime.accounts().add_user("other", false).await.unwrap().user)
+        let token = self.runtime.accounts().add_user("other", false).await.unwrap().token;
+        self.runtime.client(self.runtime.accounts().authenticate(&token).await.unwrap().unwrap().1)
     }
 
     /// A session that has no run, for a program to act on.
@@ -228,7 +231,8 @@ impl Stuck {
 
     /// Returns once the correction is waiting for the run to stop.
     pub async fn correct(&mut self) -> JoinHandle<Result<Value, Refusal>> {
-        let correction = self.parent.begin("subagent_followup", json!({"child_session_id": self.child.id, "task": "turn"}));
+        let correction =
+            self.parent.begin("subagent_followup", json!({"child_session_id": self.child.id, "task": "turn"}));
         self.executor.until("tool_cancel", self.child.id).await;
         correction
     }

@@ -30,8 +30,7 @@ fn a_spawn_returns_the_ids_of_its_execution_and_its_child() {
         turn.call("spawn_subagent", json!({"agent_type": "researcher", "task": "child"}));
         let spawned = rig.model.next("parent").await.results().remove(0);
         let execution = rig.client.executions(parent.id).await.unwrap().remove(0);
-        let expected =
-            json!({"success": true, "task_id": execution.id, "child_session_id": execution.child_session_id, "status": "RUNNING"});
+        let expected = json!({"success": true, "task_id": execution.id, "child_session_id": execution.child_session_id, "status": "RUNNING"});
         assert_eq!(spawned, expected);
         assert_eq!(execution.parent_tool_call_id.as_deref(), Some("call"));
         assert_eq!(rig.model.next("child").await.text(), "child");
@@ -46,7 +45,8 @@ fn a_follow_up_to_an_idle_child_runs_on_its_whole_history() {
         child.turn.finish("first");
         assert_eq!(parent.wait().await, ["first"]);
 
-        let followed = parent.tool("subagent_followup", json!({"child_session_id": child.id.to_string(), "task": "more"})).await;
+        let followed =
+            parent.tool("subagent_followup", json!({"child_session_id": child.id.to_string(), "task": "more"})).await;
         assert_eq!(followed["corrected"], false);
         let turn = rig.model.next("child").await;
         assert_eq!(turn.text(), "child\nfirst\nmore");
@@ -69,7 +69,8 @@ fn only_its_own_parent_can_steer_a_child() {
             (&sibling, json!("twelve"), Refusal::InvalidArguments),
             (&stranger, json!(child.id), Refusal::NotFound),
         ] {
-            let refusal = parent.try_tool("subagent_followup", json!({"child_session_id": target, "task": "obey"})).await;
+            let refusal =
+                parent.try_tool("subagent_followup", json!({"child_session_id": target, "task": "obey"})).await;
             assert_eq!(refusal, Err(code), "{target}");
         }
         for (parent, code) in [(&sibling, Refusal::NotYourSubagent), (&stranger, Refusal::NotFound)] {

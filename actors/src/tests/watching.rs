@@ -42,7 +42,10 @@ fn a_snapshot_holds_what_is_streamed_and_what_waits() {
         assert_eq!(snapshot["partial"], json!({"content": "Let me", "thinking": "Hm."}));
         assert_eq!(snapshot["inbox"][0]["id"], json!(queued));
         assert_eq!(socket.until("tool_call_start", parent.id).await["arguments"], "{\"comm");
-        let query = MessageQuery { up_to_message_id: snapshot["lastMessageId"].as_i64().map(MessageId), ..MessageQuery::default() };
+        let query = MessageQuery {
+            up_to_message_id: snapshot["lastMessageId"].as_i64().map(MessageId),
+            ..MessageQuery::default()
+        };
         assert_eq!(rig.client.messages(parent.id, query).await.unwrap().messages.len(), 1);
     });
 }
@@ -93,7 +96,8 @@ fn a_keyword_is_text_in_any_letter_case() {
             rig.session(json!({"title": title})).await;
         }
         for (keyword, expected) in [("login", "Fix LOGIN"), ("%", "100% done"), ("Über", "Überblick"), ("_", "a_b")] {
-            let found = rig.client.sessions(SessionQuery { keyword: Some(keyword.into()), ..SessionQuery::default() }).await;
+            let found =
+                rig.client.sessions(SessionQuery { keyword: Some(keyword.into()), ..SessionQuery::default() }).await;
             assert_eq!(found.unwrap().iter().map(|session| &session.title).collect::<Vec<_>>(), [expected]);
         }
     });

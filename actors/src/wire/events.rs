@@ -99,6 +99,13 @@ pub enum Event {
     LlmRetry(Retry),
     /// Discards the partial text, thinking and calls.
     LlmStreamReset(Retry),
+    /// The older history is being summarized. The summary comes as a `SYSTEM` message with `metadata.compaction`.
+    CompactionStart {},
+    CompactionEnd {
+        success: bool,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        error: Option<String>,
+    },
     MessageEnd(Usage),
 
     #[serde(rename_all = "camelCase")]

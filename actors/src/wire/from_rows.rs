@@ -11,9 +11,13 @@ const PATCH_BYTES_PER_MESSAGE: usize = 2 << 20;
 
 impl Usage {
     pub(crate) fn of(usage: entity::Usage) -> Self {
-        let entity::Usage { prompt_tokens, completion_tokens, cached_tokens } = usage;
-        Self { prompt_tokens, completion_tokens, total_tokens: usage.total(), cached_tokens }
+        let entity::Usage { prompt_tokens, completion_tokens, cached_tokens, cost_nanos } = usage;
+        Self { prompt_tokens, completion_tokens, total_tokens: usage.total(), cached_tokens, cost: cost(cost_nanos) }
     }
+}
+
+fn cost(nanos: i64) -> Option<f64> {
+    (nanos > 0).then(|| nanos as f64 / 1e9)
 }
 
 impl Session {
@@ -30,6 +34,7 @@ impl Session {
             workspace: row.workspace.clone(),
             model_name: row.model.clone(),
             usage: Usage::of(row.usage),
+            tree_usage: None,
             token_budget: row.token_budget,
             created_at: row.created_at,
             updated_at: row.updated_at,
@@ -130,6 +135,7 @@ impl Execution {
             total_prompt_tokens: row.total_prompt_tokens,
             total_completion_tokens: row.total_completion_tokens,
             total_cached_tokens: row.total_cached_tokens,
+            total_cost: cost(row.total_cost_nanos),
         }
     }
 }

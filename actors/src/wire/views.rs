@@ -40,6 +40,9 @@ pub struct Usage {
     pub completion_tokens: i64,
     pub total_tokens: i64,
     pub cached_tokens: i64,
+    /// In the currency of the model's prices, where they are configured.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost: Option<f64>,
 }
 
 /// One conversation.
@@ -59,6 +62,9 @@ pub struct Session {
     pub model_name: String,
     /// The session's own model calls, without its children's.
     pub usage: Usage,
+    /// The session's and its children's. Only in the reply to `GET /sessions/{id}`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tree_usage: Option<Usage>,
     pub token_budget: Option<i64>,
     pub created_at: DateTime<Utc>,
     pub updated_at: DateTime<Utc>,
@@ -75,7 +81,7 @@ pub struct Message {
     pub tool_calls: Vec<ToolCall>,
     pub tool_call_id: Option<String>,
     /// `TOOL`: `toolName`, `status`, `summary`. `SYSTEM`: one of `subagentOutcomes`,
-    /// `subagentCorrectionInterrupted` and `runError`. `ASSISTANT`: `interrupted`. `USER`: `queued`, while in the inbox.
+    /// `subagentCorrectionInterrupted`, `compaction` and `runError`. `ASSISTANT`: `interrupted`. `USER`: `queued`, while in the inbox.
     #[schema(value_type = HashMap<String, Value>)]
     pub metadata: Map<String, Value>,
     pub file_changes: Vec<FileChange>,
@@ -148,6 +154,8 @@ pub struct Execution {
     pub total_prompt_tokens: i64,
     pub total_completion_tokens: i64,
     pub total_cached_tokens: i64,
+    /// In the currency of the model's prices, where they are configured.
+    pub total_cost: Option<f64>,
 }
 
 /// A child, with the facts of its latest execution.

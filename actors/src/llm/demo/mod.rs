@@ -71,7 +71,7 @@ fn estimate(request: &Request, reply: &Reply) -> Usage {
     let read = request.system.len() + entries.sum::<usize>();
     let written = reply.text.len() + reply.calls.iter().map(|(_, call)| call.to_string().len()).sum::<usize>();
     let tokens = |bytes: usize| bytes.div_ceil(BYTES_PER_TOKEN) as i64;
-    Usage { prompt_tokens: tokens(read), completion_tokens: tokens(written), cached_tokens: 0 }
+    Usage { prompt_tokens: tokens(read), completion_tokens: tokens(written), ..Usage::default() }
 }
 
 #[cfg(test)]

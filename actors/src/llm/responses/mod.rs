@@ -167,6 +167,7 @@ impl Responses {
             prompt_tokens: count(&usage["input_tokens"]).unwrap_or(0),
             completion_tokens: count(&usage["output_tokens"]).unwrap_or(0),
             cached_tokens: count(&usage["input_tokens_details"]["cached_tokens"]).unwrap_or(0),
+            ..Usage::default()
         };
         let status = response.status.as_str().unwrap_or(stage);
         reply.ending = Some(match (status, response.incomplete_details["reason"].as_str()) {

@@ -207,6 +207,6 @@ fn usage_is_found_wherever_it_comes_and_is_not_added_up() {
         vec![json!({ "x_groq": { "usage": usage } })],
     ] {
         let heard = read::<Chat>(&(body("data: STOP\n\n") + &sse(events))).unwrap();
-        assert_eq!(heard.usage, Usage { prompt_tokens: 9, completion_tokens: 4, cached_tokens: 2 });
+        assert_eq!(heard.usage, Usage { prompt_tokens: 9, completion_tokens: 4, cached_tokens: 2, cost_nanos: 0 });
     }
 }

@@ -28,7 +28,11 @@ async fn a_reply_brings_its_thinking_text_calls_and_usage() {
         let heard = reply(&mut Mock::start(api).await, &parts).await.unwrap();
         assert_eq!((&*heard.thinking, &*heard.text), ("Two files.", "Opening them."), "{api:?}");
         assert_eq!(heard.calls, [call("a", "read", r#"{"path":"a.txt"}"#), call("b", "read", r#"{"path":"b.txt"}"#)]);
-        assert_eq!(heard.usage, Usage { prompt_tokens: 100, completion_tokens: 10, cached_tokens: 60 }, "{api:?}");
+        assert_eq!(
+            heard.usage,
+            Usage { prompt_tokens: 100, completion_tokens: 10, cached_tokens: 60, cost_nanos: 0 },
+            "{api:?}"
+        );
     }
 }
 

@@ -68,6 +68,6 @@ fn an_unknown_switch_is_refused() {
 #[test]
 fn cached_tokens_cost_their_own_price() {
     let model = configured(&json!({ "prices": { "input": 2, "cached_input": 0.5, "output": 8 } }));
-    let usage = Usage { prompt_tokens: 3_000_000, cached_tokens: 2_000_000, completion_tokens: 500_000 };
+    let usage = Usage { prompt_tokens: 3_000_000, cached_tokens: 2_000_000, completion_tokens: 500_000, cost_nanos: 0 };
     assert_eq!(model.prices.unwrap().cost(usage), 2.0 + 1.0 + 4.0);
 }

@@ -76,7 +76,7 @@ impl Conversation {
             self.store_results(step);
             let calls = match &mut self.doing {
                 Doing::Nothing => return Next::Turn,
-                Doing::Replying(_) => return Next::Wait,
+                Doing::Replying(_) | Doing::Compacting(_) => return Next::Wait,
                 Doing::Calling(calls) => calls,
             };
             let Some(index) = calls.next_to_start() else { return Next::Wait };

@@ -5,25 +5,46 @@ use std::sync::Arc;
 
 use entity::Role;
 use entity::message::{self, ToolCall};
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::llm::Entry;
+use crate::llm::{self, Entry};
 
 const MAX_ID_BYTES: usize = 40;
 
-/// Only ever appended to, which prompt caches and thinking signatures need.
+/// Only ever appended to between compactions, which prompt caches and thinking signatures need.
 #[derive(Default)]
 pub(super) struct History {
-    entries: Vec<Arc<Entry>>,
+    pub items: Vec<Item>,
+    /// The size of all the items.
+    pub bytes: usize,
     call_ids: HashSet<String>,
     /// The latest reply's calls that have no result yet: the stored id, and the one sent.
     unanswered: VecDeque<(String, String)>,
     invented_ids: usize,
 }
 
+pub(super) struct Item {
+    pub entry: Arc<Entry>,
+    /// That of the message that it was made from.
+    pub position: i64,
+    /// A task, a correction or a user's message, rather than a notice.
+    pub is_instruction: bool,
+}
+
+/// Which messages a summary leaves in the history. It is stored as the summary's `metadata.compaction`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Cut {
+    /// The positions of the instructions that stay, word for word, ahead of the summary.
+    pub pinned: Vec<i64>,
+    /// The position of the first of the messages that follow the summary.
+    pub kept_from: Option<i64>,
+}
+
 impl History {
     pub fn entries(&self) -> Vec<Arc<Entry>> {
-        self.entries.clone()
+        self.items.iter().map(|item| item.entry.clone()).collect()
     }
 
     /// The provider's id if it is usable and new, or else nine letters and digits, which every provider takes.
@@ -39,16 +60,19 @@ impl History {
     }
 
     pub fn push(&mut self, row: &message::Model) {
-        let flagged = |key: &str| row.metadata.as_ref().is_some_and(|metadata| metadata.get(key).is_some());
+        let marked = |key: &str| row.metadata.as_ref().and_then(|metadata| metadata.get(key));
         let blank = row.content.trim().is_empty();
         if row.role == Role::Tool {
             return self.push_result(row);
         }
-        for (_, call_id) in self.unanswered.drain(..) {
-            self.entries.push(Arc::new(Entry::Tool { call_id, content: "No result was kept.".into(), is_error: true }));
+        while let Some((_, call_id)) = self.unanswered.pop_front() {
+            self.add(Entry::Tool { call_id, content: "No result was kept.".into(), is_error: true }, row);
+        }
+        if let Some(cut) = marked("compaction").and_then(|cut| Cut::deserialize(cut).ok()) {
+            return self.compact(&cut, row);
         }
         let entry = match (row.role, row.tool_calls.as_ref().map_or(&[][..], |calls| &calls.0)) {
-            (_, []) if blank || flagged("runError") => return,
+            (_, []) if blank || marked("runError").is_some() => return,
             (Role::Assistant, calls) => Entry::Assistant {
                 text: if blank { String::new() } else { row.content.clone() },
                 calls: calls.iter().map(|call| self.open(call)).collect(),
@@ -56,7 +80,13 @@ impl History {
             },
             _ => Entry::User(row.content.clone()),
         };
-        self.entries.push(Arc::new(entry));
+        self.add(entry, row);
+    }
+
+    fn add(&mut self, entry: Entry, row: &message::Model) {
+        let is_instruction = row.role == Role::User && matches!(entry, Entry::User(_));
+        self.bytes += entry.bytes();
+        self.items.push(Item { entry: Arc::new(entry), position: row.position.unwrap_or_default(), is_instruction });
     }
 
     fn open(&mut self, call: &ToolCall) -> ToolCall {
@@ -73,6 +103,21 @@ impl History {
         let Some((_, call_id)) = answered.and_then(|index| self.unanswered.remove(index)) else { return };
         let content = if row.content.trim().is_empty() { "(no output)".into() } else { row.content.clone() };
         let is_error = row.metadata.as_ref().is_some_and(|metadata| metadata["status"] == "error");
-        self.entries.push(Arc::new(Entry::Tool { call_id, content, is_error }));
+        self.add(Entry::Tool { call_id, content, is_error }, row);
+    }
+
+    fn compact(&mut self, cut: &Cut, summary: &message::Model) {
+        let starts_tail =
+            |item: &Item| Some(item.position) == cut.kept_from && !matches!(*item.entry, Entry::Tool { .. });
+        let mut tail = self.items.split_off(self.items.iter().position(starts_tail).unwrap_or(self.items.len()));
+        for item in &mut tail {
+            if let Entry::Assistant { replay, .. } = Arc::make_mut(&mut item.entry) {
+                replay.take_if(|replay| llm::is_bound_to_prefix(replay));
+            }
+        }
+        self.items.retain(|item| item.is_instruction && cut.pinned.contains(&item.position));
+        self.add(Entry::User(summary.content.clone()), summary);
+        self.items.append(&mut tail);
+        self.bytes = self.items.iter().map(|item| item.entry.bytes()).sum();
     }
 }

@@ -4,14 +4,17 @@
 //! the model or to finish. A session that was just loaded therefore needs no recovery code of its own.
 
 mod calls;
+mod compaction;
 mod history;
 mod prompts;
 mod reply;
+mod summary;
 mod transcript;
 
 use std::sync::Arc;
 
 use calls::Calls;
+use compaction::{Compaction, Fill};
 use entity::message::{self, ToolCall};
 use entity::session::{RunState, StopRequest};
 use entity::{EndReason, MessageId, Phase, Role, Status, file_change, session};
@@ -46,6 +49,7 @@ pub(crate) struct Conversation {
     tools: Toolset,
     max_rounds: u32,
     transcript: Transcript,
+    fill: Fill,
     doing: Doing,
     run_id: RunId,
     run_name: Option<Arc<str>>,
@@ -55,6 +59,7 @@ pub(crate) struct Conversation {
 enum Doing {
     Nothing,
     Replying(Draft),
+    Compacting(Box<Compaction>),
     Calling(Calls),
 }
 
@@ -106,6 +111,7 @@ impl Conversation {
             tools: Toolset::new(&agent.tools, row.session_type),
             max_rounds: agent.max_rounds.unwrap_or(u32::MAX).min(tree.limits.max_rounds),
             doing: Calls::left_open(&history).map_or(Doing::Nothing, Doing::Calling),
+            fill: Fill::default(),
             run_id: RunId(0),
             run_name: row.run.as_ref().map(|run| run.id.as_str().into()),
             standing: Standing::default(),
@@ -152,6 +158,7 @@ impl Conversation {
         self.run_name = Some(name.as_str().into());
         self.row.run = Some(RunState { id: name, ..RunState::default() });
         self.gauge = Gauge::default();
+        self.forget_overflow();
         self.set_phase(Phase::Running, step);
     }
 
@@ -169,7 +176,13 @@ impl Conversation {
         self.tree.check_budget()
     }
 
-    pub(super) fn ask_model(&mut self, step: &mut Step) {
+    /// Asks for the next reply, or first for a summary if the context is full. `must_survive` then ends the summary.
+    pub(super) fn ask_model(&mut self, must_survive: impl FnOnce() -> String, step: &mut Step) {
+        self.row.attempts += 1;
+        self.save(step);
+        if self.compact_if_full(must_survive, step) {
+            return;
+        }
         let request = Request {
             model: self.row.model.clone(),
             system: self.system.clone(),
@@ -177,9 +190,7 @@ impl Conversation {
             history: self.transcript.history.entries(),
         };
         self.doing = Doing::Replying(Draft::default());
-        self.row.attempts += 1;
         self.gauge.enter("model call".into(), step.now);
-        self.save(step);
         self.order(Order::Ask(Arc::new(request)), step);
     }
 
@@ -189,6 +200,9 @@ impl Conversation {
             return None;
         }
         match report {
+            Report::Chunk(chunk) if matches!(self.doing, Doing::Compacting(_)) => {
+                return self.take_summary_chunk(chunk, step);
+            }
             Report::Chunk(chunk) => self.take_chunk(chunk, step),
             Report::Retry(retry) => self.retry(retry, step),
             Report::Located { index, seat, was_bound } => self.seat(index, seat, was_bound, step),
@@ -198,7 +212,7 @@ impl Conversation {
                 self.finish_call(index, output, Vec::new());
                 self.store_results(step);
             }
-            Report::Failed(error) => return Some(Turnout::Failed(error)),
+            Report::Failed { error, overflow } => return self.model_failed(error, overflow, step),
             Report::Died => {
                 self.give_up_started_call();
                 return Some(Turnout::Failed("The run ended on an internal error. The server's log has more.".into()));
@@ -225,6 +239,9 @@ impl Conversation {
 
     /// Leaves the history valid, whatever was cut short: partial text is kept, and open calls get their results.
     pub(super) fn wind_up(&mut self, step: &mut Step) {
+        if matches!(self.doing, Doing::Compacting(_)) {
+            self.give_up_compaction("The run was stopped.", step);
+        }
         self.keep_partial(step);
         self.close_calls(step);
     }
@@ -289,6 +306,7 @@ impl Conversation {
             inbox: inbox.iter().map(|row| wire::Message::of(row, [])).collect(),
         };
         let mut catch_up = vec![Event::SessionSnapshot(snapshot)];
+        catch_up.extend(matches!(self.doing, Doing::Compacting(_)).then_some(Event::CompactionStart {}));
         catch_up.extend(calls.into_iter().map(reply::call_started));
         catch_up.extend(self.prompts().map(|(.., prompt)| prompt.ask.clone().event()));
         step.effects.push(Effect::Subscribe { watcher, session: self.row.id, run: self.run_name.clone(), catch_up });

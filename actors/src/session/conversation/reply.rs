@@ -63,14 +63,23 @@ impl Conversation {
     }
 
     pub(super) fn retry(&mut self, retry: Retry, step: &mut Step) {
-        let Some(draft) = self.take_draft(step) else { return };
+        if let Doing::Compacting(compaction) = &mut self.doing {
+            compaction.text.clear();
+        } else if self.discard_draft(&retry, step) {
+            self.gauge.enter(format!("model call, attempt {}", retry.attempt + 1), step.now);
+            self.doing = Doing::Replying(Draft::default());
+        }
+        self.emit(Event::LlmRetry(retry), step);
+    }
+
+    /// False if no reply was being streamed.
+    pub(super) fn discard_draft(&mut self, why: &Retry, step: &mut Step) -> bool {
+        let Some(draft) = self.take_draft(step) else { return false };
         if !draft.text.is_empty() || !draft.thinking.is_empty() || !draft.calls.is_empty() {
-            self.emit(Event::LlmStreamReset(retry.clone()), step);
+            self.emit(Event::LlmStreamReset(why.clone()), step);
             self.gauge.rewrite(&self.transcript.last_text);
         }
-        self.gauge.enter(format!("model call, attempt {}", retry.attempt + 1), step.now);
-        self.emit(Event::LlmRetry(retry), step);
-        self.doing = Doing::Replying(Draft::default());
+        true
     }
 
     /// Keeps the words of a reply that was cut short. Its calls were never whole, so they are dropped.
@@ -99,12 +108,20 @@ impl Conversation {
         }
         self.append(row, &[], step);
 
+        self.note_reply_size(usage);
+        if let Some(run) = &mut self.row.run {
+            run.rounds += 1;
+            run.tool_calls += calls.len() as u32;
+        }
+        self.account(usage, step);
+    }
+
+    /// Adds a model call that has ended well to the sums of its run, its session and its tree.
+    pub(super) fn account(&mut self, usage: Usage, step: &mut Step) {
         self.tree.spend(usage.total());
         self.row.usage += usage;
         self.row.attempts = 0;
         let Some(run) = &mut self.row.run else { return };
-        run.rounds += 1;
-        run.tool_calls += calls.len() as u32;
         run.usage += usage;
         self.gauge.count(run);
         let progress =

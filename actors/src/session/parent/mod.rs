@@ -160,7 +160,8 @@ impl Parent {
             let changes: Vec<_> = tasks.into_iter().flat_map(|task| task.changes).collect();
             self.talk.notice(text, metadata, &changes, step);
         }
-        self.talk.ask_model(step);
+        let running = self.children.values().filter_map(|slot| slot.running.as_ref());
+        self.talk.ask_model(|| outcome::roll_call(running.map(|child| &child.row)), step);
     }
 
     /// The only way that an outcome becomes `DELIVERED`. The caller stores its text in the same step.

@@ -1,0 +1,115 @@
+//! Long runs in a small context.
+
+use serde_json::json;
+
+use super::mock::Turn;
+use super::rig::{CONTEXT_WINDOW, Rig, test, test_with};
+use crate::Limits;
+use crate::llm::FailureKind;
+use crate::wire::{ClientKind, Role};
+
+/// Plays rounds that read a missing file, and returns the request after them.
+async fn work(rig: &Rig, name: &str, mut turn: Turn, rounds: usize) -> Turn {
+    for round in 0..rounds {
+        turn.say(&format!("round-{round} {:200}", ""));
+        turn.call("read_file", json!({"path": "missing"}));
+        turn = rig.model.next(name).await;
+    }
+    turn
+}
+
+#[test]
+fn three_hundred_rounds_in_a_small_window_keep_the_task_and_the_correction() {
+    test_with(Limits { max_rounds: 400, ..Limits::default() }, async |rig| {
+        let parent = rig.session(json!({})).await;
+        let child = parent.spawn("child").await;
+        parent.tool("subagent_followup", json!({"child_session_id": child.id, "task": "THE CORRECTION"})).await;
+        let (mut rounds, mut summaries) = (0, 0);
+        let last = loop {
+            let turn = rig.model.next("child").await;
+            let tokens = turn.request.history.iter().map(|entry| entry.bytes()).sum::<usize>() / 4;
+            assert!(tokens < CONTEXT_WINDOW, "{tokens} tokens in round {rounds}");
+            if turn.tools().is_empty() {
+                summaries += 1;
+                turn.finish(&format!("SUMMARY-{summaries}"));
+            } else if rounds < 300 {
+                rounds += 1;
+                turn.say(&format!("round-{rounds}. {:400}", ""));
+                turn.request_call("read_file", &json!({"path": "missing"}));
+                turn.end(tokens as i64);
+            } else {
+                break turn;
+            }
+        };
+        let text = last.text();
+        assert!(text.starts_with("child\nTHE CORRECTION\n") && text.contains("round-300."), "{text}");
+        assert!(summaries > 1 && text.matches("SUMMARY-").count() == 1 && !text.contains("round-1."));
+        last.finish("done");
+        assert_eq!(parent.wait().await, ["done"]);
+        assert_eq!(parent.messages(child.id).await.iter().filter(|message| message.role == Role::Tool).count(), 300);
+    });
+}
+
+#[test]
+fn an_overflow_is_compacted_for_once_and_the_summary_outlives_a_crash() {
+    test(async |rig| {
+        let (parent, turn) = rig.parent("parent", json!({})).await;
+        let child = parent.spawn("child").await;
+        work(&rig, "parent", turn, 8).await.fail(FailureKind::Overflow, "too long");
+        let first = rig.model.next("parent").await;
+        first.fail(FailureKind::Overflow, "too long");
+        let halved = rig.model.next("parent").await;
+        assert!(halved.text().len() < first.text().len());
+        halved.finish("SUMMARY");
+        let before = rig.model.next("parent").await;
+        assert!(before.text().contains(&format!(r#""task_id":{},"child_session_id":{}"#, child.task, child.id)));
+
+        let rig = rig.crash().await;
+        let after = rig.model.next("parent").await;
+        assert_eq!(after.request.history, before.request.history);
+        let mut socket = rig.socket(ClientKind::Browser);
+        socket.subscribe(parent.id).await;
+        work(&rig, "parent", after, 8).await.fail(FailureKind::Overflow, "too long");
+        rig.model.next("parent").await.finish("SUMMARY");
+        rig.model.next("parent").await.fail(FailureKind::Overflow, "still too long");
+        assert_eq!(socket.until_phase("FAILED", parent.id).await["error"], "still too long");
+    });
+}
+
+#[test]
+fn a_compaction_that_is_stopped_or_fails_loses_nothing() {
+    test(async |rig| {
+        let parent = rig.session(json!({})).await;
+        let mut socket = rig.socket(ClientKind::Browser);
+        socket.subscribe(parent.id).await;
+        let child = parent.spawn("child").await;
+        let turn = work(&rig, "child", child.turn, 8).await;
+        turn.request_call("read_file", &json!({"path": "missing"}));
+        turn.end(CONTEXT_WINDOW as i64);
+        let summary = rig.model.next("child").await;
+        summary.say("HALF A SUMMARY");
+        parent.tool("subagent_followup", json!({"child_session_id": child.id, "task": "turn"})).await;
+        assert!(summary.is_closed());
+        assert_eq!(socket.until("compaction_end", child.id).await["success"], false);
+
+        rig.model.next("child").await.fail(FailureKind::Final, "refused");
+        assert_eq!(socket.until("compaction_end", child.id).await["error"], "refused");
+        let text = rig.model.next("child").await.text();
+        assert!(text.contains("round-0") && text.ends_with("turn") && !text.contains("SUMMARY"));
+    });
+}
+
+#[test]
+fn cost_adds_up_per_execution_and_per_tree() {
+    test(async |rig| {
+        let parent = rig.session(json!({})).await;
+        for name in ["one", "two"] {
+            parent.spawn(name).await.turn.finish("done");
+        }
+        parent.wait().await;
+        // 100 tokens in at 2 a million, and 10 out at 5.
+        assert_eq!(rig.client.executions(parent.id).await.unwrap()[0].total_cost, Some(0.000_25));
+        let tree = rig.client.session(parent.id).await.unwrap().tree_usage.unwrap();
+        assert_eq!((tree.total_tokens, tree.cost), (220, Some(0.000_5)));
+    });
+}

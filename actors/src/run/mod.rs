@@ -105,19 +105,11 @@ pub(crate) struct Run {
     is_asking_model: bool,
     owes_stopped: bool,
     hold: Option<Hold>,
-    ended_well: bool,
 }
 
 impl Run {
     pub fn new(setting: RunSetting) -> Self {
-        Self {
-            setting: Arc::new(setting),
-            working: 0,
-            is_asking_model: false,
-            owes_stopped: false,
-            hold: None,
-            ended_well: false,
-        }
+        Self { setting: Arc::new(setting), working: 0, is_asking_model: false, owes_stopped: false, hold: None }
     }
 
     fn stop(&mut self) {
@@ -135,10 +127,6 @@ impl Run {
 
 impl Actor for Run {
     type Context = Context<Self>;
-
-    fn stopped(&mut self, _: &mut Context<Self>) {
-        self.ended_well = true;
-    }
 }
 
 impl Handler<Order> for Run {
@@ -182,7 +170,7 @@ impl Handler<Interrupt> for Run {
 impl Drop for Run {
     /// A run that panics still ends, as `FAILED`.
     fn drop(&mut self) {
-        if !self.ended_well {
+        if std::thread::panicking() {
             self.setting.stop.cancel();
             self.setting.report(Report::Died);
         }

@@ -48,10 +48,6 @@ impl Actor for ChildSession {
     fn started(&mut self, context: &mut Context<Self>) {
         self.host.started(self, context);
     }
-
-    fn stopped(&mut self, _: &mut Context<Self>) {
-        self.host.stopped();
-    }
 }
 
 impl Handler<FromParent> for ChildSession {

@@ -21,21 +21,16 @@ pub(super) struct Host {
     pub shared: Arc<Shared>,
     run: Option<(RunId, Addr<Run>)>,
     timers: HashMap<TimerId, SpawnHandle>,
-    ended_well: bool,
 }
 
 impl Host {
     pub fn new(shared: Arc<Shared>) -> Self {
-        Self { shared, run: None, timers: HashMap::new(), ended_well: false }
+        Self { shared, run: None, timers: HashMap::new() }
     }
 
     pub fn started<A: Actor<Context = Context<A>>>(&self, actor: &A, context: &mut Context<A>) {
         let halted = self.shared.home.halt.clone().cancelled_owned();
         context.spawn(halted.into_actor(actor).map(|(), _, context| context.stop()));
-    }
-
-    pub fn stopped(&mut self) {
-        self.ended_well = true;
     }
 
     pub fn carry_out<A>(&mut self, step: Step, talk: &Conversation, context: &mut Context<A>)
@@ -88,7 +83,7 @@ impl Host {
 impl Drop for Host {
     /// A session that panicked leaves its tree in no known state, so the tree is loaded again from storage.
     fn drop(&mut self) {
-        if !self.ended_well {
+        if std::thread::panicking() {
             self.shared.journal.abort();
         }
     }

@@ -96,10 +96,6 @@ impl Actor for ParentSession {
         self.host.started(self, context);
         self.step(Input::Own(Stimulus::Resume), None, context);
     }
-
-    fn stopped(&mut self, _: &mut Context<Self>) {
-        self.host.stopped();
-    }
 }
 
 impl Handler<Command> for ParentSession {

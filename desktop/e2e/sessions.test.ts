@@ -87,6 +87,11 @@ test('a user who is no admin is offered full access and a folder only on their o
   await page.getByLabel('Tools run on').selectOption('My machine')
   expect(await offered()).toEqual([1, 1])
   await window.shows(`midcourse local --server ${server.url}`, page.getByRole('main'))
+
+  await window.button('Add a new token to the command').click()
+  await window.shows('MIDCOURSE_TOKEN=', page.locator('pre'))
+  const token = /=(\S+)/.exec(await page.locator('pre').innerText())?.[1]
+  expect(await server.api('GET', '/users/me', undefined, token)).toMatchObject({ name: 'guest' })
 })
 
 test('sessions are searched, renamed and deleted, and another window follows', async () => {

@@ -4,7 +4,7 @@ import { useSessionStorage } from '@vueuse/core'
 import { ref, shallowRef, watch } from 'vue'
 import { t } from '../locales'
 import { failedWith, get, reasonOf, request, token } from '../server/rest'
-import type { User } from '../server/wire'
+import type { SignedIn, User } from '../server/wire'
 
 export const user = shallowRef<User>()
 export const standing = ref<'checking' | 'unreachable' | 'known'>('checking')
@@ -39,7 +39,7 @@ export async function restoreAccount(): Promise<void> {
 
 async function redeem(code: string): Promise<void> {
   try {
-    const granted = await request<{ token: string; user: User }>('POST', '/auth/sign-in', { body: { code } })
+    const granted = await request<SignedIn>('POST', '/auth/sign-in', { body: { code } })
     admit(granted.token, granted.user)
   } catch (error) {
     refusal.value = failedWith(error, 400, 401) ? t('signIn.usedLink') : reasonOf(error)

@@ -13,7 +13,8 @@ defineProps<{ file: ChangedFile }>()
   <header class="line">
     <code class="clip">{{ file.path }}</code>
     <span v-if="file.changes[0]?.type === 'CREATED'" class="chip">{{ t('diff.created') }}</span>
-    <LineCounts class="grow" :added="file.added" :deleted="file.deleted" />
+    <LineCounts :added="file.added" :deleted="file.deleted" />
+    <span class="grow" />
     <CopyButton :text="file.changes.map((change) => change.patchContent).join('')" />
   </header>
   <DiffLines class="grow" :file />

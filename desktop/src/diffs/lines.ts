@@ -13,7 +13,8 @@ export function linesOf(patch: string): DiffLine[] {
   const lines: DiffLine[] = []
   for (const hunk of hunksOf(patch)) {
     let [before, after] = [hunk.oldStart, hunk.newStart]
-    lines.push({ kind: 'hunk', text: `@@ -${before},${hunk.oldLines} +${after},${hunk.newLines} @@` })
+    // The numbers beside the lines say all that a hunk's header does.
+    if (before > 1 || lines.length > 0) lines.push({ kind: 'hunk', text: '⋯' })
     for (const line of hunk.lines) {
       const text = line.slice(1)
       if (line.startsWith('+')) lines.push({ kind: 'added', text, after: after++ })

@@ -14,7 +14,7 @@ export default {
   composer: {
     label: 'Message',
     idle: 'Send a message',
-    steer: 'Steer it while it runs: say what should change',
+    steer: 'Steer it while it runs',
     send: 'Send',
     stop: 'Stop',
     stopping: 'Stopping…',
@@ -75,7 +75,8 @@ export default {
   local: {
     chip: 'Local',
     title: 'Tools run on your machine',
-    hint: 'Run this in the workspace or a folder above it, with your token in MIDCOURSE_TOKEN, and leave it running.',
+    hint: 'Run this in the workspace or a folder above it, with a token in MIDCOURSE_TOKEN, and leave it running.',
+    addToken: 'Add a new token to the command',
   },
   mode: {
     CLOUD: 'The server',
@@ -96,7 +97,7 @@ export default {
     approval: 'Allow {tool}?',
     approve: 'Allow',
     deny: 'Deny',
-    reason: 'Reason for a denial (optional)',
+    reason: 'Reason for a denial',
     rememberPrefix: 'In this session, always allow commands that start with “{scope}”',
     rememberTool: 'In this session, always allow {scope}',
     inTerminal: 'The terminal that runs this tool is asking. Answer it there.',
@@ -216,7 +217,7 @@ export default {
     ofBudget: 'Total of budget',
   },
   workspace: {
-    CLOUD: 'A folder on the server, or empty for a new one',
+    CLOUD: 'A folder on the server, or none for a new one',
     LOCAL: 'The full path of a folder on your machine',
     managed: 'The session gets a new folder on the server.',
   },

@@ -48,7 +48,7 @@ export function formatRecent(time: string): string {
 export function formatDuration(ms: number): string {
   const seconds = Math.round(ms / 1000)
   const minutes = Math.floor(seconds / 60)
-  if (minutes === 0) return t('duration.seconds', { s: seconds })
+  if (minutes === 0) return t('duration.seconds', { s: seconds || '<1' })
   if (minutes < 60) return t('duration.minutes', { m: minutes, s: seconds % 60 })
   return t('duration.hours', { h: Math.floor(minutes / 60), m: minutes % 60 })
 }

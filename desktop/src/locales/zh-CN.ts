@@ -16,7 +16,7 @@ export default {
   composer: {
     label: '消息',
     idle: '发送消息',
-    steer: '运行中也能纠偏：说出要改变什么',
+    steer: '运行中也可以发消息纠偏',
     send: '发送',
     stop: '停止',
     stopping: '正在停止…',
@@ -77,6 +77,7 @@ export default {
     chip: '本地',
     title: '工具在你的电脑上运行',
     hint: '在工作区或其上级目录中运行以下命令（将令牌放入 MIDCOURSE_TOKEN），并保持运行。',
+    addToken: '生成新令牌并加入命令',
   },
   mode: {
     CLOUD: '服务器',
@@ -97,7 +98,7 @@ export default {
     approval: '允许运行 {tool} 吗？',
     approve: '允许',
     deny: '拒绝',
-    reason: '拒绝的理由（可选）',
+    reason: '拒绝的理由',
     rememberPrefix: '在本会话中始终允许以“{scope}”开头的命令',
     rememberTool: '在本会话中始终允许 {scope}',
     inTerminal: '运行此工具的终端正在询问，请在终端中回答。',

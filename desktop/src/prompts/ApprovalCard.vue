@@ -31,7 +31,7 @@ const deny = (): Promise<void> =>
       <h3 class="line"><ShieldAlert />{{ t('prompts.approval', { tool: approval.toolName }) }}</h3>
       <p class="muted plain">{{ approval.reason }}</p>
     </header>
-    <FieldList :json="approval.arguments" />
+    <FieldList :class="{ whole: approval.toolName === 'shell' }" :json="approval.arguments" />
     <p v-if="approval.askedInTerminal" class="muted">{{ t('prompts.inTerminal') }}</p>
     <fieldset v-else class="stack answer" :disabled="busy">
       <label v-if="scope" class="line">
@@ -53,3 +53,10 @@ const deny = (): Promise<void> =>
     </fieldset>
   </form>
 </template>
+
+<style scoped>
+/* No part of a command may be out of sight when it is allowed. */
+.whole :deep(pre.bounded) {
+  max-height: none;
+}
+</style>

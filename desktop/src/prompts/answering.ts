@@ -3,7 +3,7 @@
 import { ref, type Ref } from 'vue'
 import { t } from '../locales'
 import { post } from '../server/rest'
-import type { Answers, Decision } from '../server/wire'
+import type { Answered, Answers, Decision } from '../server/wire'
 import { report } from '../shell/alerts'
 
 interface Answering<Body> {
@@ -18,7 +18,7 @@ export function useAnswering<Body extends Decision | Answers>(path: string): Ans
   async function send(body: Body): Promise<void> {
     busy.value = true
     try {
-      const { accepted } = await post<{ accepted: boolean }>(path, body)
+      const { accepted } = await post<Answered>(path, body)
       if (!accepted) report(t('prompts.late'))
     } catch (error) {
       busy.value = false

@@ -52,6 +52,6 @@ h1 {
   right: 2px;
   padding: 4px;
   border-radius: 50%;
-  background: var(--ask);
+  background: var(--ask-fill);
 }
 </style>

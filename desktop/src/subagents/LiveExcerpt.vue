@@ -14,8 +14,7 @@ const latest = computed(() => {
   if (!transcript) return ''
   const { content, thinking } = transcript.partial
   const last = transcript.messages.findLast(({ role }) => role !== 'TOOL')
-  const call = last?.toolCalls.at(-1)
-  return lastLine(content || thinking) || (call ? `${call.function.name} ${call.summary}` : '')
+  return lastLine(content || thinking) || (last?.toolCalls.at(-1)?.summary ?? '')
 })
 const shown = refThrottled(latest, REDRAW_MS)
 </script>

@@ -78,6 +78,9 @@ function describe(execution: Execution): string {
   border-radius: 3px;
   background: var(--state);
 }
+.bar[data-state='ASKING'] {
+  background: var(--ask-fill);
+}
 .bar[data-state='CORRECTED'] {
   z-index: 1;
   background: color-mix(in srgb, var(--turn) 45%, var(--panel));

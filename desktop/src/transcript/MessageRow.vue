@@ -22,7 +22,7 @@ const reports = computed(() => (props.row.kind === 'reports' ? reportsOfNotice(p
     :id="row.key"
     :content="row.message.content"
     :thinking="row.message.thinkingContent"
-    :interrupted="row.message.metadata.interrupted === true"
+    :cut-short="row.cutShort"
   />
   <p v-else-if="row.kind === 'corrected'" class="corrected line"><StateMark state="CORRECTED" named /></p>
   <div v-else-if="row.kind === 'failure'" class="failure">

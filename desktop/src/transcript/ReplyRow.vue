@@ -6,7 +6,7 @@ import MarkdownText from '../text/MarkdownText.vue'
 import { lastLine } from './excerpts'
 import { useExpanded } from './surroundings'
 
-const props = defineProps<{ id: string; content: string; thinking?: string | null; interrupted?: boolean }>()
+const props = defineProps<{ id: string; content: string; thinking?: string | null; cutShort?: boolean }>()
 const open = useExpanded(() => `thinking-${props.id}`)
 </script>
 
@@ -20,7 +20,7 @@ const open = useExpanded(() => `thinking-${props.id}`)
       <p v-if="open" class="thinking plain">{{ thinking }}</p>
     </div>
     <MarkdownText v-if="content.trim()" class="text" :text="content" />
-    <span v-if="interrupted" class="chip">{{ t('transcript.cutShort') }}</span>
+    <span v-if="cutShort" class="chip">{{ t('transcript.cutShort') }}</span>
   </div>
 </template>
 

@@ -1,6 +1,6 @@
 // Keeps a scrolling element at its end while its content grows, until the reader scrolls up.
 
-import { useEventListener, useResizeObserver } from '@vueuse/core'
+import { useEventListener, useMousePressed, useResizeObserver } from '@vueuse/core'
 import { ref, type Ref } from 'vue'
 
 const AT_END_PX = 4
@@ -14,6 +14,7 @@ export function useFollowing(scroller: Element, content: Element): { following: 
   let lastTop = 0
   let lastHeight = 0
   let lastGesture = -Infinity
+  const { pressed } = useMousePressed({ target: scroller })
 
   const isAtEnd = (box: HTMLElement): boolean => box.scrollHeight - box.scrollTop - box.clientHeight <= AT_END_PX
 
@@ -32,7 +33,8 @@ export function useFollowing(scroller: Element, content: Element): { following: 
   useEventListener(scroller, 'scroll', () => {
     const box = scroller.value
     if (!box) return
-    const byReader = performance.now() - lastGesture < GESTURE_MS || lastTop - box.scrollTop > box.clientHeight
+    const leapt = lastTop - box.scrollTop > box.clientHeight
+    const byReader = pressed.value || performance.now() - lastGesture < GESTURE_MS || leapt
     if (isAtEnd(box)) following.value ||= box.scrollTop > lastTop
     else if (box.scrollTop < lastTop && byReader && box.scrollHeight >= lastHeight) following.value = false
     else if (following.value) settle()
@@ -41,7 +43,7 @@ export function useFollowing(scroller: Element, content: Element): { following: 
   })
 
   const passive = { passive: true }
-  useEventListener(scroller, ['touchmove', 'keydown', 'pointerdown'], () => (lastGesture = performance.now()), passive)
+  useEventListener(scroller, ['touchmove', 'keydown'], () => (lastGesture = performance.now()), passive)
   useEventListener(
     scroller,
     'wheel',

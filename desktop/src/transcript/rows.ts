@@ -25,7 +25,8 @@ export type Turn = 'first' | 'later' | 'correction'
 
 export type Row = { key: string } & (
   | { kind: 'user'; message: Message; turn: Turn }
-  | { kind: 'reply' | 'reports' | 'corrected' | 'failure' | 'notice'; message: Message }
+  | { kind: 'reply'; message: Message; cutShort: boolean }
+  | { kind: 'reports' | 'corrected' | 'failure' | 'notice'; message: Message }
   | { kind: 'call'; call: Call }
 )
 
@@ -39,6 +40,9 @@ export function rowsOf(messages: readonly Message[], fromStart: boolean): Row[] 
     const key = String(message.id)
     const { metadata } = message
     if (metadata.subagentCorrectionInterrupted) {
+      // The notice says it already.
+      const last = rows.at(-1)
+      if (last?.kind === 'reply') last.cutShort = false
       rows.push({ key, kind: 'corrected', message })
     } else if (message.role === 'USER') {
       const corrects = rows.at(-1)?.kind === 'corrected'
@@ -48,7 +52,8 @@ export function rowsOf(messages: readonly Message[], fromStart: boolean): Row[] 
       const kind = metadata.subagentOutcomes ? 'reports' : metadata.runError ? 'failure' : 'notice'
       rows.push({ key, kind, message })
     } else if (message.role === 'ASSISTANT') {
-      if (message.content.trim() || message.thinkingContent) rows.push({ key, kind: 'reply', message })
+      const cutShort = metadata.interrupted === true
+      if (message.content.trim() || message.thinkingContent) rows.push({ key, kind: 'reply', message, cutShort })
       for (const [index, { id, function: called, summary }] of message.toolCalls.entries()) {
         const call = { id, ...called, summary }
         open.set(id, call)

@@ -1,7 +1,8 @@
 <!-- What a signed-in user sees: the sessions, the open page, and word of anything that has gone wrong. -->
 <script setup lang="ts">
 import { WifiOff, X } from '@lucide/vue'
-import { checkToken } from '../account/account'
+import { defineAsyncComponent } from 'vue'
+import { checkToken, user } from '../account/account'
 import ModalDialog from '../controls/ModalDialog.vue'
 import { t } from '../locales'
 import { link, reconnect, useSocket } from '../server/socket'
@@ -11,6 +12,8 @@ import { alerts, dismiss } from './alerts'
 import { drawer, sessionsFit } from './layout'
 import { route } from './route'
 import SideBar from './SideBar.vue'
+
+const AuditPage = defineAsyncComponent(() => import('../audit/AuditPage.vue'))
 
 useSocket(checkToken)
 </script>
@@ -32,6 +35,7 @@ useSocket(checkToken)
         <SideBar />
       </ModalDialog>
       <SessionPage v-if="route.page === 'session'" :id="route.id" :key="route.id" />
+      <AuditPage v-else-if="route.page === 'audit' && user?.isAdmin" :id="route.id" />
       <HomePage v-else />
     </div>
     <div class="alerts stack">

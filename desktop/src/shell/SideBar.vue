@@ -1,6 +1,6 @@
 <!-- The left panel: the sessions, and who is signed in. -->
 <script setup lang="ts">
-import { Plus } from '@lucide/vue'
+import { Plus, ScrollText } from '@lucide/vue'
 import { user } from '../account/account'
 import { t } from '../locales'
 import { link } from '../server/socket'
@@ -28,6 +28,9 @@ function closeOnLink(event: MouseEvent): void {
     <div class="foot line">
       <span class="link" :class="link" role="img" :aria-label="t(`link.${link}`)" :title="t(`link.${link}`)" />
       <span class="clip grow">{{ user?.name }}</span>
+      <a v-if="user?.isAdmin" class="button quiet small" :href="hrefOf({ page: 'audit' })"
+        ><ScrollText />{{ t('audit.title') }}</a
+      >
       <SettingsMenu />
     </div>
   </nav>

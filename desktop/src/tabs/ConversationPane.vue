@@ -27,7 +27,7 @@ const tree = props.desk.treeOf(parentId)
 const feed = feedOf(sessionId)
 
 const surroundings: Surroundings = {
-  isChild,
+  speaker: isChild ? 'parent' : 'you',
   executions: () => (isChild ? [] : tree.executions.value),
   openChild: (childId) => props.desk.open({ kind: 'subagent', sessionId: childId, parentId }),
   openDiff: (messageId, file) => props.desk.open({ kind: 'diff', messageId, parentId, file }),

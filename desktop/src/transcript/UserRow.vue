@@ -7,13 +7,13 @@ import type { Turn } from './rows'
 import { useSurroundings } from './surroundings'
 
 defineProps<{ message: Message; turn: Turn; queued?: boolean }>()
-const { isChild } = useSurroundings()
+const { speaker } = useSurroundings()
 </script>
 
 <template>
   <div class="user" :class="{ queued, correction: turn === 'correction' }">
     <p class="line meta">
-      <b>{{ t(isChild ? `turn.${turn}` : 'turn.you') }}</b>
+      <b>{{ t(`turn.${speaker === 'parent' ? turn : speaker}`) }}</b>
       <span v-if="queued" class="line"><Clock />{{ t('transcript.queued') }}</span>
       <time v-else :datetime="message.createdAt" :title="formatMoment(message.createdAt)">
         {{ formatRecent(message.createdAt) }}

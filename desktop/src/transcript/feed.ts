@@ -57,6 +57,14 @@ export class Feed {
     }
   }
 
+  /** Shows what is stored, for a session that is not subscribed to. */
+  async loadStored(): Promise<void> {
+    const page = await this.#page({})
+    const upTo = page.messages.at(-1)?.id ?? 0
+    this.#state = reduce(EMPTY, { type: 'session_snapshot', data: { phase: 'IDLE', lastMessageId: upTo, inbox: [] } })
+    this.apply({ type: 'gap_filled', upTo, page })
+  }
+
   async loadOlder(): Promise<void> {
     const before = this.#state.olderBefore
     if (before === undefined) return

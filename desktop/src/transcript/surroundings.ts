@@ -5,8 +5,8 @@ import type { Execution } from '../server/wire'
 import type { ChangedFile } from './rows'
 
 export interface Surroundings {
-  /** In a child's transcript, the `USER` messages are its parent's. */
-  isChild: boolean
+  /** Whose the `USER` messages are: the reader's, a child's parent's, or in the audit another user's. */
+  speaker: 'you' | 'parent' | 'user'
   /** The executions that this session started. */
   executions: () => readonly Execution[]
   openChild: (childId: number) => void

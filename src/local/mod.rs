@@ -32,7 +32,7 @@ pub struct Args {
     #[arg(long, value_name = "DIR", default_value = ".")]
     root: PathBuf,
     /// Your token on that server. Prefer the variable, since other users can see a command line
-    #[arg(long, env = "MIDCOURSE_TOKEN", hide_env_values = true)]
+    #[arg(long, env = "MIDCOURSE_TOKEN", hide_env_values = true, default_value = "", hide_default_value = true)]
     token: String,
     /// Calls that may run side by side. More are refused
     #[arg(long, value_name = "N", default_value_t = 256, value_parser = clap::value_parser!(u16).range(1..))]

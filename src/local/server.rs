@@ -28,7 +28,7 @@ pub enum Failure {
 
 impl Server {
     pub fn new(address: &str, token: &str, root: &Root) -> anyhow::Result<Self> {
-        ensure!(!token.trim().is_empty(), "The token is empty. Set MIDCOURSE_TOKEN to your token on the server");
+        ensure!(!token.trim().is_empty(), "There is no token. Set MIDCOURSE_TOKEN to your token on the server");
         let mut url = stream_url(address)?;
         url.query_pairs_mut()
             .append_pair("token", token.trim())

@@ -71,6 +71,12 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     ensure!(args.task.as_ref().is_none_or(|task| !task.trim().is_empty()), "The task is empty. Say what to do");
     let settings = Settings::load(&args.flags)?;
     let workspace = std::env::current_dir().context("Cannot open the current folder")?;
+    ensure!(
+        !settings.data_dir.starts_with(&workspace),
+        "The current folder contains Midcourse's own data, in {}. Run in a project's folder, \
+         or set --data-dir to a place outside this one",
+        settings.data_dir.display()
+    );
     let runs = Runs::of(&workspace, &settings.data_dir);
     let store = if args.resume { runs.latest()? } else { runs.fresh() };
     let config =

@@ -12,7 +12,7 @@ use crate::Error;
 use crate::directory::Route;
 use crate::session::{Command, title_from};
 use crate::store::{StoredSession, Write};
-use crate::wire::{ExecutionMode, NewSession, NewSideTask, Phase, Session, SessionId};
+use crate::wire::{ExecutionMode, NewSession, NewSideTask, Session, SessionId};
 
 const MAX_PATH_BYTES: usize = 4_096;
 
@@ -22,8 +22,8 @@ impl Client {
         let services = self.services();
         let mode = new.execution_mode.unwrap_or_default();
         self.check_level(mode, new.permission_level)?;
-        let title = checked_title(new.title.unwrap_or_default())?;
-        let model = self.model_named(new.model_name)?;
+        let title = checked_title(new.title.clone().unwrap_or_default())?;
+        let model = self.model_named(new.model_name.clone())?;
         if new.token_budget.is_some_and(|budget| budget < 0) {
             return Err(Error::Invalid("tokenBudget is negative.".into()));
         }
@@ -33,27 +33,9 @@ impl Client {
             ControlFlow::Break(first) => return Ok(first),
             ControlFlow::Continue(claim) => claim,
         };
-        let now = Utc::now().trunc_subsecs(6);
-        let row = session::Model {
-            id,
-            user_id: self.user.id,
-            session_type: SessionType::Normal,
-            parent_session_id: None,
-            title,
-            execution_mode: mode,
-            permission_level: new.permission_level.unwrap_or_default(),
-            workspace: self.workspace(id, mode, new.workspace.filter(|path| !path.is_empty())).await?,
-            model,
-            token_budget: new.token_budget,
-            executor: None,
-            grants: Default::default(),
-            phase: Phase::Idle,
-            run: None,
-            attempts: 0,
-            usage: Default::default(),
-            created_at: now,
-            updated_at: now,
-        };
+        let workspace = self.workspace(id, mode, new.workspace.clone().filter(|path| !path.is_empty())).await?;
+        let row =
+            session::Model { title, model, workspace, ..new.into_row(id, self.user.id, Utc::now().trunc_subsecs(6)) };
         let created = Session::of(&row);
         let agent = agent::Model { session_id: id, definition: services.agent_types.main_agent() };
         let mut writes = vec![Write::Session(Box::new(row)), Write::Agent(agent)];

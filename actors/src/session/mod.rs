@@ -6,6 +6,8 @@ mod conversation;
 mod journal;
 mod outcome;
 mod parent;
+#[cfg(test)]
+mod simulation;
 mod step;
 mod tree;
 

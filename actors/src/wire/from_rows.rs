@@ -1,5 +1,6 @@
 //! Turns stored rows into what clients see, so that a column can change without breaking one.
 
+use chrono::{DateTime, Utc};
 use entity::{execution, file_change, message, session};
 use serde_json::Value;
 
@@ -38,6 +39,32 @@ impl Session {
             token_budget: row.token_budget,
             created_at: row.created_at,
             updated_at: row.updated_at,
+        }
+    }
+}
+
+impl NewSession {
+    /// As it was asked for, with nothing checked.
+    pub(crate) fn into_row(self, id: SessionId, user_id: UserId, now: DateTime<Utc>) -> session::Model {
+        session::Model {
+            id,
+            user_id,
+            session_type: SessionType::Normal,
+            parent_session_id: None,
+            title: self.title.unwrap_or_default(),
+            execution_mode: self.execution_mode.unwrap_or_default(),
+            permission_level: self.permission_level.unwrap_or_default(),
+            workspace: self.workspace.unwrap_or_default(),
+            model: self.model_name.unwrap_or_default(),
+            token_budget: self.token_budget,
+            executor: None,
+            grants: Default::default(),
+            phase: Phase::Idle,
+            run: None,
+            attempts: 0,
+            usage: Default::default(),
+            created_at: now,
+            updated_at: now,
         }
     }
 }

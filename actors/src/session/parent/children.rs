@@ -38,6 +38,16 @@ impl Parent {
         self.running().find(|running| running.row.id == task)
     }
 
+    /// A follow-up can name an id before it is given out. Its lookup must find nothing, not a child that is at work.
+    pub(super) fn fresh_child_id(&self) -> SessionId {
+        loop {
+            let id = self.talk.tree.ids.session();
+            if !self.children.contains_key(&id) {
+                return id;
+            }
+        }
+    }
+
     pub(super) fn adopt(&mut self, stored: StoredChild) {
         let child = Box::new(Child::load(self.talk.tree.clone(), stored));
         let (id, running) = (child.id(), child.running());

@@ -62,7 +62,7 @@ impl Parent {
         self.check_slot()?;
 
         let title = title_from(&format!("{}: {}", agent.agent_type, title_from(&assignment.task)));
-        let mut row = self.talk.row.offshoot(tree.ids.session(), SessionType::Subagent, title.clone(), step.now);
+        let mut row = self.talk.row.offshoot(self.fresh_child_id(), SessionType::Subagent, title.clone(), step.now);
         row.permission_level = tree.policy().level;
         let child = row.id;
         step.writes.push(Write::Agent(agent::Model { session_id: child, definition: agent.clone() }));

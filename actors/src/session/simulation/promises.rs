@@ -1,0 +1,253 @@
+//! The six promises, checked from what is written, ordered and sent. Nothing here looks inside a session.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use entity::{DeliveryStatus, Phase, Role, SessionId, Status, TaskId, message};
+use serde_json::Value;
+
+use super::disk::{Disk, ROOT};
+use super::world::Run;
+use crate::Job;
+use crate::llm::Request;
+use crate::store::Write;
+use crate::tests::mock::history_fault;
+use crate::wire::Event;
+
+pub type Broken = String;
+
+macro_rules! promise {
+    ($name:literal, $holds:expr, $($detail:tt)+) => {
+        if !$holds {
+            return Err(format!("{}: {}", $name, format_args!($($detail)+)));
+        }
+    };
+}
+
+/// What a model says names the execution that it says it for.
+pub fn words_of(task: Option<TaskId>) -> String {
+    format!("<{task:?}>")
+}
+
+#[derive(Default)]
+pub struct Promises {
+    delivered: BTreeSet<i64>,
+    commands: BTreeSet<String>,
+    ended_runs: BTreeSet<Arc<str>>,
+    watchers: BTreeMap<SessionId, Watcher>,
+}
+
+/// What a client that watches one session has seen.
+#[derive(Default)]
+struct Watcher {
+    run: Option<Arc<str>>,
+    messages: i64,
+    partial: String,
+}
+
+impl Promises {
+    /// After a crash, a client starts again from what is stored.
+    pub fn reconnect(&mut self, disk: &Disk) {
+        let watcher = |row: &entity::session::Model| Watcher {
+            run: row.run.as_ref().map(|run| run.id.as_str().into()),
+            messages: disk.history(row.id).len() as i64,
+            partial: String::new(),
+        };
+        self.watchers = disk.sessions.values().map(|row| (row.id, watcher(row))).collect();
+    }
+
+    pub fn check_request<'a>(request: &Request, runs: impl Iterator<Item = &'a Run>) -> Result<(), Broken> {
+        for run in runs {
+            promise!("one run at a time", run.asking.is_none(), "session {} has two model calls", run.session);
+            promise!(
+                "one run at a time",
+                run.tools.is_empty(),
+                "session {} calls its model while a tool works",
+                run.session
+            );
+        }
+        let fault = history_fault(&request.history);
+        promise!("history stays valid", fault.is_none(), "{fault:?}");
+        Ok(())
+    }
+
+    pub fn check_job(&mut self, job: &Job) -> Result<(), Broken> {
+        promise!(
+            "no side effect is repeated",
+            job.tool != "shell" || self.commands.insert(job.arguments.clone()),
+            "{}",
+            job.arguments
+        );
+        Ok(())
+    }
+
+    /// An outcome's text and its `DELIVERED` are one transaction. Only an explicit check or cancel can show it again.
+    pub fn check_transaction(&mut self, writes: &[Write]) -> Result<(), Broken> {
+        let (mut marked, mut pushed, mut readable) = (BTreeSet::new(), Vec::new(), BTreeSet::new());
+        for write in writes {
+            match write {
+                Write::Delivered(task) => {
+                    promise!("delivered once", self.delivered.insert(task.0), "task {task} is delivered again");
+                    marked.insert(task.0);
+                }
+                Write::Message(row) if row.session_id == ROOT => {
+                    let told: Value =
+                        serde_json::from_str(row.content.lines().last().unwrap_or_default()).unwrap_or_default();
+                    pushed.extend(outcomes(&told));
+                    pushed.extend(outcomes(&told["results"]));
+                    readable.extend(outcome(&told));
+                }
+                Write::Receipt(row) => {
+                    readable.extend(outcomes(&row.reply["Ok"]["results"]).chain(outcome(&row.reply["Ok"])))
+                }
+                _ => {}
+            }
+        }
+        for task in pushed {
+            promise!(
+                "delivered once",
+                marked.remove(&task),
+                "task {task} enters the transcript without being delivered"
+            );
+        }
+        promise!("delivered once", marked.is_subset(&readable), "tasks {marked:?} are delivered to nobody");
+        Ok(())
+    }
+
+    /// `disk` is as it was just before the write.
+    pub fn check_write(&self, write: &Write, disk: &Disk) -> Result<(), Broken> {
+        match write {
+            Write::Delivered(task) => {
+                promise!("delivered once", disk.pending().any(|row| row.id == *task), "task {task} was not pending");
+            }
+            Write::Execution(row) => match disk.executions.get(&row.id) {
+                Some(old) => promise!(
+                    "final is final",
+                    old.status == Status::Running,
+                    "task {} is written after its end",
+                    row.id
+                ),
+                None => promise!(
+                    "one run at a time",
+                    disk.task_of(row.child_session_id).is_none(),
+                    "task {} is a second one",
+                    row.id
+                ),
+            },
+            Write::Message(row) if row.role == Role::Assistant => {
+                let foreign = row.content.replace(&words_of(disk.task_of(row.session_id)), "");
+                promise!(
+                    "final is final",
+                    foreign.is_empty(),
+                    "late output {foreign} is stored in session {}",
+                    row.session_id
+                );
+            }
+            Write::Session(row)
+                if row.run.is_none() && disk.sessions.get(&row.id).is_some_and(|old| old.run.is_some()) =>
+            {
+                check_results(&disk.history(row.id))?;
+                // A planted fault leaves delivered outcomes pending, which is for another check to find.
+                let pending = disk.pending().filter(|row| !self.delivered.contains(&row.id.0));
+                let left = disk.running().count() + pending.count() + disk.inbox().count();
+                promise!(
+                    "delivered once",
+                    row.id != ROOT || row.phase != Phase::Completed || left == 0,
+                    "the parent completes early"
+                );
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub fn check_reply(reply: &Value, disk: &Disk) -> Result<(), Broken> {
+        if let Some(task) = reply["task_id"].as_i64() {
+            let stored = disk.executions.get(&TaskId(task));
+            let agrees = stored
+                .is_some_and(|row| reply["status"] == "RUNNING" || reply["status"] == serde_json::json!(row.status));
+            promise!("acknowledged means stored", agrees, "{reply} against {stored:?}");
+        }
+        Ok(())
+    }
+
+    pub fn check_event(
+        &mut self,
+        session: SessionId,
+        run: Option<Arc<str>>,
+        event: Event,
+        disk: &Disk,
+    ) -> Result<(), Broken> {
+        let watcher = self.watchers.entry(session).or_default();
+        if watcher.run.is_none() && matches!(event, Event::SessionStatus { phase: Phase::Running, .. }) {
+            promise!(
+                "nothing is dropped",
+                run.as_ref().is_some_and(|run| !self.ended_runs.contains(run)),
+                "{run:?} starts again"
+            );
+            watcher.run.clone_from(&run);
+        }
+        promise!("nothing is dropped", run.is_none() || run == watcher.run, "{event:?} comes outside its run");
+        match event {
+            Event::SessionStatus { phase: Phase::Completed | Phase::Failed | Phase::Cancelled, .. } => {
+                promise!(
+                    "nothing is dropped",
+                    watcher.partial.is_empty(),
+                    "{} was streamed and never stored",
+                    watcher.partial
+                );
+                self.ended_runs.extend(watcher.run.take());
+            }
+            Event::ContentDelta { delta } => watcher.partial.push_str(&delta),
+            Event::LlmStreamReset(_) => watcher.partial.clear(),
+            Event::UserMessageSaved { message_id, .. } => {
+                promise!("acknowledged means stored", disk.messages.contains_key(&message_id), "message {message_id}");
+            }
+            Event::MessageSaved { message } => {
+                let position = disk.messages.get(&message.id).map(|row| row.position);
+                promise!("acknowledged means stored", position.is_some(), "message {}", message.id);
+                promise!(
+                    "nothing is dropped",
+                    position == Some(Some(watcher.messages)),
+                    "message {} is out of order",
+                    message.id
+                );
+                watcher.messages += 1;
+                let streamed =
+                    message.role != Role::Assistant || message.content == std::mem::take(&mut watcher.partial);
+                promise!("nothing is dropped", streamed, "message {} differs from what was streamed", message.id);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Once nothing more can happen, nothing is running, waiting or undelivered.
+    pub fn check_rest(disk: &Disk) -> Result<(), Broken> {
+        for row in disk.executions.values() {
+            let settled = row.status != Status::Running && row.delivery_status != DeliveryStatus::Pending;
+            promise!("delivered once", settled, "{row:?} is left over");
+        }
+        for row in disk.sessions.values() {
+            promise!("nothing hangs", row.run.is_none() && disk.inbox().count() == 0, "{row:?}");
+        }
+        Ok(())
+    }
+}
+
+/// Every stored call has exactly one result, in call order.
+fn check_results(history: &[&message::Model]) -> Result<(), Broken> {
+    let calls: Vec<_> =
+        history.iter().flat_map(|row| &row.tool_calls).flat_map(|calls| &calls.0).map(|call| &call.id).collect();
+    let results: Vec<_> = history.iter().flat_map(|row| &row.tool_call_id).collect();
+    promise!("history stays valid", calls == results, "calls {calls:?} have results {results:?}");
+    Ok(())
+}
+
+fn outcome(value: &Value) -> Option<i64> {
+    value.get("result").and(value["task_id"].as_i64())
+}
+
+fn outcomes(list: &Value) -> impl Iterator<Item = i64> {
+    list.as_array().into_iter().flatten().filter_map(outcome)
+}

@@ -1,0 +1,263 @@
+//! What the actors, the journal and the runs do, with every queue laid open so that any order can be chosen.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
+
+use chrono::Utc;
+use entity::{SessionId, TaskId};
+use serde_json::Value;
+use tokio::sync::oneshot;
+
+use super::disk::{Disk, ROOT};
+use super::promises::{Broken, Promises};
+use crate::agents::AgentTypes;
+use crate::run::{Order, Report};
+use crate::session::child::{self, Child};
+use crate::session::parent::{self, Find, Mail, Parent};
+use crate::session::step::{Control, Effect, RunId, Step, Stimulus, TimerId};
+use crate::session::tree::{Surroundings, Tree};
+use crate::store::Write;
+use crate::{Error, Limits, Model, Models};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fault {
+    /// `DELIVERED` is not stored with the text that delivers it.
+    ForgottenDelivery,
+    /// A run says that it has stopped while a tool still works.
+    SkippedAck,
+    /// What an old run reports is taken for the new one's.
+    LateWrite,
+}
+
+/// A message in a mailbox, and whether it holds the transaction open.
+type Mailbox<T> = VecDeque<(T, bool)>;
+
+pub struct World {
+    pub fault: Option<Fault>,
+    pub disk: Disk,
+    pub promises: Promises,
+    pub memory: Memory,
+    pub requests: Vec<oneshot::Receiver<Result<Value, Error>>>,
+    /// Makes each command different, so that a repeated one shows.
+    pub commands: usize,
+    around: Surroundings,
+}
+
+/// All that a crash loses.
+pub struct Memory {
+    parent: Parent,
+    pub to_parent: Mailbox<parent::Input>,
+    /// By order of adoption, since a retired actor can still be emptying its mailbox when its successor starts.
+    pub children: Vec<ChildActor>,
+    pub runs: Vec<Run>,
+    pub timers: BTreeSet<(Owner, TimerId)>,
+    pub finds: Vec<Find>,
+    writes: Vec<Write>,
+    effects: Vec<Effect>,
+    orders: Vec<(usize, Order)>,
+    unsent_finds: Vec<Find>,
+    current_runs: BTreeMap<Owner, usize>,
+}
+
+pub struct ChildActor {
+    logic: Box<Child>,
+    pub mailbox: Mailbox<child::Input>,
+}
+
+/// The parent's actor, or a child's by its index.
+pub type Owner = Option<usize>;
+
+pub struct Run {
+    pub owner: Owner,
+    pub session: SessionId,
+    pub id: RunId,
+    pub orders: Mailbox<Order>,
+    /// While a model call is open, the execution that it was made for.
+    pub asking: Option<Option<TaskId>>,
+    pub tools: Vec<usize>,
+    pub stopping: bool,
+}
+
+impl World {
+    pub fn new(fault: Option<Fault>) -> Self {
+        let around = Surroundings {
+            sandboxed: true,
+            agent_types: Arc::new(AgentTypes::built_in()),
+            models: Models::new(Model::demo(), Vec::new()),
+            limits: Arc::new(Limits { max_subagents: 3, ..Limits::default() }),
+            ids: Arc::default(),
+        };
+        let disk = Disk::with_parent(around.agent_types.main_agent());
+        let memory = Memory::load(&disk, &around);
+        Self { fault, disk, promises: Promises::default(), memory, requests: Vec::new(), commands: 0, around }
+    }
+
+    pub fn crash(&mut self) {
+        self.memory = Memory::load(&self.disk, &self.around);
+        self.promises.reconnect(&self.disk);
+    }
+
+    pub fn can_commit(&self) -> bool {
+        let Memory { to_parent, children, runs, writes, effects, orders, unsent_finds, .. } = &self.memory;
+        let held = to_parent.iter().any(|(_, hold)| *hold)
+            || children.iter().flat_map(|child| &child.mailbox).any(|(_, hold)| *hold)
+            || runs.iter().flat_map(|run| &run.orders).any(|(_, hold)| *hold);
+        !held && writes.len() + effects.len() + orders.len() + unsent_finds.len() > 0
+    }
+
+    pub fn store(&mut self) -> Result<(), Broken> {
+        let writes = std::mem::take(&mut self.memory.writes);
+        self.promises.check_transaction(&writes)?;
+        for write in writes {
+            self.promises.check_write(&write, &self.disk)?;
+            if !(self.fault == Some(Fault::ForgottenDelivery) && matches!(write, Write::Delivered(_))) {
+                self.disk.apply(write);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn commit(&mut self) -> Result<(), Broken> {
+        self.store()?;
+        for effect in std::mem::take(&mut self.memory.effects) {
+            match effect {
+                Effect::Emit { session, run, event } => self.promises.check_event(session, run, event, &self.disk)?,
+                Effect::Then(action) => action(),
+                _ => {}
+            }
+        }
+        for (run, order) in std::mem::take(&mut self.memory.orders) {
+            self.memory.runs[run].orders.push_back((order, false));
+        }
+        self.memory.finds.append(&mut self.memory.unsent_finds);
+        self.requests
+            .iter_mut()
+            .filter_map(|request| request.try_recv().ok()?.ok())
+            .try_for_each(|reply| Promises::check_reply(&reply, &self.disk))
+    }
+
+    /// Lets a run take its next order.
+    pub fn obey(&mut self, index: usize) -> Result<(), Broken> {
+        let runs = &mut self.memory.runs;
+        let Some((order, hold)) = runs[index].orders.pop_front() else { return Ok(()) };
+        let session = runs[index].session;
+        match order {
+            Order::Stop => {
+                (runs[index].stopping, runs[index].asking) = (true, None);
+                if runs[index].tools.is_empty() || self.fault == Some(Fault::SkippedAck) {
+                    self.report(index, Report::Stopped, hold);
+                }
+            }
+            _ if runs[index].stopping => {}
+            Order::Ask(request) => {
+                Promises::check_request(&request, runs.iter().filter(|run| run.session == session))?;
+                runs[index].asking = Some(self.disk.task_of(session));
+            }
+            Order::Work { index: call, job } => {
+                self.promises.check_job(&job)?;
+                runs[index].tools.push(call);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub fn report(&mut self, run: usize, report: Report, hold: bool) {
+        let Run { owner, id, .. } = self.memory.runs[run];
+        self.stimulate(owner, Stimulus::Run(id, report), hold);
+    }
+
+    pub fn stimulate(&mut self, owner: Owner, stimulus: Stimulus, hold: bool) {
+        match owner {
+            None => self.memory.to_parent.push_back((parent::Input::Own(stimulus), hold)),
+            Some(child) => self.memory.children[child].mailbox.push_back((child::Input::Own(stimulus), hold)),
+        }
+    }
+
+    pub fn step_parent(&mut self) {
+        let memory = &mut self.memory;
+        let Some((input, _)) = memory.to_parent.pop_front() else { return };
+        let mut step = Step::new(Utc::now());
+        for mail in memory.parent.handle(input, &mut step) {
+            match mail {
+                Mail::Adopt(logic) => memory.children.push(ChildActor { logic, mailbox: Mailbox::new() }),
+                Mail::Tell(id, input) => {
+                    memory
+                        .children
+                        .iter_mut()
+                        .rfind(|child| child.logic.id() == id)
+                        .unwrap()
+                        .mailbox
+                        .push_back((input, true));
+                }
+                Mail::Retire(_) => {}
+                Mail::Find(find) => memory.unsent_finds.push(find),
+            }
+        }
+        memory.carry_out(None, ROOT, memory.parent.talk.run(), step);
+    }
+
+    pub fn step_child(&mut self, index: usize) {
+        let child = &mut self.memory.children[index];
+        let Some((mut input, _)) = child.mailbox.pop_front() else { return };
+        if let (Some(Fault::LateWrite), child::Input::Own(Stimulus::Run(run, Report::Chunk(_)))) =
+            (self.fault, &mut input)
+        {
+            *run = child.logic.talk.run().unwrap_or(*run);
+        }
+        let mut step = Step::new(Utc::now());
+        let (news, id, run) = (child.logic.handle(input, &mut step), child.logic.id(), child.logic.talk.run());
+        self.memory.to_parent.extend(news.into_iter().map(|news| (parent::Input::News(id, news), true)));
+        self.memory.carry_out(Some(index), id, run, step);
+    }
+}
+
+impl Memory {
+    fn load(disk: &Disk, around: &Surroundings) -> Self {
+        let stored = disk.tree();
+        Self {
+            parent: Parent::load(&Tree::new(&stored, around.clone()), stored),
+            to_parent: [(parent::Input::Own(Stimulus::Resume), false)].into(),
+            children: Vec::new(),
+            runs: Vec::new(),
+            timers: BTreeSet::new(),
+            finds: Vec::new(),
+            writes: Vec::new(),
+            effects: Vec::new(),
+            orders: Vec::new(),
+            unsent_finds: Vec::new(),
+            current_runs: BTreeMap::new(),
+        }
+    }
+
+    fn carry_out(&mut self, owner: Owner, session: SessionId, run: Option<RunId>, step: Step) {
+        if self.current_runs.get(&owner).map(|index| self.runs[*index].id) != run {
+            self.current_runs.remove(&owner);
+            if let Some(id) = run {
+                self.current_runs.insert(owner, self.runs.len());
+                self.runs.push(Run {
+                    owner,
+                    session,
+                    id,
+                    orders: Mailbox::new(),
+                    asking: None,
+                    tools: Vec::new(),
+                    stopping: false,
+                });
+            }
+        }
+        for control in step.controls {
+            match (control, self.current_runs.get(&owner).copied()) {
+                (Control::Order(id, order), Some(index)) if self.runs[index].id == id => {
+                    self.orders.push((index, order))
+                }
+                (Control::Interrupt, Some(index)) => self.runs[index].orders.push_back((Order::Stop, true)),
+                (Control::StartTimer(timer, _), _) => _ = self.timers.insert((owner, timer)),
+                (Control::CancelTimer(timer), _) => _ = self.timers.remove(&(owner, timer)),
+                (Control::Order(..) | Control::Interrupt, _) => {}
+            }
+        }
+        self.writes.extend(step.writes);
+        self.effects.extend(step.effects);
+    }
+}

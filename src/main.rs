@@ -7,6 +7,7 @@ mod run;
 mod serve;
 mod server;
 mod settings;
+mod telemetry;
 
 use std::process::ExitCode;
 

@@ -1,6 +1,6 @@
 //! `midcourse serve`: starts the runtime and the HTTP server, and stops them on a signal.
 
-use std::io::{IsTerminal, Write, stderr, stdout};
+use std::io::{Write, stdout};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::pin::pin;
 use std::time::Duration;
@@ -10,7 +10,6 @@ use anyhow::{Context, Result};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use socket2::{SockRef, TcpKeepalive};
 use tokio::signal::unix::{SignalKind, signal};
-use tracing_subscriber::EnvFilter;
 
 use crate::server::{self, SignIn};
 use crate::settings::{Flags, Settings};
@@ -31,8 +30,10 @@ pub async fn serve(args: Args) -> Result<()> {
     let settings = Settings::load(&args.flags)?;
     let config = settings.runtime_config(settings.data_dir.clone())?;
     let max_frame_bytes = config.limits.max_frame_bytes;
-    start_logging(&settings.log)?;
+    let _telemetry = crate::telemetry::start(&settings.log, settings.log_format)?;
     raise_open_file_limit();
+    // Caught, so that a limit on file size fails the write instead of ending the process.
+    drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
     let mut stop = pin!(stop_signal()?);
 
     // Binding comes first, so that a server that cannot listen resumes no run.
@@ -60,14 +61,6 @@ pub async fn serve(args: Args) -> Result<()> {
     runtime.shutdown().await;
     let server = server?;
     let _ = tokio::time::timeout(FAREWELL, futures::future::join(server.handle().stop(true), server)).await;
-    Ok(())
-}
-
-fn start_logging(filter: &str) -> Result<()> {
-    let filter = EnvFilter::builder()
-        .parse(format!("actix_server=warn,sea_orm_migration=warn,sqlx=warn,{filter}"))
-        .context("MIDCOURSE_LOG is not a log filter, such as `debug`")?;
-    tracing_subscriber::fmt().with_env_filter(filter).with_writer(stderr).with_ansi(stderr().is_terminal()).init();
     Ok(())
 }
 

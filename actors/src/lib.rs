@@ -9,10 +9,12 @@ mod error;
 mod executors;
 mod limits;
 mod llm;
+mod metrics;
 mod run;
 mod runtime;
 mod services;
 mod session;
+mod spans;
 mod store;
 #[cfg(test)]
 mod tests;

@@ -74,6 +74,7 @@ impl Runtime {
             hub: Arc::default(),
             executors: Default::default(),
             claims: Default::default(),
+            metrics: Arc::default(),
             toolbox,
         });
 
@@ -106,6 +107,11 @@ impl Runtime {
     /// An error while storage fails.
     pub fn health(&self) -> Result<(), Error> {
         self.services.store.health()
+    }
+
+    /// Counts and timings, in the OpenMetrics text format that Prometheus reads.
+    pub fn metrics(&self) -> String {
+        self.services.metrics.text()
     }
 
     pub fn accounts(&self) -> &Accounts {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::agents::AgentTypes;
 use crate::client::Claims;
 use crate::executors::Executors;
+use crate::metrics::Metrics;
 use crate::run::Slots;
 use crate::session::Surroundings;
 use crate::store::Store;
@@ -24,6 +25,7 @@ pub(crate) struct Services {
     pub slots: Slots,
     pub toolbox: Toolbox,
     pub claims: Claims,
+    pub metrics: Arc<Metrics>,
 }
 
 impl Services {

@@ -70,6 +70,7 @@ impl From<Permission> for PermissionLevel {
 pub async fn run(args: Args) -> Result<ExitCode> {
     ensure!(args.task.as_ref().is_none_or(|task| !task.trim().is_empty()), "The task is empty. Say what to do");
     let settings = Settings::load(&args.flags)?;
+    let _telemetry = crate::telemetry::start("off", settings.log_format)?;
     let workspace = std::env::current_dir().context("Cannot open the current folder")?;
     ensure!(
         !settings.data_dir.starts_with(&workspace),

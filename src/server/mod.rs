@@ -62,6 +62,7 @@ pub fn start(
             .route("/api/ws/stream", web::get().to(socket::upgrade))
             .route("/healthz", web::get().to(health))
             .route("/healthz", web::head().to(health))
+            .route("/metrics", web::get().to(metrics))
             .route("/openapi.json", web::get().to(openapi::serve))
             .default_service(web::to(unrouted))
             .wrap(from_fn(log))
@@ -81,10 +82,16 @@ async fn health(state: Data<State>) -> Reply<&'static str> {
     success(state.runtime.health().map(|()| "ok")?)
 }
 
+async fn metrics(state: Data<State>) -> HttpResponse {
+    HttpResponse::Ok()
+        .content_type("application/openmetrics-text; version=1.0.0; charset=utf-8")
+        .body(state.runtime.metrics())
+}
+
 async fn unrouted(request: HttpRequest) -> HttpResponse {
     let (method, path) = (request.method(), request.path());
     let allowed = match path {
-        "/openapi.json" | "/api/v1/openapi.json" | "/api/ws/stream" => Some("GET".into()),
+        "/metrics" | "/openapi.json" | "/api/v1/openapi.json" | "/api/ws/stream" => Some("GET".into()),
         _ => openapi::methods_of(path),
     };
     let Some(allowed) = allowed else {

@@ -14,6 +14,7 @@ use directories::ProjectDirs;
 use serde::Deserialize;
 use serde_json::json;
 
+use crate::telemetry::LogFormat;
 use sources::{Environment, Sources};
 
 /// The flags that say where the settings and the data are.
@@ -51,6 +52,7 @@ struct Values {
     data_dir: Option<PathBuf>,
     token: Option<String>,
     log: Option<String>,
+    log_format: LogFormat,
     model: Option<String>,
     model_url: Option<String>,
     model_key: Option<String>,
@@ -75,6 +77,7 @@ pub struct Settings {
     pub data_dir: PathBuf,
     pub token: Option<String>,
     pub log: String,
+    pub log_format: LogFormat,
     /// False when the demo stands in for a model that nobody has chosen.
     pub model_named: bool,
     values: Values,
@@ -101,6 +104,7 @@ impl Settings {
             data_dir,
             token: values.token.clone(),
             log: values.log.clone().unwrap_or_else(|| "info".into()),
+            log_format: values.log_format,
             model_named: values.model.is_some() || !values.models.is_empty(),
             values,
             sources,
@@ -116,6 +120,8 @@ impl Settings {
         config.limits = values.limits.clone();
         config.toolbox.sandbox_read = paths("sandbox.read", &values.sandbox.read)?;
         config.toolbox.sandbox_write = paths("sandbox.write", &values.sandbox.write)?;
+        // It can hold a token and a key.
+        config.toolbox.sandbox_hide.extend(sources.file());
         Ok(config)
     }
 }

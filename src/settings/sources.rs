@@ -17,8 +17,19 @@ use super::Flags;
 
 pub type Environment = BTreeMap<OsString, OsString>;
 
-const TEXT_KEYS: [&str; 10] =
-    ["listen", "data_dir", "token", "log", "model", "model_url", "model_key", "model_api", "database_url", "nats_url"];
+const TEXT_KEYS: [&str; 11] = [
+    "listen",
+    "data_dir",
+    "token",
+    "log",
+    "log_format",
+    "model",
+    "model_url",
+    "model_key",
+    "model_api",
+    "database_url",
+    "nats_url",
+];
 
 pub struct Sources {
     figment: Figment,
@@ -85,6 +96,10 @@ impl Sources {
             (item, offset) = (inner, key.span().map_or(offset, |span| span.start));
         }
         format!("{}: `{key}`", place(file, document.raw(), offset))
+    }
+
+    pub fn file(&self) -> Option<PathBuf> {
+        self.file.as_ref().and_then(|(path, _)| std::path::absolute(path).ok())
     }
 
     pub fn file_has(&self, path: &[&str]) -> bool {

@@ -14,4 +14,5 @@ mod sandbox;
 mod shell;
 mod sockets;
 mod subagents;
+mod telemetry;
 mod terminal;

@@ -147,6 +147,11 @@ impl Models {
         self.0.iter().find(|model| model.name == name)
     }
 
+    /// A session whose model is no longer configured goes on with the default one, unless that is the script.
+    pub(crate) fn or_default<'a>(&'a self, name: &'a str) -> &'a str {
+        if self.find(name).is_none() && self.0[0].api != Api::Demo { self.default_name() } else { name }
+    }
+
     pub(crate) fn default_name(&self) -> &str {
         &self.0[0].name
     }

@@ -82,6 +82,7 @@ pub(crate) struct RunSetting {
     pub llm: Recipient<Complete>,
     /// This run's own. Halting the tree cancels it too.
     pub stop: CancellationToken,
+    pub span: tracing::Span,
     /// The tree does not count as gone while a tool of this run works.
     pub _tree: Journal,
 }

@@ -1,16 +1,21 @@
 //! One model call, with its turn in the queue, its limits and its retries.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use entity::Usage;
+use entity::message::Replay;
 use futures::StreamExt;
 use tokio::time::{sleep, timeout};
+use tracing::Span;
 
 use super::{Report, RunSetting};
-use crate::Limits;
 use crate::limits::seconds;
 use crate::llm::{Chunk, Complete, Failure, FailureKind, Request};
+use crate::metrics::Counted;
+use crate::services::Services;
 use crate::wire::Retry;
+use crate::{Limits, spans};
 
 const ATTEMPTS: u32 = 5;
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
@@ -19,7 +24,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(3_600);
 
 pub(super) async fn call(run: &RunSetting, request: Arc<Request>) {
     for attempt in 1.. {
-        let Err(Failure { kind, message }) = stream(run, &request).await else { return };
+        let Err(Failure { kind, message }) = attempt_reply(run, &request).await else { return };
         let fail = |error| run.report(Report::Failed { error, overflow: kind == FailureKind::Overflow });
         let delay = match kind {
             FailureKind::Passing { retry_after } if attempt < ATTEMPTS => {
@@ -37,9 +42,26 @@ pub(super) async fn call(run: &RunSetting, request: Arc<Request>) {
 }
 
 /// One attempt. It holds a slot only while it lasts, so backing off costs none.
-async fn stream(run: &RunSetting, request: &Arc<Request>) -> Result<(), Failure> {
+async fn attempt_reply(run: &RunSetting, request: &Arc<Request>) -> Result<(), Failure> {
+    let Services { slots, models, metrics, .. } = &*run.services;
+    let _slot = slots.acquire(run.user).await;
+    let (_open, began) = (Counted::new(&metrics.model_calls), Instant::now());
+    let model = models.find(&request.model);
+    let span = model.map_or_else(Span::none, |model| spans::model_call(&run.span, model));
+
+    let ended = stream(run, request).await.map(|(usage, replay)| {
+        let cost = model.and_then(|model| model.prices).map_or(0.0, |prices| prices.cost(usage));
+        (Usage { cost_nanos: (cost * 1e9).round() as i64, ..usage }, replay)
+    });
+    let usage = ended.as_ref().ok().map(|(usage, _)| *usage);
+    spans::end_model_call(&span, usage);
+    metrics.model_call(&request.model, began.elapsed(), usage);
+    ended.map(|(usage, replay)| run.report(Report::Chunk(Chunk::Done { usage, replay })))
+}
+
+/// Reports each chunk but the last, which it returns once the connection is closed.
+async fn stream(run: &RunSetting, request: &Arc<Request>) -> Result<(Usage, Option<Replay>), Failure> {
     let limits = &run.services.limits;
-    let _slot = run.services.slots.acquire(run.user).await;
     let mut chunks =
         run.llm.send(Complete(request.clone())).await.map_err(|_| passing("The model client is gone.".into()))?;
     let (idle, mut size) = (seconds(limits.model_idle_secs), Size::default());
@@ -50,13 +72,7 @@ async fn stream(run: &RunSetting, request: &Arc<Request>) -> Result<(), Failure>
         size.add(&chunk, limits).map_err(|message| Failure { kind: FailureKind::Final, message })?;
         match chunk {
             Chunk::Alive => {}
-            Chunk::Done { mut usage, replay } => {
-                drop(chunks);
-                let prices = run.services.models.find(&request.model).and_then(|model| model.prices);
-                usage.cost_nanos = prices.map_or(0, |prices| (prices.cost(usage) * 1e9).round() as i64);
-                run.report(Report::Chunk(Chunk::Done { usage, replay }));
-                return Ok(());
-            }
+            Chunk::Done { usage, replay } => return Ok((usage, replay)),
             chunk => run.report(Report::Chunk(chunk)),
         }
     }

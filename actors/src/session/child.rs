@@ -17,7 +17,6 @@ use crate::{Error, Refusal};
 
 pub(crate) struct Child {
     pub talk: Conversation,
-    agent_type: String,
     state: State,
     news: Vec<News>,
 }
@@ -69,7 +68,6 @@ pub(crate) struct Running {
 impl Child {
     pub fn load(tree: Arc<Tree>, stored: StoredChild) -> Self {
         Self {
-            agent_type: stored.session.agent.agent_type.clone(),
             talk: Conversation::load(tree, stored.session),
             state: stored.task.map_or(State::Idle, State::Running),
             news: Vec::new(),
@@ -186,7 +184,7 @@ impl Child {
             user_id: self.talk.tree.user,
             parent_session_id: self.talk.tree.root,
             child_session_id: self.id(),
-            agent_type: Some(self.agent_type.clone()),
+            agent_type: Some(self.talk.agent_type.clone()),
             invocation_type: assignment.invocation,
             parent_tool_call_id: assignment.call_id,
             task_description: assignment.task,

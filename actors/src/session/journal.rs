@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Instant;
 
 use entity::{SessionId, UserId};
 use tokio::sync::mpsc;
@@ -12,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::step::{Effect, Standing};
 use crate::Error;
+use crate::metrics::Metrics;
 use crate::store::{Store, Write};
 use crate::watch::Hub;
 use crate::wire::TreeStatus;
@@ -78,7 +80,9 @@ impl Entries {
                 transaction = self.next_transaction() => transaction.ok_or_else(Error::interrupted)?,
             };
             if !writes.is_empty() {
+                let began = Instant::now();
                 store.commit(writes).await?;
+                audience.metrics.commit_seconds.observe(began.elapsed().as_secs_f64());
             }
             audience.carry_out(effects);
         }
@@ -111,6 +115,7 @@ impl Entries {
 /// Whom a tree's effects reach.
 pub(crate) struct Audience {
     hub: Arc<Hub>,
+    metrics: Arc<Metrics>,
     user: UserId,
     root: SessionId,
     standings: BTreeMap<SessionId, Standing>,
@@ -118,9 +123,9 @@ pub(crate) struct Audience {
 }
 
 impl Audience {
-    pub fn new(hub: Arc<Hub>, root: &entity::session::Model) -> Self {
+    pub fn new(hub: Arc<Hub>, metrics: Arc<Metrics>, root: &entity::session::Model) -> Self {
         let announced = TreeStatus { parent_session_id: root.parent_session_id, ..TreeStatus::default() };
-        Self { hub, user: root.user_id, root: root.id, standings: BTreeMap::new(), announced }
+        Self { hub, metrics, user: root.user_id, root: root.id, standings: BTreeMap::new(), announced }
     }
 
     /// Sends the watchers away for a fresh snapshot, after a commit whose events they may never get.
@@ -133,6 +138,7 @@ impl Audience {
         for effect in effects {
             match effect {
                 Effect::Emit { session, run, event } => {
+                    self.metrics.observe(&event);
                     self.hub.publish(session, || event.frame(Some(session), run.as_deref()));
                 }
                 Effect::Announce(event) => self.hub.announce(self.user, &event.frame(Some(self.root), None)),

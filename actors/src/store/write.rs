@@ -111,7 +111,7 @@ where
 
 fn session_changes() -> OnConflict {
     use session::Column::*;
-    OnConflict::column(Id).update_columns([Title, Phase, Run, Attempts, Usage, UpdatedAt]).to_owned()
+    OnConflict::column(Id).update_columns([Title, Model, Phase, Run, Attempts, Usage, UpdatedAt]).to_owned()
 }
 
 fn message_changes() -> OnConflict {

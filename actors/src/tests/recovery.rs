@@ -9,7 +9,7 @@ use serde_json::json;
 use super::rig::{Parent, Rig, Stuck, test};
 use crate::store::Database;
 use crate::wire::{ClientKind, NewMessage, Phase};
-use crate::{Closed, Error};
+use crate::{Api, Closed, Error, Model, Models};
 
 async fn crash(rig: Rig, parent: &mut Parent) -> Rig {
     parent.settle().await;
@@ -79,6 +79,17 @@ fn a_model_call_cut_short_by_five_crashes_fails() {
         parent.settle().await;
         assert_eq!(rig.client.session(parent.id).await.unwrap().phase, Phase::Failed);
         assert!(!rig.model.has_request("parent"));
+    });
+}
+
+#[test]
+fn a_run_whose_model_is_no_longer_configured_goes_on_with_the_default() {
+    test(async |mut rig| {
+        let (mut parent, _) = rig.parent("parent", json!({})).await;
+        rig.config.models = Models::new(Model::new("newer", Api::Chat, ""), Vec::new());
+        let rig = crash(rig, &mut parent).await;
+        assert_eq!(rig.model.next("parent").await.request.model, "newer");
+        assert_eq!(rig.client.session(parent.id).await.unwrap().model_name, "newer");
     });
 }
 

@@ -70,6 +70,10 @@ pub(crate) fn names(groups: &[&[&str]]) -> Vec<String> {
     groups.concat().into_iter().map(Into::into).collect()
 }
 
+pub(crate) fn is_built_in(name: &str) -> bool {
+    entry(name).is_some()
+}
+
 /// Whether a call can run beside others, and again after a crash.
 pub(crate) fn only_reads(name: &str) -> bool {
     entry(name).is_some_and(|entry| match entry.kind {

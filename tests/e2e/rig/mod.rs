@@ -80,7 +80,11 @@ impl Rig {
 
     /// `set("grace_secs", 1)` gives later commands `MIDCOURSE_GRACE_SECS=1`. An empty value unsets.
     pub fn set(&mut self, name: &str, value: impl ToString) -> &mut Self {
-        self.settings.insert(format!("MIDCOURSE_{}", name.to_uppercase()), value.to_string());
+        self.set_variable(&format!("MIDCOURSE_{}", name.to_uppercase()), value)
+    }
+
+    pub fn set_variable(&mut self, name: &str, value: impl ToString) -> &mut Self {
+        self.settings.insert(name.into(), value.to_string());
         self
     }
 

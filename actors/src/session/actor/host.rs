@@ -4,23 +4,36 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use actix::{Actor, ActorContext, ActorFutureExt, Addr, AsyncContext, Context, Handler, SpawnHandle, WrapFuture};
+use parking_lot::Mutex;
+use tracing::Span;
 
 use super::{Heard, Home};
+use crate::metrics::Counted;
 use crate::run::{Interrupt, Run, RunSetting};
 use crate::session::conversation::Conversation;
 use crate::session::journal::Journal;
 use crate::session::step::{Control, Effect, RunId, Step, Stimulus, TimerId};
+use crate::spans::RunSpans;
 
 /// What the actors of one tree share.
 pub(super) struct Shared {
     pub home: Home,
     pub journal: Journal,
+    /// That of the parent's run, under which its children's go.
+    pub parents_span: Mutex<Span>,
 }
 
 pub(super) struct Host {
     pub shared: Arc<Shared>,
-    run: Option<(RunId, Addr<Run>)>,
+    run: Option<Current>,
     timers: HashMap<TimerId, SpawnHandle>,
+}
+
+struct Current {
+    id: RunId,
+    address: Addr<Run>,
+    spans: RunSpans,
+    _active: Counted,
 }
 
 impl Host {
@@ -38,16 +51,27 @@ impl Host {
         A: Actor<Context = Context<A>> + Handler<Heard>,
     {
         let Step { writes, mut effects, controls, .. } = step;
-        if self.run.as_ref().map(|(id, _)| *id) != talk.run() {
-            self.run = talk.run().map(|id| (id, self.start_run(id, talk, context)));
+        if let Some(Current { spans, .. }) = &mut self.run {
+            for effect in &effects {
+                if let Effect::Emit { event, .. } = effect {
+                    spans.observe(event);
+                }
+            }
+        }
+        if self.run.as_ref().map(|run| run.id) != talk.run() {
+            self.run = talk.run().map(|id| self.start_run(id, talk, context));
+            if talk.is_parent() {
+                *self.shared.parents_span.lock() =
+                    self.run.as_ref().map_or_else(Span::none, |run| run.spans.run.clone());
+            }
         }
         for control in controls {
             match (control, &self.run) {
-                (Control::Order(id, order), Some((current, run))) if id == *current => {
-                    let run = run.clone();
+                (Control::Order(id, order), Some(run)) if id == run.id => {
+                    let run = run.address.clone();
                     effects.push(Effect::Then(Box::new(move || run.do_send(order))));
                 }
-                (Control::Interrupt, Some((_, run))) => run.do_send(Interrupt(self.shared.journal.hold())),
+                (Control::Interrupt, Some(run)) => run.address.do_send(Interrupt(self.shared.journal.hold())),
                 (Control::Order(..) | Control::Interrupt, _) => {}
                 (Control::StartTimer(timer, after), _) => {
                     self.timers.insert(timer, context.notify_later(Heard(Stimulus::Timer(timer), None), after));
@@ -60,11 +84,13 @@ impl Host {
         self.shared.journal.record(writes, effects);
     }
 
-    fn start_run<A>(&self, id: RunId, talk: &Conversation, context: &Context<A>) -> Addr<Run>
+    fn start_run<A>(&self, id: RunId, talk: &Conversation, context: &Context<A>) -> Current
     where
         A: Actor<Context = Context<A>> + Handler<Heard>,
     {
-        let Shared { home, journal } = &*self.shared;
+        let Shared { home, journal, parents_span } = &*self.shared;
+        let above = if talk.is_parent() { Span::none() } else { parents_span.lock().clone() };
+        let spans = RunSpans::new(&above, talk.row.id, &talk.agent_type);
         let setting = RunSetting {
             id,
             user: talk.tree.user,
@@ -74,9 +100,10 @@ impl Host {
             services: home.services.clone(),
             llm: home.llm.clone(),
             stop: home.halt.child_token(),
+            span: spans.run.clone(),
             _tree: journal.clone(),
         };
-        Run::new(setting).start()
+        Current { id, address: Run::new(setting).start(), spans, _active: Counted::new(&home.services.metrics.runs) }
     }
 }
 

@@ -11,6 +11,7 @@ use entity::SessionId;
 use host::Shared;
 pub(crate) use parent::ParentSession;
 use tokio_util::sync::CancellationToken;
+use tracing::Span;
 
 use super::journal::{Audience, Hold, Journal};
 use super::parent::Parent;
@@ -19,6 +20,7 @@ use super::tree::Tree;
 use crate::Error;
 use crate::directory::AtRest;
 use crate::llm::Complete;
+use crate::metrics::Counted;
 use crate::services::Services;
 
 /// From a session's own run or timers.
@@ -44,10 +46,12 @@ pub(crate) fn tree(
     let life = async move {
         let (services, halt) = (home.services.clone(), home.halt.clone());
         let Some(stored) = services.store.load_tree(root).await? else { return Ok(()) };
-        let mut audience = Audience::new(services.hub.clone(), &stored.parent.row);
+        let _loaded = Counted::new(&services.metrics.trees);
+        let mut audience = Audience::new(services.hub.clone(), services.metrics.clone(), &stored.parent.row);
         let (journal, mut entries) = Journal::new();
         let parent = Parent::load(&Tree::new(&stored, services.surroundings()), stored);
-        Context::with_receiver(mailbox).run(ParentSession::new(parent, Arc::new(Shared { home, journal })));
+        Context::with_receiver(mailbox)
+            .run(ParentSession::new(parent, Arc::new(Shared { home, journal, parents_span: Span::none().into() })));
 
         let committed = entries.commit(&services.store, &mut audience, &halt).await;
         halt.cancel();

@@ -42,6 +42,7 @@ pub(super) const CORRECTED: &str = "Interrupted by a correction (因纠偏中断
 pub(crate) struct Conversation {
     pub tree: Arc<Tree>,
     pub row: session::Model,
+    pub agent_type: String,
     pub gauge: Gauge,
     /// The files changed by this session's own calls, until its owner takes them.
     pub changed: Vec<file_change::Model>,
@@ -101,10 +102,12 @@ pub(crate) fn title_from(text: &str) -> String {
 
 impl Conversation {
     pub(super) fn load(tree: Arc<Tree>, stored: StoredSession) -> Self {
-        let StoredSession { row, agent, history, prompts, .. } = stored;
+        let StoredSession { mut row, agent, history, prompts, .. } = stored;
+        row.model = tree.models.or_default(&row.model).into();
         let mut transcript = Transcript::default();
         history.iter().for_each(|message| transcript.note(message));
         let mut talk = Self {
+            agent_type: agent.agent_type,
             gauge: Gauge::default(),
             changed: Vec::new(),
             system: agent.prompt.into(),
@@ -131,6 +134,10 @@ impl Conversation {
     /// The current run, if there is one.
     pub fn run(&self) -> Option<RunId> {
         self.row.run.as_ref().map(|_| self.run_id)
+    }
+
+    pub fn is_parent(&self) -> bool {
+        self.row.id == self.tree.root
     }
 
     pub(super) fn stored_stop(&self) -> Option<StopRequest> {
@@ -260,7 +267,7 @@ impl Conversation {
                 if *reason == EndReason::Corrected {
                     self.notice(CORRECTED.into(), json!({"subagentCorrectionInterrupted": true}), &[], step);
                 }
-                end_reason = (self.row.id != self.tree.root).then_some(*reason);
+                end_reason = (!self.is_parent()).then_some(*reason);
             }
         }
 

@@ -1,7 +1,8 @@
 //! Starts and ends the whole runtime.
 
+use std::collections::BTreeMap;
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,14 +10,14 @@ use actix::{Actor, Addr, Arbiter};
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
-use crate::agents::AgentTypes;
+use crate::agents::Library;
 use crate::directory::{Close, Directory, Lane, Route};
 use crate::llm::Llm;
 use crate::run::Slots;
 use crate::services::Services;
 use crate::session::Command;
 use crate::store::{self, Database, Store, Write};
-use crate::wire::{AgentType, ModelInfo, User};
+use crate::wire::{ModelInfo, User};
 use crate::{Accounts, Client, Error, Limits, Models, Toolbox, ToolboxConfig};
 
 const TOOLS_END_WITHIN: Duration = Duration::from_secs(3);
@@ -30,11 +31,27 @@ pub struct Config {
     pub models: Models,
     pub limits: Limits,
     pub toolbox: ToolboxConfig,
+    /// Folders of agent files for every session, after its workspace's own. The first to have a name wins.
+    pub agent_folders: Vec<PathBuf>,
+    /// The name of a model for an agent type, in place of what its file says.
+    pub agent_models: BTreeMap<String, String>,
 }
 
 impl Config {
     pub fn new(data_dir: PathBuf, models: Models) -> Self {
-        Self { data_dir, models, limits: Limits::default(), toolbox: ToolboxConfig::default() }
+        Self {
+            data_dir,
+            models,
+            limits: Limits::default(),
+            toolbox: ToolboxConfig::default(),
+            agent_folders: Vec::new(),
+            agent_models: BTreeMap::new(),
+        }
+    }
+
+    /// The agent files and instructions that a session in this workspace would skip or cut, each with the cause.
+    pub fn agent_warnings(&self, workspace: Option<&Path>) -> Vec<String> {
+        Library::new(self, false).read(workspace, false).types.warnings
     }
 }
 
@@ -66,10 +83,10 @@ impl Runtime {
         let toolbox = Toolbox::open(config.toolbox.clone(), Some(&data_dir)).await.map_err(unusable)?;
         let services = Arc::new(Services {
             data_dir,
+            agents: Arc::new(Library::new(&config, toolbox.sandbox().is_ok())),
             slots: Slots::new(config.limits.max_model_calls),
             limits: Arc::new(config.limits),
             models: config.models,
-            agent_types: Arc::new(AgentTypes::built_in()),
             store: Store::start(database.clone()).await?,
             hub: Arc::default(),
             executors: Default::default(),
@@ -125,9 +142,5 @@ impl Runtime {
 
     pub fn models(&self) -> Vec<ModelInfo> {
         self.services.models.list()
-    }
-
-    pub fn agent_types(&self) -> Vec<AgentType> {
-        self.services.agent_types.list()
     }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::agents::AgentTypes;
+use crate::agents::{AgentTypes, Library};
 use crate::client::Claims;
 use crate::executors::Executors;
 use crate::metrics::Metrics;
@@ -18,7 +18,7 @@ pub(crate) struct Services {
     pub data_dir: PathBuf,
     pub limits: Arc<Limits>,
     pub models: Models,
-    pub agent_types: Arc<AgentTypes>,
+    pub agents: Arc<Library>,
     pub store: Store,
     pub hub: Arc<Hub>,
     pub executors: Executors,
@@ -29,11 +29,11 @@ pub(crate) struct Services {
 }
 
 impl Services {
-    pub fn surroundings(&self) -> Surroundings {
+    pub fn surroundings(&self, agent_types: AgentTypes) -> Surroundings {
         Surroundings {
             sandboxed: self.toolbox.sandbox().is_ok(),
-            agent_types: self.agent_types.clone(),
             models: self.models.clone(),
+            agent_types: Arc::new(agent_types),
             limits: self.limits.clone(),
             ids: self.store.ids.clone(),
         }

@@ -1,4 +1,4 @@
-//! The agent that a session runs, fixed when the session is made.
+//! The agent that a session runs, fixed when the session first works.
 
 use sea_orm::FromJsonQueryResult;
 use sea_orm::entity::prelude::*;
@@ -23,6 +23,21 @@ pub struct Definition {
     pub tools: Vec<String>,
     /// A limit of the agent's own, which the server's limit still caps.
     pub max_rounds: Option<u32>,
+    /// MCP tools that the agent does not get, although `tools` covers them.
+    pub disallowed_tools: Vec<String>,
+    pub bounds: Bounds,
+    /// The part of a parent's prompt that comes from the project, which its children get too.
+    pub instructions: String,
+    /// Set until a parent first works. Its prompt is then made again, with what the project's files say.
+    pub is_provisional: bool,
+}
+
+/// What an agent's commands cannot do at any permission level.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Bounds {
+    /// They always run in the sandbox, and cannot write in the workspace.
+    pub read_only: bool,
 }
 
 #[derive(Clone, Copy, Debug, EnumIter, DeriveRelation)]

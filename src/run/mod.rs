@@ -84,6 +84,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         if args.resume { resumed_config(&store, &args.flags)? } else { settings.runtime_config(store.path())? };
     let max_message_bytes = config.limits.max_message_bytes;
     let mut signals = Signals::catch()?;
+    let warnings = config.agent_warnings(Some(&workspace));
 
     let runtime = Runtime::start(config).await.context("Cannot open this run's store")?;
     let client = runtime.client(runtime.accounts().ensure_admin().await?);
@@ -98,6 +99,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
             let notice = format!("{why} the demo: a script, not a model. Set MIDCOURSE_MODEL to use a real one.");
             console.log(Note::new(Kind::Warning, "", &notice));
         }
+        warnings.iter().for_each(|warning| console.log(Note::new(Kind::Warning, "", warning)));
         anyhow::Ok((id, Follower::start(client.clone(), id, console, args.json, args.task.clone()).await?))
     };
     let (id, follower) = match begun.await {

@@ -62,6 +62,7 @@ struct Values {
     limits: Limits,
     sandbox: Sandbox,
     models: BTreeMap<String, Model>,
+    agent_models: BTreeMap<String, String>,
 }
 
 /// The folders that a sandboxed command may use besides its workspace.
@@ -80,6 +81,7 @@ pub struct Settings {
     pub log_format: LogFormat,
     /// False when the demo stands in for a model that nobody has chosen.
     pub model_named: bool,
+    agent_folders: Vec<PathBuf>,
     values: Values,
     sources: Sources,
 }
@@ -99,7 +101,11 @@ impl Settings {
             Some(folder) => sources.path("data_dir", folder)?,
             None => folders.context("There is no home folder, so set MIDCOURSE_DATA_DIR")?.data_local_dir().into(),
         };
+        let mut agent_folders: Vec<_> = sources.beside_file("agents").into_iter().collect();
+        agent_folders.extend(folders.map(|folders| folders.config_dir().join("agents")));
+        agent_folders.dedup();
         Ok(Self {
+            agent_folders,
             listen: values.listen.clone().unwrap_or_else(|| "127.0.0.1:7420".into()),
             data_dir,
             token: values.token.clone(),
@@ -116,8 +122,14 @@ impl Settings {
         let Self { values, sources, .. } = self;
         let paths = |key, paths: &[PathBuf]| paths.iter().map(|path| sources.path(key, path)).collect::<Result<_>>();
         let (default, others) = models::choose(values, sources)?;
+        for (agent, model) in &values.agent_models {
+            let is_known = others.iter().chain([&default]).any(|known| known.name == *model);
+            ensure!(is_known, "{} names no configured model", sources.name_of(&["agent_models", agent]));
+        }
         let mut config = actors::Config::new(data_dir, actors::Models::new(default, others));
         config.limits = values.limits.clone();
+        config.agent_folders = self.agent_folders.clone();
+        config.agent_models = values.agent_models.clone();
         config.toolbox.sandbox_read = paths("sandbox.read", &values.sandbox.read)?;
         config.toolbox.sandbox_write = paths("sandbox.write", &values.sandbox.write)?;
         // It can hold a token and a key.

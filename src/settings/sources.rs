@@ -107,6 +107,10 @@ impl Sources {
         root.and_then(|root| path.iter().try_fold(root, |item, part| item.get(*part))).is_some()
     }
 
+    pub fn beside_file(&self, name: &str) -> Option<PathBuf> {
+        std::path::absolute(self.file.as_ref()?.0.with_file_name(name)).ok()
+    }
+
     /// Makes a path absolute: `~` is the home folder, and a path in the file is relative to the file.
     pub fn path(&self, key: &str, path: &Path) -> Result<PathBuf> {
         let file = self.file.as_ref().filter(|_| !self.overrides.contains_key(key));

@@ -3,6 +3,7 @@
 mod rig;
 
 mod access;
+mod agents;
 mod approvals;
 mod audit;
 mod local;

@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::{Client, checked_title};
 use crate::Error;
+use crate::agents::AgentTypes;
 use crate::directory::Route;
 use crate::session::{Command, title_from};
 use crate::store::{StoredSession, Write};
@@ -37,7 +38,8 @@ impl Client {
         let row =
             session::Model { title, model, workspace, ..new.into_row(id, self.user.id, Utc::now().trunc_subsecs(6)) };
         let created = Session::of(&row);
-        let agent = agent::Model { session_id: id, definition: services.agent_types.main_agent() };
+        let definition = agent::Definition { is_provisional: true, ..AgentTypes::built_in().main_agent() };
+        let agent = agent::Model { session_id: id, definition };
         let mut writes = vec![Write::Session(Box::new(row)), Write::Agent(agent)];
         if let Some(claim) = &claim {
             let reply = json!(Ok::<_, Error>(&created));

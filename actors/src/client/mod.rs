@@ -74,6 +74,15 @@ impl Client {
         Ok(self.services().store.side_tasks(id).await?)
     }
 
+    /// The types as their files are now.
+    pub async fn agent_types(&self, query: AgentTypeQuery) -> Result<Vec<AgentType>, Error> {
+        let session = match query.session_id {
+            Some(id) => Some(self.readable(id).await?),
+            None => None,
+        };
+        Ok(self.services().agents.project(session.as_ref()).await.types.list())
+    }
+
     /// Reading them delivers nothing.
     pub async fn executions(&self, id: SessionId) -> Result<Vec<Execution>, Error> {
         self.readable(id).await?;

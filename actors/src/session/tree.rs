@@ -17,6 +17,7 @@ pub(crate) struct Tree {
     pub user_is_admin: bool,
     /// Whether this machine can enforce the shell sandbox.
     pub sandboxed: bool,
+    /// As they were when the tree was loaded.
     pub agent_types: Arc<AgentTypes>,
     pub models: Models,
     pub limits: Arc<Limits>,

@@ -46,7 +46,7 @@ pub(crate) struct Policy {
 /// Applies the writes as if one after the other, keeping only the last version of each row.
 pub(super) async fn apply(db: &impl ConnectionTrait, writes: impl Iterator<Item = &Write>) -> Result<(), DbErr> {
     let (mut sessions, mut messages, mut executions) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
-    let (mut agents, mut changes, mut receipts, mut prompts) = (vec![], vec![], vec![], BTreeMap::new());
+    let (mut agents, mut changes, mut receipts, mut prompts) = (BTreeMap::new(), vec![], vec![], BTreeMap::new());
     let (mut delivered, mut policies, mut deleted, mut forget) = (vec![], vec![], vec![], false);
     for write in writes {
         match write {
@@ -54,7 +54,7 @@ pub(super) async fn apply(db: &impl ConnectionTrait, writes: impl Iterator<Item 
             Write::Message(row) => _ = messages.insert(row.id, &**row),
             Write::Execution(row) => _ = executions.insert(row.id, &**row),
             Write::Prompt(row) => _ = prompts.insert(&row.request_id, row),
-            Write::Agent(row) => agents.push(row),
+            Write::Agent(row) => _ = agents.insert(row.session_id, row),
             Write::FileChange(row) => changes.push(row),
             Write::Receipt(row) => receipts.push(row),
             Write::Delivered(task) => delivered.push(*task),
@@ -68,7 +68,7 @@ pub(super) async fn apply(db: &impl ConnectionTrait, writes: impl Iterator<Item 
     put::<message::Entity>(db, messages.into_values().collect(), Some(message_changes)).await?;
     put::<execution::Entity>(db, executions.into_values().collect(), Some(execution_changes)).await?;
     put::<prompt::Entity>(db, prompts.into_values().collect(), Some(prompt_changes)).await?;
-    put::<agent::Entity>(db, agents, None).await?;
+    put::<agent::Entity>(db, agents.into_values().collect(), Some(agent_changes)).await?;
     put::<file_change::Entity>(db, changes, None).await?;
     put::<receipt::Entity>(db, receipts, None).await?;
     for tasks in delivered.chunks(ROWS_PER_STATEMENT) {
@@ -116,6 +116,10 @@ fn session_changes() -> OnConflict {
 
 fn message_changes() -> OnConflict {
     OnConflict::column(message::Column::Id).update_column(message::Column::Position).to_owned()
+}
+
+fn agent_changes() -> OnConflict {
+    OnConflict::column(agent::Column::SessionId).update_column(agent::Column::Definition).to_owned()
 }
 
 fn prompt_changes() -> OnConflict {

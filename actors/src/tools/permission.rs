@@ -1,5 +1,6 @@
 //! The permission table: whether a call has to ask, how it is confined, and what a remembered approval covers.
 
+use entity::agent::Bounds;
 use entity::message::ToolCall;
 use entity::session::Grant;
 use entity::{ExecutionMode, PermissionLevel};
@@ -11,6 +12,7 @@ use crate::store::Policy;
 use crate::wire::{Remember, Scope};
 
 const READ_ONLY: &str = "The session is read-only.";
+const NETWORK: &str = "The command asks for the network.";
 
 pub(crate) struct Ruling {
     /// Matters only for a command.
@@ -19,12 +21,24 @@ pub(crate) struct Ruling {
 }
 
 impl Ruling {
-    pub fn of(tool: &Tool, call: &ToolCall, policy: &Policy, mode: ExecutionMode, can_sandbox: bool) -> Self {
+    pub fn of(
+        tool: &Tool,
+        call: &ToolCall,
+        policy: &Policy,
+        mode: ExecutionMode,
+        can_sandbox: bool,
+        bounds: &Bounds,
+    ) -> Self {
         let read_only = (policy.level == PermissionLevel::ReadOnly).then_some(READ_ONLY);
-        let sandboxed = |network| Confinement::Sandboxed { network, read_only: false };
+        let sandboxed = |network| Confinement::Sandboxed { network, read_only: bounds.read_only };
         let (confinement, reason) = match (tool.access, shell(call)) {
             (Access::Read, _) => (sandboxed(false), None),
             (Access::Write, _) | (Access::Command, None) => (sandboxed(false), read_only),
+            _ if bounds.read_only && policy.level == PermissionLevel::Full => (sandboxed(true), None),
+            (_, Some(ShellArguments { network, .. })) if bounds.read_only => match network {
+                Some(true) => (sandboxed(true), Some(NETWORK)),
+                _ => (sandboxed(false), read_only),
+            },
             _ if policy.level == PermissionLevel::Full => (Confinement::Unconfined, None),
             _ if mode == ExecutionMode::Local => {
                 (Confinement::Unconfined, Some("The command would run on your own machine."))
@@ -33,9 +47,7 @@ impl Ruling {
             (_, Some(ShellArguments { unsandboxed: Some(true), .. })) => {
                 (Confinement::Unconfined, Some("The command asks to run outside the sandbox."))
             }
-            (_, Some(ShellArguments { network: Some(true), .. })) => {
-                (sandboxed(true), Some("The command asks for the network."))
-            }
+            (_, Some(ShellArguments { network: Some(true), .. })) => (sandboxed(true), Some(NETWORK)),
             _ => (sandboxed(false), read_only),
         };
         let mut ruling = Self { confinement, reason_to_ask: reason };

@@ -43,6 +43,15 @@ pub struct SessionQuery {
     pub keyword: Option<String>,
 }
 
+/// Whose agent types to list.
+#[derive(Clone, Debug, Default, Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+pub struct AgentTypeQuery {
+    /// Adds the types in this session's workspace.
+    pub session_id: Option<SessionId>,
+}
+
 /// Which stretch of a transcript to read.
 #[derive(Clone, Debug, Default, Deserialize, IntoParams)]
 #[serde(rename_all = "camelCase")]

@@ -192,6 +192,8 @@ pub struct AgentType {
     pub name: String,
     pub description: String,
     pub tools: Vec<String>,
+    /// Null if it uses its parent's model.
+    pub model_name: Option<String>,
 }
 
 /// A configured model, without its key.

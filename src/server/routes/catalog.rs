@@ -1,13 +1,14 @@
 //! What a client can choose from: agents, kinds of children, and models.
 
 use actix_web::get;
-use actix_web::web::Data;
-use actors::wire::{AgentType, ModelInfo};
+use actix_web::web::{Data, Query};
+use actors::wire::{AgentType, AgentTypeQuery, ModelInfo};
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::server::State;
+use crate::server::auth::Caller;
 use crate::server::envelope::{Reply, success};
 
 pub fn configure(config: &mut ServiceConfig) {
@@ -31,10 +32,10 @@ async fn list_agents() -> Reply<Vec<Agent>> {
 }
 
 /// List the kinds of children that a parent can spawn.
-#[utoipa::path(tag = "catalog", responses((status = OK, body = Vec<AgentType>)))]
+#[utoipa::path(tag = "catalog", params(AgentTypeQuery), responses((status = OK, body = Vec<AgentType>)))]
 #[get("/agent-types")]
-async fn list_agent_types(state: Data<State>) -> Reply<Vec<AgentType>> {
-    success(state.runtime.agent_types())
+async fn list_agent_types(caller: Caller, query: Query<AgentTypeQuery>) -> Reply<Vec<AgentType>> {
+    success(caller.agent_types(query.0).await?)
 }
 
 /// List the configured models, without their keys.

@@ -49,7 +49,8 @@ pub(crate) fn tree(
         let _loaded = Counted::new(&services.metrics.trees);
         let mut audience = Audience::new(services.hub.clone(), services.metrics.clone(), &stored.parent.row);
         let (journal, mut entries) = Journal::new();
-        let parent = Parent::load(&Tree::new(&stored, services.surroundings()), stored);
+        let project = services.agents.project(Some(&stored.parent.row)).await;
+        let parent = Parent::load(&Tree::new(&stored, services.surroundings(project.types)), stored);
         Context::with_receiver(mailbox)
             .run(ParentSession::new(parent, Arc::new(Shared { home, journal, parents_span: Span::none().into() })));
 

@@ -76,8 +76,8 @@ impl ParentSession {
     }
 
     fn read(&self, find: Find, address: Addr<Self>) -> Effect {
-        let (services, tree) = (self.host.shared.home.services.clone(), self.parent.talk.tree.clone());
-        let read = async move { address.do_send(find.run(&services.store, tree.root, tree.user).await) };
+        let (services, row) = (self.host.shared.home.services.clone(), self.parent.talk.row.clone());
+        let read = async move { address.do_send(find.run(&services, &row).await) };
         Effect::Then(Box::new(|| _ = actix::spawn(read)))
     }
 

@@ -166,7 +166,7 @@ impl Conversation {
     }
 
     pub(super) fn rule_on(&self, tool: &Tool, call: &ToolCall) -> Ruling {
-        Ruling::of(tool, call, &self.tree.policy(), self.row.execution_mode, self.tree.sandboxed)
+        Ruling::of(tool, call, &self.tree.policy(), self.row.execution_mode, self.tree.sandboxed, &self.bounds)
     }
 
     /// Checked when a command is approved, and again when it starts.

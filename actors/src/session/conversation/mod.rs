@@ -15,6 +15,7 @@ use std::sync::Arc;
 
 use calls::Calls;
 use compaction::{Compaction, Fill};
+use entity::agent::Bounds;
 use entity::message::{self, ToolCall};
 use entity::session::{RunState, StopRequest};
 use entity::{EndReason, MessageId, Phase, Role, Status, file_change, session};
@@ -46,7 +47,8 @@ pub(crate) struct Conversation {
     pub gauge: Gauge,
     /// The files changed by this session's own calls, until its owner takes them.
     pub changed: Vec<file_change::Model>,
-    system: Arc<str>,
+    pub system: Arc<str>,
+    pub bounds: Bounds,
     tools: Toolset,
     max_rounds: u32,
     transcript: Transcript,
@@ -111,6 +113,7 @@ impl Conversation {
             gauge: Gauge::default(),
             changed: Vec::new(),
             system: agent.prompt.into(),
+            bounds: agent.bounds,
             tools: Toolset::new(&agent.tools, row.session_type),
             max_rounds: agent.max_rounds.unwrap_or(u32::MAX).min(tree.limits.max_rounds),
             doing: Calls::left_open(&history).map_or(Doing::Nothing, Doing::Calling),

@@ -27,7 +27,7 @@ impl Slot {
 
 impl Parent {
     pub(super) fn has_busy_child(&self) -> bool {
-        self.children.values().any(Slot::is_busy)
+        !self.spawning.is_empty() || self.children.values().any(Slot::is_busy)
     }
 
     pub(super) fn running(&self) -> impl Iterator<Item = &Running> {

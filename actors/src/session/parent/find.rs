@@ -1,8 +1,9 @@
 //! Reads what a parent does not keep in memory, and says why an id is not one of its own.
 
-use entity::{SessionId, SessionType, TaskId, UserId};
+use entity::{SessionId, SessionType, TaskId, UserId, session};
 
 use super::{Find, Found};
+use crate::services::Services;
 use crate::store::{Store, StoredChild, Task};
 use crate::{Error, Refusal};
 
@@ -10,10 +11,12 @@ use crate::{Error, Refusal};
 const LISTED_TASKS: u64 = 200;
 
 impl Find {
-    pub async fn run(self, store: &Store, parent: SessionId, user: UserId) -> Found {
+    pub async fn run(self, services: &Services, row: &session::Model) -> Found {
+        let (store, parent, user) = (&services.store, row.id, row.user_id);
         match self {
             Self::Child(id) => Found::Child(id, child(store, id, parent, user).await.map(Box::new)),
             Self::Task(request, id) => Found::Task(request, task(store, id, parent, user).await.map(Box::new)),
+            Self::Project(request) => Found::Project(request, services.agents.project(Some(row)).await),
             Self::Tasks(request) => {
                 Found::Tasks(request, store.latest_tasks(parent, LISTED_TASKS).await.map_err(Into::into))
             }

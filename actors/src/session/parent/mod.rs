@@ -4,6 +4,7 @@ mod children;
 mod commands;
 mod find;
 mod requests;
+mod spawn;
 mod stop;
 mod tools;
 mod waits;
@@ -16,6 +17,7 @@ pub(crate) use commands::{Command, Visit};
 use entity::{SessionId, TaskId, execution, message};
 pub(crate) use requests::RequestId;
 use requests::{Caller, Request};
+use spawn::{Instructions, Spawn};
 use stop::Stop;
 
 use super::child::{self, Child, News};
@@ -24,6 +26,7 @@ use super::outcome;
 use super::step::{Step, Stimulus};
 use super::tree::Tree;
 use crate::Error;
+use crate::agents::{AgentTypes, Project};
 use crate::store::{StoredChild, StoredTree, Task, Write};
 
 pub(crate) struct Parent {
@@ -32,6 +35,9 @@ pub(crate) struct Parent {
     inbox: Vec<message::Model>,
     /// The children that have an actor, or are about to. The others are only rows.
     children: BTreeMap<SessionId, Slot>,
+    spawning: BTreeMap<RequestId, Spawn>,
+    agent_types: Arc<AgentTypes>,
+    instructions: Instructions,
     /// Outcomes that are stored but not delivered, oldest first.
     pending: Vec<Task>,
     /// Calls of the five tools that are not answered yet.
@@ -56,7 +62,7 @@ pub(crate) enum Mail {
     Tell(SessionId, child::Input),
     /// Ends the actor of a child that has nothing to do.
     Retire(SessionId),
-    /// Reads from storage, once everything written so far is there.
+    /// Does slow work, such as reading from storage, once everything written so far is there.
     Find(Find),
 }
 
@@ -64,12 +70,15 @@ pub(crate) enum Find {
     Child(SessionId),
     Task(RequestId, TaskId),
     Tasks(RequestId),
+    /// For a spawn, or else for the parent's own prompt.
+    Project(Option<RequestId>),
 }
 
 pub(crate) enum Found {
     Child(SessionId, Result<Box<StoredChild>, Error>),
     Task(RequestId, Result<Box<Task>, Error>),
     Tasks(RequestId, Result<Vec<execution::Model>, Error>),
+    Project(Option<RequestId>, Project),
 }
 
 impl Parent {
@@ -78,6 +87,12 @@ impl Parent {
         let StoredTree { mut parent, children, pending, .. } = stored;
         let mut loaded = Self {
             inbox: std::mem::take(&mut parent.inbox),
+            instructions: match parent.agent.is_provisional {
+                true => Instructions::Unread,
+                false => Instructions::Read(std::mem::take(&mut parent.agent.instructions)),
+            },
+            agent_types: tree.agent_types.clone(),
+            spawning: BTreeMap::new(),
             talk: Conversation::load(tree.clone(), parent),
             children: BTreeMap::new(),
             pending,
@@ -103,6 +118,7 @@ impl Parent {
             Input::Found(Found::Child(child, found)) => self.child_found(child, found, step),
             Input::Found(Found::Task(request, found)) => self.task_found(request, found, step),
             Input::Found(Found::Tasks(request, found)) => self.tasks_found(request, found, step),
+            Input::Found(Found::Project(request, project)) => self.project_found(request, project, step),
             Input::Own(Stimulus::Resume) => self.resume(step),
             Input::Own(Stimulus::Timer(timer)) => {
                 self.stop_overdue(timer, step);
@@ -139,6 +155,7 @@ impl Parent {
                 Next::Subagents(index, call) => {
                     self.call_tool(Caller::Model { index, call_id: call.id }, &call.name, &call.arguments, step);
                 }
+                Next::Turn if !self.settle_prompt() => return self.place_inbox(self.inbox.len(), step),
                 Next::Turn => match (self.talk.has_answered() && self.inbox.is_empty(), self.has_busy_child()) {
                     // Held: no model call, no slot and no timer, until the children finish or the user speaks.
                     (true, true) => return,

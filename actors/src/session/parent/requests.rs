@@ -110,6 +110,7 @@ impl Parent {
 
     pub(super) fn close(&mut self, id: RequestId, step: &mut Step) -> Option<Caller> {
         step.controls.push(Control::CancelTimer(id.timer()));
+        self.spawning.remove(&id);
         self.requests.remove(&id).map(|request| request.caller)
     }
 }

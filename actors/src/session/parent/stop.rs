@@ -92,6 +92,9 @@ impl Parent {
     }
 
     fn stop_children(&mut self, step: &mut Step) {
+        while let Some((request, _)) = self.spawning.pop_first() {
+            self.resolve(request, Err(stopping()), step);
+        }
         let mut withdrawn = Vec::new();
         for (id, slot) in &mut self.children {
             if let Some(waiting) = &mut slot.loading {

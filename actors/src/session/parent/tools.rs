@@ -1,18 +1,17 @@
 //! The five tools, for the parent's own model and for a program that acts as the parent.
 
-use entity::{EndReason, InvocationType, SessionId, SessionType, Status, TaskId, agent, execution};
+use entity::{EndReason, InvocationType, SessionId, Status, TaskId, execution};
 use serde_json::json;
 
 use super::requests::{Awaits, Caller, RequestId};
+use super::spawn::Spawn;
 use super::{Find, Mail, Parent, stop};
 use crate::limits::seconds;
 use crate::session::child::{self, Assignment};
-use crate::session::conversation::title_from;
 use crate::session::outcome::{outcome, progress};
 use crate::session::step::{Control, Step};
-use crate::store::{StoredChild, StoredSession, Task, Write};
+use crate::store::Task;
 use crate::tools::subagent::{self, Call};
-use crate::wire::Event;
 use crate::{Error, Refusal};
 
 impl Parent {
@@ -42,7 +41,7 @@ impl Parent {
         let assignment = |invocation, task| Assignment { request, invocation, task, call_id };
         match call {
             Call::Spawn { agent_type, task } => {
-                self.spawn(&agent_type, assignment(InvocationType::Background, task), step)?
+                self.spawn(Spawn { agent_type, assignment: assignment(InvocationType::Background, task) }, step)?
             }
             Call::Followup { child, task } => self.follow_up(child, assignment(InvocationType::Followup, task))?,
             Call::Check { task: None, .. } => self.mail.push(Mail::Find(Find::Tasks(request))),
@@ -56,30 +55,6 @@ impl Parent {
         Ok(())
     }
 
-    fn spawn(&mut self, agent_type: &str, assignment: Assignment, step: &mut Step) -> Result<(), Error> {
-        let tree = self.talk.tree.clone();
-        let agent = tree.agent_types.find(agent_type)?.definition.clone();
-        self.check_slot()?;
-
-        let title = title_from(&format!("{}: {}", agent.agent_type, title_from(&assignment.task)));
-        let mut row = self.talk.row.offshoot(self.fresh_child_id(), SessionType::Subagent, title.clone(), step.now);
-        row.permission_level = tree.policy().level;
-        let child = row.id;
-        step.writes.push(Write::Agent(agent::Model { session_id: child, definition: agent.clone() }));
-        let created = Event::SubagentSessionCreated {
-            child_session_id: child,
-            title,
-            agent_type: agent.agent_type.clone(),
-            task: assignment.task.clone(),
-            tool_call_id: assignment.call_id.clone(),
-        };
-        self.talk.emit(created, step);
-        let session = StoredSession { row, agent, history: Vec::new(), inbox: Vec::new(), prompts: Vec::new() };
-        self.adopt(StoredChild { session, task: None });
-        self.tell(child, child::Input::Assign(assignment));
-        Ok(())
-    }
-
     fn follow_up(&mut self, child: SessionId, assignment: Assignment) -> Result<(), Error> {
         // A correction keeps the slot that its child has.
         if self.stop.is_some() || !self.children.get(&child).is_some_and(|slot| slot.is_busy()) {
@@ -90,9 +65,10 @@ impl Parent {
     }
 
     /// Whether one more child may run.
-    fn check_slot(&self) -> Result<(), Error> {
+    pub(super) fn check_slot(&self) -> Result<(), Error> {
         let limits = &self.talk.tree.limits;
-        let (busy, pending) = (self.children.values().filter(|slot| slot.is_busy()).count(), self.pending.len());
+        let busy = self.children.values().filter(|slot| slot.is_busy()).count() + self.spawning.len();
+        let pending = self.pending.len();
         let reason = if self.stop.is_some() {
             return Err(stop::stopping());
         } else if busy >= limits.max_subagents {

@@ -6,6 +6,7 @@ use chrono::Utc;
 use entity::agent::Definition;
 use entity::{DeliveryStatus, MessageId, SessionId, Status, TaskId, execution, message, prompt, session};
 
+use crate::agents::{AgentTypes, Project};
 use crate::session::parent::{Find, Found};
 use crate::store::{StoredChild, StoredSession, StoredTree, Task, Write};
 use crate::{Refusal, wire};
@@ -89,6 +90,9 @@ impl Disk {
             }
             Find::Task(request, id) => {
                 Found::Task(request, self.executions.get(&id).map(task).map(Box::new).ok_or(missing))
+            }
+            Find::Project(request) => {
+                Found::Project(request, Project { instructions: String::new(), types: AgentTypes::built_in() })
             }
             Find::Tasks(request) => Found::Tasks(request, Ok(self.executions.values().cloned().collect())),
         }

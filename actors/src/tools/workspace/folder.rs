@@ -14,7 +14,7 @@ pub(super) const MAX_FILE_BYTES: usize = 8 << 20;
 const MAX_PATH_BYTES: usize = 4096;
 const MAX_LINKS: usize = 40;
 
-pub(super) struct Folder {
+pub(crate) struct Folder {
     /// Canonical.
     pub root: PathBuf,
     /// Every access goes through it, so a link swapped in after [`Folder::resolve`] still cannot lead out.

@@ -21,6 +21,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use self::folder::Folder;
 pub(crate) use self::shell::ShellArguments;
 pub use self::toolbox::{Confinement, Job, Output, Toolbox, ToolboxConfig};
 use super::arguments;
@@ -67,7 +68,7 @@ impl Tool {
 
 /// One call of a file tool.
 struct Call {
-    folder: folder::Folder,
+    folder: Folder,
     arguments: String,
     seen: Arc<BTreeMap<String, String>>,
     cancel: CancellationToken,

@@ -1,6 +1,13 @@
 //! The agents: the main one, and the types of child that it can spawn.
 
+mod file;
+mod front_matter;
+mod library;
+#[cfg(test)]
+mod tests;
+
 use entity::agent::Definition;
+pub(crate) use library::{Library, Project};
 
 use crate::tools::{self, subagent};
 use crate::{Error, Refusal, wire};
@@ -26,65 +33,96 @@ You are a subagent working on one task for a parent agent, in a workspace that y
 relative to it. The parent reads only your final message, so make that complete and concise. A later message may \
 correct your task: follow the latest.";
 
+/// Skipped files that the refusal of an unknown type mentions.
+const QUOTED_WARNINGS: usize = 5;
+
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct AgentType {
     pub description: String,
     pub definition: Definition,
+    /// If absent, the parent's.
+    pub model: Option<String>,
+    pub wants_worktree: bool,
 }
 
-pub(crate) struct AgentTypes(Vec<AgentType>);
+pub(crate) struct AgentTypes {
+    all: Vec<AgentType>,
+    /// The files that were skipped, each with the cause.
+    pub warnings: Vec<String>,
+}
 
 impl AgentTypes {
     pub fn built_in() -> Self {
-        Self(vec![
+        Self::built_in_where(false)
+    }
+
+    /// Only the sandbox can keep a reviewer's commands from changing anything.
+    fn built_in_where(sandboxed: bool) -> Self {
+        let mut reviewer = AgentType::new(
+            "reviewer",
+            "Reviews code or a change for faults. Changes nothing.",
+            "Review what you are pointed at. Report real faults first, each with its path, line and consequence. Say so if you find none.",
+            &[READING],
+        );
+        if sandboxed {
+            reviewer.definition.tools.push("shell".into());
+            reviewer.definition.prompt += " Your commands, such as `git diff`, cannot write in the workspace.";
+            reviewer.definition.bounds.read_only = true;
+        }
+        let all = vec![
             AgentType::new(
                 "researcher",
                 "Searches and reads the workspace to answer a question. Changes nothing.",
                 "Find the answer by searching and reading. Cite paths and lines, and keep what you saw apart from what you infer.",
                 &[READING],
             ),
-            AgentType::new(
-                "reviewer",
-                "Reviews code or a change for faults. Changes nothing.",
-                "Review what you are pointed at. Report real faults first, each with its path, line and consequence. Say so if you find none.",
-                &[READING],
-            ),
+            reviewer,
             AgentType::new(
                 "coder",
                 "Edits files and runs commands to carry out a change.",
                 "Make the change in the style of the code around it, and run the checks that cover it. Report what you changed and what the checks said.",
                 &[READING, CHANGING],
             ),
-        ])
+        ];
+        Self { all, warnings: Vec::new() }
     }
 
     pub fn find(&self, name: &str) -> Result<&AgentType, Error> {
-        let named = |known: &&AgentType| known.definition.agent_type.eq_ignore_ascii_case(name.trim());
-        self.0.iter().find(named).ok_or_else(|| {
-            let known: Vec<_> = self.0.iter().map(|known| known.definition.agent_type.as_str()).collect();
+        self.all.iter().find(|known| known.is_named(name)).ok_or_else(|| {
+            let known: Vec<_> = self.all.iter().map(AgentType::name).collect();
             let name = crate::text::headline(name, 80);
-            Refusal::UnknownAgentType
-                .because(format!("There is no agent type `{name}`. Use one of: {}.", known.join(", ")))
+            let mut reason = format!("There is no agent type `{name}`. Use one of: {}.", known.join(", "));
+            reason.extend(self.warnings.iter().take(QUOTED_WARNINGS).flat_map(|warning| [" ", warning]));
+            Refusal::UnknownAgentType.because(reason)
         })
     }
 
     pub fn list(&self) -> Vec<wire::AgentType> {
-        let view = |AgentType { description, definition }: &AgentType| wire::AgentType {
+        let view = |AgentType { description, definition, model, .. }: &AgentType| wire::AgentType {
             name: definition.agent_type.clone(),
             description: description.clone(),
             tools: definition.tools.clone(),
+            model_name: model.clone(),
         };
-        self.0.iter().map(view).collect()
+        self.all.iter().map(view).collect()
     }
 
     /// The agent of a parent. The types are listed in its prompt, so that its tools are the same everywhere.
     pub fn main_agent(&self) -> Definition {
-        let types = self.0.iter().map(|each| format!("\n- {}: {}", each.definition.agent_type, each.description));
+        let types = self.all.iter().map(|each| format!("\n- {}: {}", each.definition.agent_type, each.description));
         Definition {
             agent_type: "main".into(),
             prompt: std::iter::once(MAIN_PROMPT.to_owned()).chain(types).collect(),
             tools: tools::names(&[READING, CHANGING, &subagent::NAMES]),
             ..Definition::default()
         }
+    }
+}
+
+impl Project {
+    pub fn main_agent(&self) -> Definition {
+        let main = self.types.main_agent();
+        Definition { prompt: main.prompt + &self.instructions, instructions: self.instructions.clone(), ..main }
     }
 }
 
@@ -96,6 +134,14 @@ impl AgentType {
             tools: tools::names(tools),
             ..Definition::default()
         };
-        Self { description: description.into(), definition }
+        Self { description: description.into(), definition, model: None, wants_worktree: false }
+    }
+
+    fn name(&self) -> &str {
+        &self.definition.agent_type
+    }
+
+    fn is_named(&self, name: &str) -> bool {
+        self.name().chars().flat_map(char::to_lowercase).eq(name.trim().chars().flat_map(char::to_lowercase))
     }
 }

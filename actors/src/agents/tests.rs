@@ -1,0 +1,166 @@
+//! Agent files and instructions, as people really write and save them.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+
+use super::*;
+use crate::{Api, Config, Model, Models};
+
+const CLEAN: &str = "---\nname: db-审计\ndescription: Use when: a query is slow\ntools: Read, Grep, Bash\nmodel: fast\n\
+                     maxTurns: 7\nisolation: worktree\n---\nFirst line.\n\nSecond line.\n";
+
+/// Reads `workspace/` and `user/`. Content that starts with `->` makes a link.
+fn project(files: &[(&str, &[u8])]) -> Project {
+    let root = tempfile::tempdir().unwrap();
+    for (path, content) in files {
+        let path = root.path().join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        match content.strip_prefix(b"->") {
+            Some(target) => symlink(root.path().join(str::from_utf8(target).unwrap()), path).unwrap(),
+            None => fs::write(path, content).unwrap(),
+        }
+    }
+    let mut config = Config::new("".into(), Models::new(Model::demo(), vec![Model::new("fast", Api::Chat, "")]));
+    config.agent_folders = vec![root.path().join("user")];
+    config.agent_models = [("Researcher".into(), "fast".into())].into();
+    Library::new(&config, true).read(Some(&root.path().join("workspace")), true)
+}
+
+fn read(content: &[u8]) -> Result<AgentType, String> {
+    let AgentTypes { mut all, mut warnings } = project(&[("workspace/.claude/agents/stem.md", content)]).types;
+    warnings.pop().map_or_else(|| Ok(all.remove(3)), Err)
+}
+
+fn with(settings: &str) -> AgentType {
+    read(format!("---\n{settings}\n---\nBody").as_bytes()).unwrap()
+}
+
+#[test]
+fn a_file_reads_the_same_however_it_is_saved() {
+    let clean = read(CLEAN.as_bytes()).unwrap();
+    assert_eq!((clean.name(), clean.description.as_str()), ("db-审计", "Use when: a query is slow"));
+    assert_eq!(clean.definition.tools, ["read_file", "grep_search", "shell"]);
+    assert_eq!(
+        (clean.model.as_deref(), clean.definition.max_rounds, clean.wants_worktree),
+        (Some("fast"), Some(7), true)
+    );
+    assert!(clean.definition.prompt.ends_with("\n\nFirst line.\n\nSecond line."));
+
+    let utf16: Vec<u8> = format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(read(&utf16).as_ref(), Ok(&clean));
+    for (from, to) in [
+        ("\n", "\r\n"),
+        ("\n", "\r"),
+        ("---\nname", "\u{feff}---\nname"),
+        ("---\nname", "\n\n --- \n# A comment\n\nname"),
+        ("name: db-审计", "Name :\t\"db-审计\"  # unique"),
+        ("Use when: a query is slow", "'Use when: a query is slow'"),
+        ("Use when: a query is slow", ">-\n  Use when:\n  a query is slow\nColor: red"),
+        ("Use when: a query is slow", "Use\n  when: a query\nis slow"),
+        ("tools: Read, Grep, Bash", " TOOLS：read，grep、bash,"),
+        ("Read, Grep, Bash", "[\"Read\", Grep, Bash(git diff:*), WebSearch]"),
+        ("Read, Grep, Bash", "\n  - Read # first\n  # - Write\n  - Grep\n  - Bash(git log:*, Write)"),
+        ("Read, Grep, Bash", "\n- read_file\n- Grep\n- shell\n- Task\n- spawn_subagent"),
+        ("Read, Grep, Bash", "Read Grep Bash(npm test *) Bash(ls)"),
+        (
+            "model: fast",
+            "model: Fast\npermissionMode: bypassPermissions\nmcpServers:\n  x:\n    name: y\n    tools: Write",
+        ),
+        ("maxTurns: 7", "max_turns:\u{a0}\"7\" "),
+        ("worktree\n---", "Worktree\n\n ---  \n"),
+    ] {
+        assert_eq!(read(CLEAN.replace(from, to).as_bytes()).as_ref(), Ok(&clean), "{to:?}");
+    }
+}
+
+#[test]
+fn a_description_keeps_its_unindented_examples() {
+    let agent = with(
+        "description: Plans.\\nFor: tasks\n\nExamples:\n<example>\nuser: \"Go\"\n</example>\ncolor: red\ntools: LS",
+    );
+    assert_eq!(agent.description, "Plans. For: tasks Examples: <example> user: \"Go\" </example>");
+    assert_eq!((agent.name(), &agent.definition.tools[..]), ("stem", &["glob_search".to_owned()][..]));
+}
+
+#[test]
+fn the_tools_are_those_listed_or_all_less_the_disallowed() {
+    let all = "read_file glob_search grep_search ask_user_questions write_file edit_file shell mcp__*";
+    for (settings, tools, disallowed) in [
+        ("", all, ""),
+        ("tools:", all, ""),
+        ("tools: *", all, ""),
+        ("tools: All tools", all, ""),
+        ("tools: []", "", ""),
+        ("tools: Edit, MultiEdit, mcp__Docs__query-all, mcp__db", "edit_file mcp__Docs__query-all mcp__db", ""),
+        ("tools: Read, Bash\ndisallowedTools: Bash(rm:*)", "read_file", ""),
+        ("disallowedTools: [Write, Edit, mcp__db__drop]", &all.replace("write_file edit_file ", ""), "mcp__db__drop"),
+    ] {
+        let agent = with(settings).definition;
+        assert_eq!((agent.tools.join(" ").as_str(), agent.disallowed_tools.join(" ").as_str()), (tools, disallowed));
+    }
+}
+
+#[test]
+fn a_model_is_the_parents_unless_it_is_configured() {
+    assert_eq!(["model: inherit", "model: sonnet", ""].map(|settings| with(settings).model), [None, None, None]);
+    assert_eq!(project(&[]).types.find("researcher").unwrap().model.as_deref(), Some("fast"));
+}
+
+#[test]
+fn a_file_that_cannot_be_read_is_named_with_the_cause() {
+    for (content, cause) in [
+        (&b"Only a body"[..], "does not start with front matter"),
+        (b"---\nname: a\nBody", "no closing line"),
+        (b"---\nname: caf\xe9\n---", "line 2 is not UTF-8"),
+        (b"---\nmaxTurns: many\n---", "`maxTurns` is `many`"),
+        (b"---\nisolation: remote\n---", "`isolation` is `remote`"),
+        (b"---\ntools: Read\ntools: Bash\n---", "sets `tools` twice"),
+        (b"---\ntools:\n  write: false\n---", "must be given as a list"),
+        (b"---\ndisallowedTools: Bash(rm, Write\n---", "not closed"),
+        (&[b'-'; 300 << 10], "larger than 256 KiB"),
+        (b"->secret.md", "outside the workspace"),
+    ] {
+        let warning = read(content).unwrap_err();
+        assert!(warning.contains(".claude/agents/stem.md is skipped") && warning.contains(cause), "{warning}");
+    }
+}
+
+#[test]
+fn the_nearest_folder_with_a_name_wins() {
+    let types = project(&[
+        ("workspace/.midcourse/agents/a.md", b"---\ndescription: midcourse\n---"),
+        ("workspace/.claude/agents/other.md", b"---\nname: A\ndescription: claude\n---"),
+        ("workspace/.claude/agents/team/b.MD", b"---\ndescription: claude\n---"),
+        ("workspace/.claude/agents/README.md", b"About these files"),
+        ("workspace/.claude/agents/notes.txt", b"Not an agent"),
+        ("user/b.md", b"---\ndescription: user\n---"),
+        ("user/coder.md", b"->dotfiles/coder.md"),
+        ("dotfiles/coder.md", b"---\ndescription: user\n---"),
+    ])
+    .types;
+    assert_eq!(["a", "b", "coder"].map(|name| &types.find(name).unwrap().description), ["midcourse", "claude", "user"]);
+    assert_eq!((types.all.len(), types.warnings), (5, vec![]));
+}
+
+#[test]
+fn a_folder_that_links_to_itself_is_read_to_an_end() {
+    let looped = project(&[("workspace/.claude/agents/again", b"->workspace/.claude/agents")]);
+    assert!(looped.types.warnings[0].contains("too many symbolic links"), "{:?}", looped.types.warnings);
+}
+
+#[test]
+fn instructions_come_from_agents_md_or_else_claude_md() {
+    let long = "é".repeat(100_000);
+    for (agents, ending, warnings) in [
+        (&b"\xef\xbb\xbfOne\r\nTwo\r\n"[..], "AGENTS.md:\n\nOne\nTwo", 0),
+        (b"->workspace/CLAUDE.md", "AGENTS.md:\n\nClaude's", 0),
+        (b" \n", "CLAUDE.md:\n\nClaude's", 0),
+        (b"->secret", "CLAUDE.md:\n\nClaude's", 1),
+        (long.as_bytes(), "é\n[Truncated: read the file for the rest.]", 1),
+    ] {
+        let Project { instructions, types } =
+            project(&[("workspace/AGENTS.md", agents), ("workspace/CLAUDE.md", b"Claude's"), ("secret", b"Secret")]);
+        assert!(instructions.ends_with(ending) && instructions.len() < 65 << 10, "{ending}");
+        assert_eq!(types.warnings.len(), warnings);
+    }
+}

@@ -1,0 +1,124 @@
+"""Holds the figures against the project's targets, a row for each."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from measure import Figures
+from sizes import Sizes
+
+FLAT = 1.5
+MEMORY_SLACK = 1.1
+
+
+class Row(NamedTuple):
+    figure: str
+    measured: str
+    target: str
+    met: bool | None
+    """None when it cannot be told from this run."""
+
+
+class Comparison(NamedTuple):
+    figure: str
+    part: str
+    key: str
+    unit: str
+    times_better: int
+
+    def of(self, runtime: Figures) -> float | None:
+        return runtime.get(self.part, {}).get(self.key)
+
+
+COMPARISONS = [
+    Comparison("Spawn", "steering", "spawn_ms", "ms", 25),
+    Comparison("Correction, streaming", "steering", "correction_ms", "ms", 25),
+    Comparison("Correction, silent", "steering", "silent_correction_ms", "ms", 25),
+    Comparison("Delivery", "steering", "delivery_ms", "ms", 20),
+    Comparison("CPU per streamed delta", "streaming", "cpu_us_per_delta", "µs", 10),
+    Comparison("Memory per live child", "streaming", "kib_per_child", "KiB", 30),
+]
+
+
+def short(number: float) -> str:
+    """Three significant digits, and no exponent."""
+    return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
+
+
+def rows(results: Figures) -> Iterator[Row]:
+    sizes, ours = Sizes(**results["sizes"]), results["midcourse"]
+    yield from against_codex(results)
+    for part, judge in JUDGES.items():
+        if part in ours:
+            yield from judge(ours[part], sizes, results["floor_ms"])
+
+
+def against_codex(results: Figures) -> Iterator[Row]:
+    for each in COMPARISONS:
+        ours, theirs = each.of(results["midcourse"]), each.of(results["codex"])
+        if ours is None:
+            continue
+        measured, met = f"{short(ours)} {each.unit}", None
+        if each.part == "steering":
+            measured += f" ({ours / results['floor_ms']:.1f} floors)"
+        if theirs is not None:
+            measured += f"; Codex {short(theirs)} {each.unit}: 1/{theirs / ours:.1f}"
+            met = ours * each.times_better <= theirs
+        yield Row(each.figure, measured, f"1/{each.times_better} of Codex's", met)
+
+
+def growth(figure: str, before: float, after: float, unit: str, limit: float, target: str = "") -> Row:
+    measured = f"{short(before)} → {short(after)} {unit}: {after / before:.2f}×"
+    return Row(figure, measured, target or f"{limit}× at most", after <= before * limit)
+
+
+def runs(figures: Figures, _: Sizes, floor_ms: float) -> Iterator[Row]:
+    cpu = figures["cpu_ms_per_run"]
+    measured = f"{short(cpu)} ms ({cpu / floor_ms:.1f} floors)"
+    yield Row("CPU per whole child run", measured, "Under 3 floors", cpu < 3 * floor_ms)
+
+
+def fleet(figures: Figures, sizes: Sizes, _: float) -> Iterator[Row]:
+    unloaded, loaded, damaged = figures["unloaded"], figures["loaded"], figures["damaged"]
+    name, rate = f"{sizes.fleet_children:,} children", sizes.fleet_children * sizes.fleet_deltas_per_s
+    measured = f"{damaged:,} streams damaged, at {loaded['deltas_per_s']:,} deltas/s"
+    # A load that fell behind its schedule would flatter the correction.
+    kept_up = loaded["deltas_per_s"] >= 0.95 * rate
+    yield Row(f"{name}: streaming", measured, f"No byte lost, at {rate:,}/s", damaged == 0 and kept_up)
+    row = growth(f"{name}: correction", unloaded["correction_ms"], loaded["correction_ms"], "ms", 2)
+    yield row._replace(measured=f"{row.measured} (floor {loaded['floor_ms'] / unloaded['floor_ms']:.2f}×)")
+
+
+def history(figures: Figures, sizes: Sizes, _: float) -> Iterator[Row]:
+    early, late = figures["short"], figures["long"]
+    larger = late["request_kib"] / early["request_kib"]
+    name = f"CPU per round, {sizes.rounds // 10:,} → {sizes.rounds:,} rounds"
+    yield growth(name, early["cpu_ms"], late["cpu_ms"], "ms", larger, f"The request's {larger:.1f}× at most")
+
+
+def store(figures: Figures, sizes: Sizes, _: float) -> Iterator[Row]:
+    names = {
+        "start_up_ms": "start-up",
+        "list_ms": "session list",
+        "page_ms": "message page",
+        "long_page_ms": f"page of a session with {sizes.messages // 10:,}",
+    }
+    for key, name in names.items():
+        yield growth(f"{sizes.messages:,} messages: {name}", figures["small"][key], figures["full"][key], "ms", FLAT)
+
+
+def endurance(figures: Figures, sizes: Sizes, _: float) -> Iterator[Row]:
+    before, after, name = figures["before"], figures["after"], f"{sizes.endurance_runs:,} runs"
+    row = growth(f"{name}: memory", before["mib"], after["mib"], "MiB", MEMORY_SLACK)
+    yield row._replace(measured=f"{row.measured} ({short(figures['cold']['mib'])} MiB cold)")
+    for keys in (("descriptors", "threads", "processes"), ("trees", "runs")):
+        measured = ", ".join(f"{before[key]} → {after[key]}" for key in keys)
+        yield Row(f"{name}: {', '.join(keys)}", measured, "No more", all(after[key] <= before[key] for key in keys))
+
+
+JUDGES: dict[str, Callable[[Figures, Sizes, float], Iterator[Row]]] = {
+    "runs": runs,
+    "fleet": fleet,
+    "history": history,
+    "store": store,
+    "endurance": endurance,
+}

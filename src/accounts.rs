@@ -1,4 +1,4 @@
-//! `midcourse user` and `midcourse token`, which work on the data folder itself.
+//! `midcourse user` and `midcourse token`, which work on the store itself.
 
 use std::io::{Write, stdout};
 
@@ -102,7 +102,7 @@ pub async fn token(args: TokenArgs) -> Result<()> {
 
 async fn open(location: Location) -> Result<Accounts> {
     let settings = Settings::load(&Flags { location, ..Flags::default() })?;
-    let accounts = Accounts::open(&settings.data_dir).await?;
+    let accounts = Accounts::open(&settings.data_dir, settings.database_url.as_deref()).await?;
     accounts.ensure_admin().await?;
     Ok(accounts)
 }

@@ -5,7 +5,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::{accounts, local, run, serve, server};
+use crate::settings::Location;
+use crate::{accounts, copy, local, run, serve, server};
 
 /// Runs agents whose subagents can be watched live and corrected in mid-run.
 #[derive(Parser)]
@@ -27,6 +28,8 @@ enum Command {
     User(accounts::UserArgs),
     /// List, add and revoke tokens, also while a server runs
     Token(accounts::TokenArgs),
+    /// Copy the SQLite store into the empty PostgreSQL database that MIDCOURSE_DATABASE_URL names
+    Copy(Location),
     /// Print the API's OpenAPI description
     Openapi,
 }
@@ -39,6 +42,7 @@ impl Cli {
             Command::Serve(args) => serve::serve(args).await?,
             Command::User(args) => accounts::user(args).await?,
             Command::Token(args) => accounts::token(args).await?,
+            Command::Copy(location) => copy::copy(location).await?,
             Command::Openapi => writeln!(std::io::stdout(), "{:#}", server::openapi::document())?,
         }
         Ok(ExitCode::SUCCESS)

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod cli;
+mod copy;
 mod local;
 mod run;
 mod serve;

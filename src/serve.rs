@@ -28,7 +28,8 @@ pub struct Args {
 
 pub async fn serve(args: Args) -> Result<()> {
     let settings = Settings::load(&args.flags)?;
-    let config = settings.runtime_config(settings.data_dir.clone())?;
+    let mut config = settings.runtime_config(settings.data_dir.clone())?;
+    config.database_url = settings.database_url.clone();
     let max_frame_bytes = config.limits.max_frame_bytes;
     let _telemetry = crate::telemetry::start(&settings.log, settings.log_format)?;
     raise_open_file_limit();
@@ -53,6 +54,7 @@ pub async fn serve(args: Args) -> Result<()> {
         announce(address, code, settings.model_named);
         tokio::select! {
             ended = &mut server => Err(ended.err().map_or(anyhow::anyhow!("The HTTP server stopped"), Into::into)),
+            error = runtime.until_replaced() => Err(error.into()),
             () = stop => Ok(server),
         }
     };

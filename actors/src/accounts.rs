@@ -7,13 +7,12 @@ use chrono::Utc;
 use entity::{token, user};
 use sea_orm::ActiveValue::{NotSet, Set};
 use sea_orm::{
-    ActiveModelTrait, ColumnTrait, DatabaseTransaction, EntityTrait, JoinType, PaginatorTrait, QueryFilter, QueryOrder,
-    QuerySelect,
+    ActiveModelTrait, ColumnTrait, EntityTrait, JoinType, PaginatorTrait, QueryFilter, QueryOrder, QuerySelect,
 };
 use sha2::{Digest, Sha256};
 
 use crate::Error;
-use crate::store::Database;
+use crate::store::{Database, Transaction};
 use crate::wire::{IssuedToken, Token, TokenId, User, UserId};
 
 /// Marks the token that comes from the settings, so that the next start can replace it.
@@ -21,7 +20,7 @@ const CONFIGURED_LABEL: &str = "MIDCOURSE_TOKEN";
 const MAX_NAME_CHARS: usize = 100;
 const MAX_TOKENS_PER_USER: u64 = 1000;
 
-/// The users of one data folder. Several processes can use them at once.
+/// The users of one store. Several processes can use them at once.
 #[derive(Clone)]
 pub struct Accounts {
     db: Database,
@@ -32,14 +31,14 @@ impl Accounts {
         Self { db }
     }
 
-    /// Opens the accounts without locking the data folder, so it works beside a running server.
-    pub async fn open(data_dir: &Path) -> Result<Self, Error> {
-        Ok(Self::new(Database::open(data_dir).await?))
+    /// Opens the accounts without claiming the store, so it works beside a running server.
+    pub async fn open(data_dir: &Path, database_url: Option<&str>) -> Result<Self, Error> {
+        Ok(Self::new(Database::open(data_dir, database_url).await?))
     }
 
     /// The first user, an admin named `admin`, who is made if missing.
     pub async fn ensure_admin(&self) -> Result<User, Error> {
-        let transaction = self.db.begin().await?;
+        let transaction = self.db.begin_alone().await?;
         let admin = first_user(&transaction).await?;
         transaction.commit().await?;
         Ok(admin)
@@ -47,7 +46,7 @@ impl Accounts {
 
     /// Makes `secret` the first user's configured token, in place of any earlier one.
     pub async fn configure_token(&self, secret: Option<&str>) -> Result<(), Error> {
-        let transaction = self.db.begin().await?;
+        let transaction = self.db.begin_alone().await?;
         let admin = first_user(&transaction).await?;
         let mut stale = token::Entity::delete_many().filter(token::Column::Label.eq(CONFIGURED_LABEL));
         if let Some(secret) = secret {
@@ -65,7 +64,7 @@ impl Accounts {
     /// Adds a user, with a first token.
     pub async fn add_user(&self, name: &str, is_admin: bool) -> Result<IssuedToken, Error> {
         let name = checked("A user's name", name)?;
-        let transaction = self.db.begin().await?;
+        let transaction = self.db.begin_alone().await?;
         first_user(&transaction).await?;
         if user::Entity::find().filter(user::Column::Name.eq(name)).one(&transaction).await?.is_some() {
             return Err(Error::Conflict(format!("There is already a user named {name:?}")));
@@ -112,7 +111,7 @@ impl Accounts {
         if label == CONFIGURED_LABEL {
             return Err(Error::Invalid(format!("The label {CONFIGURED_LABEL} is kept for the setting of that name")));
         }
-        let transaction = self.db.begin().await?;
+        let transaction = self.db.begin_alone().await?;
         let held = token::Entity::find().filter(token::Column::UserId.eq(user)).count(&transaction).await?;
         if held >= MAX_TOKENS_PER_USER {
             return Err(Error::Limit(format!("A user can have {MAX_TOKENS_PER_USER} tokens. Revoke one first.")));
@@ -124,7 +123,7 @@ impl Accounts {
 
     /// Revokes a token. With an `owner`, any other user's token is not found.
     pub async fn revoke_token(&self, id: TokenId, owner: Option<UserId>) -> Result<Token, Error> {
-        let transaction = self.db.begin().await?;
+        let transaction = self.db.begin_alone().await?;
         let token = token::Entity::find().filter(token::Column::Id.eq(id)).one(&transaction).await?;
         let token = token
             .filter(|token| owner.is_none_or(|owner| owner == token.user_id))
@@ -135,21 +134,21 @@ impl Accounts {
     }
 }
 
-async fn first_user(transaction: &DatabaseTransaction) -> Result<User, Error> {
+async fn first_user(transaction: &Transaction) -> Result<User, Error> {
     match user::Entity::find().order_by_asc(user::Column::Id).one(transaction).await? {
         Some(user) => Ok(user_view(user)),
         None => insert_user(transaction, "admin", true).await,
     }
 }
 
-async fn insert_user(transaction: &DatabaseTransaction, name: &str, is_admin: bool) -> Result<User, Error> {
+async fn insert_user(transaction: &Transaction, name: &str, is_admin: bool) -> Result<User, Error> {
     let user =
         user::ActiveModel { id: NotSet, name: Set(name.into()), is_admin: Set(is_admin), created_at: Set(Utc::now()) };
     Ok(user_view(user.insert(transaction).await?))
 }
 
 async fn insert_token(
-    transaction: &DatabaseTransaction,
+    transaction: &Transaction,
     user: UserId,
     label: &str,
     secret: String,

@@ -57,6 +57,11 @@ pub(crate) struct AtRest {
 #[rtype(result = "()")]
 pub(crate) struct Close(pub oneshot::Sender<()>);
 
+/// Takes commands again, once a `Close` has been answered.
+#[derive(actix::Message)]
+#[rtype(result = "()")]
+pub(crate) struct Reopen;
+
 #[derive(actix::Message)]
 #[rtype(result = "()")]
 struct Gone(SessionId, Result<(), Error>);
@@ -164,5 +169,13 @@ impl Handler<Close> for Directory {
         self.closing.get_or_insert_default().push(closed);
         self.trees.values().for_each(|entry| entry.halt.cancel());
         self.report_if_closed();
+    }
+}
+
+impl Handler<Reopen> for Directory {
+    type Result = ();
+
+    fn handle(&mut self, _: Reopen, _: &mut Context<Self>) {
+        self.closing = None;
     }
 }

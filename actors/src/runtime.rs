@@ -9,6 +9,7 @@ use std::time::Duration;
 use actix::{Actor, Addr, Arbiter};
 use tokio::sync::oneshot;
 use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 
 use crate::agents::Library;
 use crate::directory::{Close, Directory, Lane, Route};
@@ -18,7 +19,7 @@ use crate::services::Services;
 use crate::session::Command;
 use crate::store::{self, Database, Store, Write};
 use crate::wire::{ModelInfo, User};
-use crate::{Accounts, Client, Error, Limits, Models, Toolbox, ToolboxConfig};
+use crate::{Accounts, Client, Error, Limits, Models, Toolbox, ToolboxConfig, outage};
 
 const TOOLS_END_WITHIN: Duration = Duration::from_secs(3);
 const LAST_COMMIT_WITHIN: Duration = Duration::from_millis(500);
@@ -28,6 +29,8 @@ const LAST_COMMIT_WITHIN: Duration = Duration::from_millis(500);
 #[non_exhaustive]
 pub struct Config {
     pub data_dir: PathBuf,
+    /// A PostgreSQL database to use in place of the data folder's SQLite one.
+    pub database_url: Option<String>,
     pub models: Models,
     pub limits: Limits,
     pub toolbox: ToolboxConfig,
@@ -41,6 +44,7 @@ impl Config {
     pub fn new(data_dir: PathBuf, models: Models) -> Self {
         Self {
             data_dir,
+            database_url: None,
             models,
             limits: Limits::default(),
             toolbox: ToolboxConfig::default(),
@@ -61,6 +65,8 @@ pub struct Runtime {
     pub(crate) services: Arc<Services>,
     pub(crate) directory: Addr<Directory>,
     accounts: Accounts,
+    database: Database,
+    pub(crate) stopping: CancellationToken,
     claim: Arc<File>,
 }
 
@@ -79,7 +85,8 @@ impl Runtime {
         let claim = store::claim(&config.data_dir)?;
         let unusable = |error| Error::Unavailable(format!("{} cannot be used: {error}", config.data_dir.display()));
         let data_dir = config.data_dir.canonicalize().map_err(unusable)?;
-        let database = Database::open(&data_dir).await?;
+        let database = Database::open(&data_dir, config.database_url.as_deref()).await?;
+        database.claim().await?;
         let toolbox = Toolbox::open(config.toolbox.clone(), Some(&data_dir)).await.map_err(unusable)?;
         let services = Arc::new(Services {
             data_dir,
@@ -92,6 +99,7 @@ impl Runtime {
             executors: Default::default(),
             claims: Default::default(),
             metrics: Arc::default(),
+            outage: Ok(()).into(),
             toolbox,
         });
 
@@ -99,31 +107,55 @@ impl Runtime {
         for root in services.store.unfinished_trees().await? {
             directory.do_send(Route(root, Command::Wake));
         }
-        Ok(Self { services, directory, accounts: Accounts::new(database), claim: Arc::new(claim) })
+        let stopping = CancellationToken::new();
+        if database.seat.is_some() {
+            actix::spawn(
+                stopping.clone().run_until_cancelled_owned(outage::ride_out(services.clone(), directory.clone())),
+            );
+        }
+        Ok(Self {
+            services,
+            directory,
+            accounts: Accounts::new(database.clone()),
+            database,
+            stopping,
+            claim: Arc::new(claim),
+        })
     }
 
     /// Ends every tool and model call and drops every connection. Unfinished runs resume at the next start.
     pub async fn shutdown(&self) {
         self.halt().await;
         _ = timeout(LAST_COMMIT_WITHIN, self.services.store.commit(vec![Write::ForgetAttempts])).await;
-        self.release();
+        self.release().await;
     }
 
     pub(crate) async fn halt(&self) {
+        self.stopping.cancel();
         let (report, closed) = oneshot::channel();
         _ = self.directory.send(Close(report)).await;
         self.services.hub.shut();
         _ = timeout(TOOLS_END_WITHIN, closed).await;
     }
 
-    /// Lets another runtime have the data folder, even while clients of this one are still around.
-    pub(crate) fn release(&self) {
+    /// Lets another runtime have the store, even while clients of this one are still around.
+    pub(crate) async fn release(&self) {
+        _ = timeout(LAST_COMMIT_WITHIN / 5, self.database.release()).await;
         _ = self.claim.unlock();
     }
 
     /// An error while storage fails.
     pub fn health(&self) -> Result<(), Error> {
-        self.services.store.health()
+        self.services.store.health()?;
+        self.services.outage.lock().clone()
+    }
+
+    /// Returns if another server has taken this one's place in the database. This one can then only be shut down.
+    pub async fn until_replaced(&self) -> Error {
+        match &self.database.seat {
+            Some(seat) => seat.until_lost().await,
+            None => std::future::pending().await,
+        }
     }
 
     /// Counts and timings, in the OpenMetrics text format that Prometheus reads.

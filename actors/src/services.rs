@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 use crate::agents::{AgentTypes, Library};
 use crate::client::Claims;
 use crate::executors::Executors;
@@ -11,7 +13,7 @@ use crate::run::Slots;
 use crate::session::Surroundings;
 use crate::store::Store;
 use crate::watch::Hub;
-use crate::{Limits, Models, Toolbox};
+use crate::{Error, Limits, Models, Toolbox};
 
 pub(crate) struct Services {
     /// Absolute, and free of symbolic links.
@@ -26,6 +28,8 @@ pub(crate) struct Services {
     pub toolbox: Toolbox,
     pub claims: Claims,
     pub metrics: Arc<Metrics>,
+    /// An error while every tree is halted for want of the database.
+    pub outage: Mutex<Result<(), Error>>,
 }
 
 impl Services {

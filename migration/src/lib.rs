@@ -1,6 +1,7 @@
 //! The store's migrations, in order. A released migration is never edited: a change is a new one.
 
 mod m0001_initial;
+mod m0002_nodes;
 
 pub use sea_orm_migration::MigratorTrait;
 use sea_orm_migration::prelude::*;
@@ -10,6 +11,6 @@ pub struct Migrator;
 
 impl MigratorTrait for Migrator {
     fn migrations() -> Vec<Box<dyn MigrationTrait>> {
-        vec![Box::new(m0001_initial::Migration)]
+        vec![Box::new(m0001_initial::Migration), Box::new(m0002_nodes::Migration)]
     }
 }

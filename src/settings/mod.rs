@@ -13,6 +13,7 @@ use anyhow::{Context, Result, bail, ensure};
 use directories::ProjectDirs;
 use serde::Deserialize;
 use serde_json::json;
+use url::{Position, Url};
 
 use crate::telemetry::LogFormat;
 use sources::{Environment, Sources};
@@ -76,6 +77,7 @@ struct Sandbox {
 pub struct Settings {
     pub listen: String,
     pub data_dir: PathBuf,
+    pub database_url: Option<String>,
     pub token: Option<String>,
     pub log: String,
     pub log_format: LogFormat,
@@ -108,6 +110,7 @@ impl Settings {
             agent_folders,
             listen: values.listen.clone().unwrap_or_else(|| "127.0.0.1:7420".into()),
             data_dir,
+            database_url: values.database_url.clone(),
             token: values.token.clone(),
             log: values.log.clone().unwrap_or_else(|| "info".into()),
             log_format: values.log_format,
@@ -140,8 +143,14 @@ impl Settings {
 
 impl Values {
     fn check(&self, sources: &Sources) -> Result<()> {
-        if self.database_url.is_some() {
-            bail!("{} is not supported yet: data is kept in SQLite. Remove it.", sources.name("database_url"));
+        if let Some(url) = &self.database_url {
+            // An `@` further on is left from a password whose `/`, `?` or `#` has cut the URL in the wrong place.
+            let is_whole = |url: &Url| !url[Position::BeforePath..].contains('@');
+            ensure!(
+                Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "postgres" | "postgresql") && is_whole(&url)),
+                "{} must look like postgres://USER:PASSWORD@HOST/DATABASE, with special characters percent-encoded",
+                sources.name("database_url")
+            );
         }
         if self.nats_url.is_some() {
             bail!("{} is not supported yet: a server runs on one machine. Remove it.", sources.name("nats_url"));

@@ -7,6 +7,7 @@ mod agents;
 mod approvals;
 mod audit;
 mod local;
+mod postgres;
 mod real_model;
 mod rest;
 mod restarts;

@@ -6,6 +6,7 @@ use entity::{TaskId, user};
 use sea_orm::{ColumnTrait, EntityTrait, ExprTrait, JoinType, QueryFilter, QueryOrder, QuerySelect, QueryTrait};
 
 use super::Store;
+use super::verbatim::restored;
 use crate::Error;
 use crate::wire::{AuditPage, AuditQuery, AuditedExecution, Execution};
 
@@ -40,7 +41,7 @@ impl Store {
         let next_cursor = (rows.len() > limit).then(|| cursor_of(&rows[limit - 1].0));
         rows.truncate(limit);
         let view = |(row, owner): (execution::Model, Option<user::Model>)| AuditedExecution {
-            execution: Execution::of(&row),
+            execution: Execution::of(&restored::<execution::Entity>(row, &self.db)),
             user_name: owner.map(|owner| owner.name).unwrap_or_default(),
         };
         Ok(AuditPage { items: rows.into_iter().map(view).collect(), next_cursor })

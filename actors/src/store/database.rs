@@ -12,8 +12,10 @@ use sea_orm::{
     TransactionTrait,
 };
 
+use super::{Seat, Verbatim, postgres};
 use crate::Error;
 
+pub(super) const SQLITE_FILE: &str = "midcourse.db";
 const READERS: u32 = 4;
 /// How long a write waits for another process, such as `midcourse user add`.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(3);
@@ -21,18 +23,30 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(3);
 /// One connection for writing and a pool for reading, so that no read waits for an fsync.
 #[derive(Clone)]
 pub(crate) struct Database {
-    pub reader: DatabaseConnection,
+    pub reader: Verbatim<DatabaseConnection>,
     pub writer: DatabaseConnection,
+    /// Absent on SQLite.
+    pub seat: Option<Seat>,
 }
 
+pub(crate) type Transaction = Verbatim<DatabaseTransaction>;
+
 impl Database {
-    pub async fn open(data_dir: &Path) -> Result<Self, Error> {
+    /// The PostgreSQL database at `url`, or else the SQLite one in the data folder.
+    pub async fn open(data_dir: &Path, url: Option<&str>) -> Result<Self, Error> {
+        let Some(url) = url else { return Self::open_sqlite(data_dir).await };
+        let seat = Seat::default();
+        let (reader, writer) = postgres::open(url, seat.clone()).await?;
+        Ok(Self { reader: Verbatim(reader), writer, seat: Some(seat) })
+    }
+
+    async fn open_sqlite(data_dir: &Path) -> Result<Self, Error> {
         // Processes that start together take turns, so that only one of them migrates.
         let turn = lock_file(data_dir, "migrate.lock")?;
         turn.lock().map_err(|error| unusable(data_dir, error))?;
 
         let options = SqliteConnectOptions::new()
-            .filename(data_dir.join("midcourse.db"))
+            .filename(data_dir.join(SQLITE_FILE))
             .create_if_missing(true)
             .journal_mode(SqliteJournalMode::Wal)
             .synchronous(SqliteSynchronous::Full)
@@ -40,13 +54,37 @@ impl Database {
         let writer = connect(options.clone(), 1).await.map_err(|error| unusable(data_dir, error))?;
         Migrator::up(&writer, None).await.map_err(|error| unusable(data_dir, error))?;
         let reader = connect(options, READERS).await.map_err(|error| unusable(data_dir, error))?;
-        Ok(Self { reader, writer })
+        Ok(Self { reader: Verbatim(reader), writer, seat: None })
+    }
+
+    /// Claims a PostgreSQL database for one runtime, until it is released. SQLite's claim is that of its folder.
+    pub async fn claim(&self) -> Result<(), Error> {
+        let Some(seat) = &self.seat else { return Ok(()) };
+        seat.take(self.writer.get_postgres_connection_pool()).await
+    }
+
+    pub async fn release(&self) {
+        if self.seat.is_some() {
+            self.writer.get_postgres_connection_pool().close().await;
+        }
     }
 
     /// Takes the write lock at once: a deferred transaction cannot wait for it.
-    pub async fn begin(&self) -> Result<DatabaseTransaction, DbErr> {
+    pub async fn begin(&self) -> Result<Transaction, DbErr> {
         let mode = Some(SqliteTransactionMode::Immediate);
-        self.writer.begin_with_options(TransactionOptions { sqlite_transaction_mode: mode, ..Default::default() }).await
+        let options = TransactionOptions { sqlite_transaction_mode: mode, ..Default::default() };
+        self.writer.begin_with_options(options).await.map(Verbatim)
+    }
+
+    /// For a transaction that reads before it writes. No other of its kind runs beside it, in any process.
+    pub async fn begin_alone(&self) -> Result<Transaction, DbErr> {
+        if self.seat.is_none() {
+            return self.begin().await;
+        }
+        // Not on the writer's connection, since the turn can be long in coming.
+        let transaction = self.reader.0.begin().await?;
+        postgres::take_turn(&transaction).await?;
+        Ok(Verbatim(transaction))
     }
 }
 

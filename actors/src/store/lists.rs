@@ -6,8 +6,8 @@ use entity::{SessionId, SessionType, UserId, execution, file_change, prompt, ses
 use sea_orm::sea_query::{Expr, Func, LikeExpr};
 use sea_orm::{ColumnTrait, DbErr, EntityTrait, ExprTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait, Select};
 
-use super::Store;
 use super::write::in_tree;
+use super::{Fetch, Store};
 use crate::wire;
 
 const DEFAULT_SESSIONS: u32 = 50;
@@ -35,7 +35,7 @@ impl Store {
                 rows.filter(folded.or(title().like(containing(&keyword.to_ascii_lowercase()))))
             })
             .limit(u64::from(query.limit.unwrap_or(DEFAULT_SESSIONS).clamp(1, MAX_SESSIONS)));
-        Ok(rows.all(&self.db).await?.iter().map(wire::Session::of).collect())
+        Ok(rows.rows(&self.db).await?.iter().map(wire::Session::of).collect())
     }
 
     pub async fn side_tasks(&self, parent: SessionId) -> Result<Vec<wire::SideTask>, DbErr> {
@@ -46,12 +46,12 @@ impl Store {
             phase: row.phase,
             created_at: row.created_at,
         };
-        Ok(rows.all(&self.db).await?.into_iter().map(view).collect())
+        Ok(rows.rows(&self.db).await?.into_iter().map(view).collect())
     }
 
     pub async fn subagents(&self, parent: SessionId) -> Result<Vec<wire::Subagent>, DbErr> {
         let children = newest_first(SessionType::Subagent).filter(session::Column::ParentSessionId.eq(parent));
-        let children = children.all(&self.db).await?;
+        let children = children.rows(&self.db).await?;
         let executions = self.executions(parent).await?;
         let mut latest: HashMap<_, _> = executions.into_iter().map(|row| (row.child_session_id, row)).collect();
         let lines = self.lines_changed(parent).await?;
@@ -79,14 +79,14 @@ impl Store {
     pub async fn executions(&self, parent: SessionId) -> Result<Vec<wire::Execution>, DbErr> {
         use execution::Column as C;
         let rows = execution::Entity::find().filter(C::ParentSessionId.eq(parent)).order_by_asc(C::Id);
-        Ok(rows.all(&self.db).await?.iter().map(wire::Execution::of).collect())
+        Ok(rows.rows(&self.db).await?.iter().map(wire::Execution::of).collect())
     }
 
     /// The open prompts of a session and its children, oldest first.
     pub async fn open_prompts(&self, session: SessionId) -> Result<Vec<wire::Prompt>, DbErr> {
         use prompt::Column as C;
         let open = prompt::Entity::find().filter(C::SessionId.in_subquery(members(session))).filter(C::Open.eq(true));
-        let rows = open.order_by_asc(C::CreatedAt).order_by_asc(C::CallIndex).all(&self.db).await?;
+        let rows = open.order_by_asc(C::CreatedAt).order_by_asc(C::CallIndex).rows(&self.db).await?;
         let view = |row: prompt::Model| {
             Some(wire::Prompt { session_id: row.session_id, ask: serde_json::from_value(row.request).ok()? })
         };

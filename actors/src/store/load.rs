@@ -10,8 +10,8 @@ use entity::{
 use sea_orm::{ColumnTrait, DbErr, EntityTrait, ExprTrait, QueryFilter, QueryOrder, QuerySelect};
 use serde_json::Value;
 
-use super::Store;
 use super::write::{ROWS_PER_STATEMENT, in_tree};
+use super::{Fetch, Store};
 
 /// All that is stored of one session.
 #[derive(Clone, Debug)]
@@ -78,14 +78,14 @@ impl Store {
         let Some(row) = self.session(root).await? else { return Ok(None) };
         let spent = if row.token_budget.is_some() { self.tree_usage(root).await?.total() } else { 0 };
         let user_is_admin =
-            user::Entity::find_by_id(row.user_id).one(&self.db).await?.is_some_and(|user| user.is_admin);
+            user::Entity::find_by_id(row.user_id).row(&self.db).await?.is_some_and(|user| user.is_admin);
         let parent = self.load_session(row).await?;
 
         use execution::Column as C;
         let open = C::Status.eq(Status::Running).or(C::DeliveryStatus.eq(DeliveryStatus::Pending));
         let open = execution::Entity::find().filter(C::ParentSessionId.eq(root)).filter(open);
         let (mut children, mut pending) = (Vec::new(), Vec::new());
-        for row in open.order_by_asc(C::CompletedAt).order_by_asc(C::Id).all(&self.db).await? {
+        for row in open.order_by_asc(C::CompletedAt).order_by_asc(C::Id).rows(&self.db).await? {
             let task = self.with_changes(row).await?;
             if task.row.status != Status::Running {
                 pending.push(task);
@@ -97,16 +97,16 @@ impl Store {
     }
 
     pub async fn load_session(&self, row: session::Model) -> Result<StoredSession, DbErr> {
-        let agent = agent::Entity::find_by_id(row.id).one(&self.db).await?;
+        let agent = agent::Entity::find_by_id(row.id).row(&self.db).await?;
         let messages = message::Entity::find().filter(message::Column::SessionId.eq(row.id));
-        let messages = messages.order_by_asc(message::Column::Position).all(&self.db).await?;
+        let messages = messages.order_by_asc(message::Column::Position).rows(&self.db).await?;
         let (history, mut inbox): (Vec<_>, Vec<_>) = messages.into_iter().partition(|row| row.position.is_some());
         inbox.sort_by_key(|row| row.id);
 
         let mut prompts = Vec::new();
         if let Some(reply) = history.iter().rfind(|row| row.tool_calls.is_some()).filter(|_| row.run.is_some()) {
             let of_reply = prompt::Column::SessionId.eq(row.id).and(prompt::Column::MessageId.eq(reply.id));
-            prompts = prompt::Entity::find().filter(of_reply).all(&self.db).await?;
+            prompts = prompt::Entity::find().filter(of_reply).rows(&self.db).await?;
         }
         Ok(StoredSession {
             row,
@@ -118,11 +118,11 @@ impl Store {
     }
 
     pub async fn session(&self, id: SessionId) -> Result<Option<session::Model>, DbErr> {
-        session::Entity::find_by_id(id).one(&self.db).await
+        session::Entity::find_by_id(id).row(&self.db).await
     }
 
     pub async fn task(&self, id: TaskId) -> Result<Option<Task>, DbErr> {
-        match execution::Entity::find_by_id(id).one(&self.db).await? {
+        match execution::Entity::find_by_id(id).row(&self.db).await? {
             Some(row) => self.with_changes(row).await.map(Some),
             None => Ok(None),
         }
@@ -133,18 +133,18 @@ impl Store {
         use execution::Column as C;
         let stands = C::EndReason.is_null().or(C::EndReason.ne(EndReason::Corrected));
         let rows = execution::Entity::find().filter(C::ParentSessionId.eq(parent)).filter(stands);
-        Ok(rows.order_by_desc(C::Id).limit(limit).all(&self.db).await?.into_iter().rev().collect())
+        Ok(rows.order_by_desc(C::Id).limit(limit).rows(&self.db).await?.into_iter().rev().collect())
     }
 
     pub async fn receipt(&self, key: &str) -> Result<Option<Value>, DbErr> {
-        Ok(receipt::Entity::find_by_id(key).one(&self.db).await?.map(|receipt| receipt.reply))
+        Ok(receipt::Entity::find_by_id(key).row(&self.db).await?.map(|receipt| receipt.reply))
     }
 
     pub(super) async fn changes(&self, ids: &[ChangeId]) -> Result<HashMap<ChangeId, file_change::Model>, DbErr> {
         let mut found = HashMap::new();
         for ids in ids.chunks(ROWS_PER_STATEMENT) {
             let rows = file_change::Entity::find().filter(file_change::Column::Id.is_in(ids.iter().copied()));
-            found.extend(rows.all(&self.db).await?.into_iter().map(|row| (row.id, row)));
+            found.extend(rows.rows(&self.db).await?.into_iter().map(|row| (row.id, row)));
         }
         Ok(found)
     }

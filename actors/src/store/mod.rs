@@ -1,20 +1,27 @@
-//! Storage: one writer, reads on their own connections, and no SQL that only one database knows.
+//! Storage: one writer, reads on their own connections, and the same queries for SQLite and PostgreSQL.
 
 mod audit;
+mod copy;
 mod database;
 mod ids;
 mod lists;
 mod load;
 mod pages;
+mod postgres;
+mod seat;
+mod verbatim;
 mod write;
 mod writer;
 
 use std::sync::Arc;
 
-pub(crate) use database::{Database, claim};
+pub use copy::copy_to_postgres;
+pub(crate) use database::{Database, Transaction, claim};
 pub(crate) use ids::Ids;
 pub(crate) use load::{StoredChild, StoredSession, StoredTree, Task};
+pub(crate) use seat::Seat;
 use tokio::sync::{mpsc, oneshot, watch};
+pub(crate) use verbatim::{Fetch, Verbatim};
 pub(crate) use write::{Policy, Write};
 use writer::{Commit, Writer};
 
@@ -24,7 +31,7 @@ use crate::Error;
 #[derive(Clone)]
 pub(crate) struct Store {
     pub ids: Arc<Ids>,
-    db: sea_orm::DatabaseConnection,
+    db: Verbatim<sea_orm::DatabaseConnection>,
     commits: mpsc::UnboundedSender<Commit>,
     health: watch::Receiver<Result<(), Error>>,
 }

@@ -4,7 +4,7 @@ use entity::message::{self, Column as C};
 use entity::{MessageId, Role, SessionId};
 use sea_orm::{ColumnTrait, DbErr, EntityTrait, QueryFilter, QueryOrder, QuerySelect, Select};
 
-use super::Store;
+use super::{Fetch, Store};
 use crate::Error;
 use crate::wire::{Message, MessagePage, MessageQuery};
 
@@ -27,12 +27,12 @@ impl Store {
         // Read first: a message that takes its place meanwhile is then found twice, rather than not at all.
         let mut inbox = Vec::new();
         if query.before_message_id.is_none() && query.up_to_message_id.is_none() {
-            inbox = of(session).filter(C::Position.is_null()).order_by_asc(C::Id).all(&self.db).await?;
+            inbox = of(session).filter(C::Position.is_null()).order_by_asc(C::Id).rows(&self.db).await?;
         }
         let turns = query.round_limit.unwrap_or(DEFAULT_TURNS).max(1);
         let start = self.start_of_turns(session, end, turns as usize).await?;
         let rows = of(session).filter(C::Position.gte(start)).filter(C::Position.lt(end));
-        let mut rows = rows.order_by_asc(C::Position).all(&self.db).await?;
+        let mut rows = rows.order_by_asc(C::Position).rows(&self.db).await?;
 
         let next_before_message_id = rows.first().filter(|_| start > 0).map(|first| first.id);
         inbox.retain(|waiting| rows.iter().all(|row| row.id != waiting.id));

@@ -9,8 +9,7 @@ use entity::{
 };
 use sea_orm::sea_query::{Expr, OnConflict};
 use sea_orm::{
-    ActiveEnum, ColumnTrait, Condition, ConnectionTrait, DbErr, EntityTrait, IntoActiveModel, QueryFilter, QuerySelect,
-    QueryTrait,
+    ColumnTrait, Condition, ConnectionTrait, DbErr, EntityTrait, IntoActiveModel, QueryFilter, QuerySelect, QueryTrait,
 };
 
 use super::ids;
@@ -73,7 +72,7 @@ pub(super) async fn apply(db: &impl ConnectionTrait, writes: impl Iterator<Item 
     put::<receipt::Entity>(db, receipts, None).await?;
     for tasks in delivered.chunks(ROWS_PER_STATEMENT) {
         execution::Entity::update_many()
-            .col_expr(execution::Column::DeliveryStatus, DeliveryStatus::Delivered.as_enum())
+            .col_expr(execution::Column::DeliveryStatus, Expr::value(DeliveryStatus::Delivered))
             .filter(execution::Column::Id.is_in(tasks.iter().copied()))
             .exec(db)
             .await?;
@@ -147,7 +146,7 @@ pub(super) fn in_tree(root: SessionId) -> Condition {
 
 async fn set_policy(db: &impl ConnectionTrait, root: SessionId, policy: &Policy) -> Result<(), DbErr> {
     use session::Column as C;
-    let level = session::Entity::update_many().col_expr(C::PermissionLevel, policy.level.as_enum());
+    let level = session::Entity::update_many().col_expr(C::PermissionLevel, Expr::value(policy.level));
     level.filter(in_tree(root)).exec(db).await?;
     session::Entity::update_many()
         .col_expr(C::Grants, Expr::value(policy.grants.clone()))

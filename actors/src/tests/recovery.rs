@@ -136,7 +136,8 @@ fn a_bad_write_fails_only_its_own_tree_which_is_loaded_again() {
         let mut socket = rig.socket(ClientKind::Browser);
         socket.subscribe(unlucky.id).await;
         let trap = "CREATE UNIQUE INDEX trap ON message (content)";
-        Database::open(&rig.config.data_dir).await.unwrap().writer.execute_unprepared(trap).await.unwrap();
+        let database = Database::open(&rig.config.data_dir, rig.config.database_url.as_deref()).await.unwrap();
+        database.writer.execute_unprepared(trap).await.unwrap();
 
         let repeated = rig.client.send(unlucky.id, NewMessage { content: "other".into(), event_id: None });
         let (refused, _) = tokio::join!(repeated, other.say("fine"));

@@ -32,13 +32,26 @@ pub fn test_with(limits: Limits, body: impl AsyncFnOnce(Rig)) {
         let mut model = Model::new("mock", Api::Chat, "");
         model.context_window = Some(CONTEXT_WINDOW as u64);
         model.prices = Some(Prices { input: 2.0, cached_input: None, output: 5.0 });
-        let config = Config { limits, ..Config::new(folder.path().into(), Models::new(model, Vec::new())) };
+        let config = Config {
+            limits,
+            database_url: new_database().await,
+            ..Config::new(folder.path().into(), Models::new(model, Vec::new()))
+        };
         tokio::select! {
             () = async { body(Rig::start(mock.clone(), config).await).await } => {}
             _ = watchdog => panic!("the test hangs"),
         }
         assert_eq!(mock.faults(), [""; 0]);
     });
+}
+
+/// A PostgreSQL database of the test's own, under `MIDCOURSE_TEST_STORE=postgres .ci/cluster`.
+async fn new_database() -> Option<String> {
+    std::env::var("MIDCOURSE_TEST_STORE").ok().filter(|store| store == "postgres")?;
+    let (server, name) = (std::env::var("MIDCOURSE_TEST_POSTGRES").unwrap(), uuid::Uuid::new_v4().simple());
+    let admin = sea_orm::Database::connect(&server).await.unwrap();
+    sea_orm::ConnectionTrait::execute_unprepared(&admin, &format!("CREATE DATABASE test_{name}")).await.unwrap();
+    Some(format!("{}/test_{name}", server.rsplit_once('/').unwrap().0))
 }
 
 pub struct Rig {
@@ -52,6 +65,8 @@ impl Rig {
     async fn start(model: Mock, config: Config) -> Self {
         let lane = Lane { arbiter: Arbiter::current(), llm: model.clone().start().recipient() };
         let runtime = Runtime::start_on(vec![lane], config.clone()).await.unwrap();
+        // A jump of the clock would look like a database that does not answer.
+        runtime.stopping.cancel();
         let client = runtime.client(runtime.accounts().ensure_admin().await.unwrap());
         Self { model, runtime, client, config }
     }
@@ -59,7 +74,7 @@ impl Rig {
     /// Halts every tree where it stands, as a crash does, and starts again on the same data.
     pub async fn crash(self) -> Self {
         self.runtime.halt().await;
-        self.runtime.release();
+        self.runtime.release().await;
         Self::start(self.model, self.config).await
     }
 

@@ -132,6 +132,14 @@ impl Hub {
         presence.members.values().filter(watching).for_each(|member| member.watcher.close(Closed::Resync));
     }
 
+    /// Drops every connection, since every tree has been halted.
+    pub fn resync_all(&self) {
+        for presence in self.0.write().users.values_mut() {
+            presence.statuses.clear();
+            presence.members.values().for_each(|member| member.watcher.close(Closed::Resync));
+        }
+    }
+
     pub fn shut(&self) {
         let mut lists = self.0.write();
         lists.shut = true;

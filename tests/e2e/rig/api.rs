@@ -31,6 +31,12 @@ impl Api {
         self.http.request(method.parse().unwrap(), url).bearer_auth(&self.token)
     }
 
+    /// The status of `/healthz`.
+    pub async fn health(&self) -> u16 {
+        let request = self.http.get(format!("http://{}/healthz", self.address));
+        within("a reply", request.send()).await.unwrap().status().as_u16()
+    }
+
     /// The status and the whole envelope.
     pub async fn reply(request: RequestBuilder) -> (u16, Value) {
         let response = within("a reply", request.send()).await.unwrap();

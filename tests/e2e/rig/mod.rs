@@ -2,6 +2,7 @@
 
 mod api;
 mod provider;
+pub mod services;
 mod socket;
 
 use std::collections::BTreeMap;
@@ -62,6 +63,9 @@ impl Rig {
         let mut rig = Self { model, folder, settings: BTreeMap::new(), server: None };
         rig.set("listen", "127.0.0.1:0").set("data_dir", data).set("token", TOKEN).set("log", "debug");
         rig.set("model", "fake").set("model_url", url).set("model_key", MODEL_KEY);
+        if std::env::var("MIDCOURSE_TEST_STORE").is_ok_and(|store| store == "postgres") {
+            rig.set("database_url", services::new_database().await);
+        }
         rig
     }
 
@@ -124,8 +128,18 @@ impl Rig {
     }
 
     pub async fn signal(&mut self, signal: Signal) -> ExitStatus {
+        self.send_signal(signal);
+        self.exited().await
+    }
+
+    /// Does not wait for the server's exit.
+    pub fn send_signal(&self, signal: Signal) {
+        let id = self.server.as_ref().unwrap().process.id().unwrap();
+        kill_process(Pid::from_raw(id.cast_signed()).unwrap(), signal).unwrap();
+    }
+
+    pub async fn exited(&mut self) -> ExitStatus {
         let mut server = self.server.take().unwrap();
-        kill_process(Pid::from_raw(server.process.id().unwrap().cast_signed()).unwrap(), signal).unwrap();
         within("the server's exit", server.process.wait()).await.unwrap()
     }
 

@@ -1,0 +1,77 @@
+//! Connects to PostgreSQL and migrates it. No message quotes the URL, which can hold a password.
+
+use std::time::Duration;
+
+use migration::{Migrator, MigratorTrait};
+use sea_orm::sqlx::postgres::{PgConnectOptions, PgConnection, PgPoolOptions};
+use sea_orm::sqlx::{self, ConnectOptions, Executor};
+use sea_orm::{ConnectionTrait, DatabaseConnection, DatabaseTransaction, DbErr, Statement, TransactionTrait, Value};
+use tracing::subscriber::{NoSubscriber, with_default};
+
+use super::Seat;
+use crate::Error;
+
+const READERS: u32 = 12;
+/// How long a statement waits for a connection. A shorter outage is only a delay.
+const CONNECT_WITHIN: Duration = Duration::from_secs(2);
+const FIRST_CONNECT_WITHIN: Duration = Duration::from_secs(10);
+
+/// Frees the locks of a machine that has vanished after 45 s, and makes sure that a commit is on disk.
+const SESSION_SETTINGS: &str = "
+    SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
+    SET default_transaction_isolation = 'read committed';
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
+
+/// The first key of every advisory lock: "midc".
+pub(super) const LOCKS: i32 = 0x6d69_6463;
+const TURN_LOCK: i32 = -3;
+
+/// Returns the reader and the writer. Every new connection of the writer takes up `seat` again.
+pub(super) async fn open(url: &str, seat: Seat) -> Result<(DatabaseConnection, DatabaseConnection), Error> {
+    // The driver would log a parameter that it does not know, such as a misspelt password, with its value.
+    let options = with_default(NoSubscriber::new(), || url.parse::<PgConnectOptions>());
+    let options = options.map_err(unusable)?.disable_statement_logging();
+    // A pool reports only that it timed out, and a single connection says why.
+    let first = tokio::time::timeout(FIRST_CONNECT_WITHIN, options.connect()).await;
+    _ = sqlx::Connection::close(first.map_err(|_| unusable("it does not answer"))?.map_err(unusable)?).await;
+
+    let (reader, writer) = (pool(options.clone(), READERS, Seat::default()), pool(options, 1, seat));
+    migrate(&reader).await.map_err(unusable)?;
+    Ok((reader, writer))
+}
+
+pub(super) fn pool(options: PgConnectOptions, connections: u32, seat: Seat) -> DatabaseConnection {
+    let pool = PgPoolOptions::new().max_connections(connections).acquire_timeout(CONNECT_WITHIN);
+    let pool = pool.idle_timeout(None).max_lifetime(None).after_connect(move |connection, _| {
+        let seat = seat.clone();
+        Box::pin(async move { prepare(connection, &seat).await })
+    });
+    pool.connect_lazy_with(options).into()
+}
+
+async fn prepare(connection: &mut PgConnection, seat: &Seat) -> Result<(), sqlx::Error> {
+    connection.execute(SESSION_SETTINGS).await?;
+    seat.retake(connection).await
+}
+
+/// Processes that start together take turns, so that only one of them migrates.
+async fn migrate(db: &DatabaseConnection) -> Result<(), DbErr> {
+    let transaction = db.begin().await?;
+    take_turn(&transaction).await?;
+    Migrator::up(&transaction, None).await?;
+    transaction.commit().await
+}
+
+/// Waits for every other transaction that has called this.
+pub(super) async fn take_turn(transaction: &DatabaseTransaction) -> Result<(), DbErr> {
+    transaction.execute_raw(sql("SELECT pg_advisory_xact_lock($1, $2)", [LOCKS.into(), TURN_LOCK.into()])).await?;
+    Ok(())
+}
+
+pub(super) fn sql<const N: usize>(text: &str, values: [Value; N]) -> Statement {
+    Statement::from_sql_and_values(sea_orm::DbBackend::Postgres, text, values)
+}
+
+fn unusable(error: impl std::fmt::Display) -> Error {
+    Error::Unavailable(format!("The PostgreSQL database (database_url) cannot be opened: {error}"))
+}

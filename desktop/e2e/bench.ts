@@ -1,5 +1,6 @@
 // Measures how long a key press takes to show, with 5,000 messages loaded and 16 children streaming.
 
+import { loadavg } from 'node:os'
 import { setTimeout as pause } from 'node:timers/promises'
 import { test } from 'vitest'
 import { startChat } from './rig'
@@ -7,8 +8,10 @@ import { growHistory, loadAll } from './rig/history'
 
 const CHILDREN = 16
 const DELTAS_PER_SECOND = 50
-const KEYS = 300
+const KEYS = 200
 const KEY_INTERVAL_MS = 80
+/** The browser reports no quicker key press, so those count as this. */
+const FLOOR_MS = 16
 
 test('key presses under load', async () => {
   const chat = await startChat({}, { MIDCOURSE_MAX_ROUNDS: '1000' })
@@ -21,6 +24,7 @@ test('key presses under load', async () => {
 
   const turns = []
   for (let n = 1; n <= CHILDREN; n++) turns.push((await chat.spawn(`Part ${n}`)).turn)
+  await window.box.focus()
   const streams = [...turns, chat.turn]
   let words = 0
   const streaming = setInterval(() => {
@@ -28,26 +32,38 @@ test('key presses under load', async () => {
     for (const turn of streams) turn.say(word)
   }, 1000 / DELTAS_PER_SECOND)
 
-  // From the browser's stamp on the key event to the first task after the frame that shows it.
-  const delays = await window.page.evaluateHandle(() => {
-    const measured: number[] = []
-    addEventListener('keydown', ({ timeStamp }) => {
-      const { port1, port2 } = new MessageChannel()
-      port1.onmessage = () => measured.push(performance.now() - timeStamp)
-      requestAnimationFrame(() => port2.postMessage(null))
-    })
-    return measured
-  })
-  await window.box.focus()
+  // Event Timing gives the time from a key event to the paint that follows it, in steps of 8 ms.
+  const slow = await window.page.evaluateHandle((durationThreshold) => {
+    const durations: number[] = []
+    new PerformanceObserver((list) => {
+      durations.push(...list.getEntriesByName('keydown').map(({ duration }) => duration))
+    }).observe({ type: 'event', durationThreshold } as PerformanceObserverInit)
+    return durations
+  }, FLOOR_MS)
+  const devtools = await window.page.context().newCDPSession(window.page)
+  await devtools.send('Performance.enable', { timeDomain: 'threadTicks' })
+  const began = performance.now()
   for (let key = 0; key < KEYS; key++) {
     await window.page.keyboard.press(key % 6 === 5 ? 'Space' : 'a')
     await pause(KEY_INTERVAL_MS)
   }
   clearInterval(streaming)
+  const { metrics } = await devtools.send('Performance.getMetrics')
+  const busySeconds = metrics.find(({ name }) => name === 'TaskDuration')?.value ?? NaN
+  const mainThreadPercent = Math.round((busySeconds * 100_000) / (performance.now() - began))
 
-  const sorted = (await delays.jsonValue()).sort((a, b) => a - b)
+  const reported = await slow.jsonValue()
+  const sorted = Array.from({ length: KEYS }, (_, key) => reported[key] ?? FLOOR_MS).sort((a, b) => a - b)
   const at = (share: number): number => Math.round(sorted[Math.ceil(sorted.length * share) - 1] ?? NaN)
   console.log(
-    JSON.stringify({ keys: sorted.length, medianMs: at(0.5), p95Ms: at(0.95), p99Ms: at(0.99), maxMs: at(1) }),
+    JSON.stringify({
+      reported: reported.length,
+      load: loadavg()[0],
+      medianMs: at(0.5),
+      p95Ms: at(0.95),
+      p99Ms: at(0.99),
+      maxMs: at(1),
+      mainThreadPercent,
+    }),
   )
 })

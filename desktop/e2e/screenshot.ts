@@ -8,7 +8,7 @@ const ROOT = resolve(import.meta.dirname, '../..')
 
 test('the screenshot', async () => {
   const server = await startServer({}, ROOT)
-  const window = await newWindow(server, undefined, { viewport: { width: 1360, height: 820 }, deviceScaleFactor: 1.5 })
+  const window = await newWindow(server, undefined, { viewport: { width: 1360, height: 940 }, deviceScaleFactor: 1.5 })
   await window.page.goto(server.link)
   await window.button('Run the demo').click()
   await window.call('subagent_followup').waitFor({ timeout: 60_000 })

@@ -49,7 +49,7 @@ test('a report that comes as a notice lists its files, and the panel reopens the
   child.turn.call(['write_file', { path: 'README.md', content: 'Hello\n' }])
   ;(await model.next('Add a readme')).finish('Added.')
   ;(await model.next(PARENT)).finish('Done.')
-  await window.shows(/Report from coder\s+Added\.\s+1 file\s+Completed\s+README\.md\s+\+1 −0\s+Done\./)
+  await window.shows(/Report from coder #\d+\s+Added\.\s+1 file\s+Completed\s+README\.md\s+\+1 −0\s+Done\./)
 
   await window.button(/coder.*\+1 −0/, window.panel).click()
   await window.shows(/Task from the parent[^]*write_file[^]*Added\./)

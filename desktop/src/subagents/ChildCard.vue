@@ -52,6 +52,7 @@ const failure = computed(() => {
       <span v-if="answer.corrected === true" class="chip turn">
         <CornerUpRight />{{ t('subagents.corrected', { id: link.childId ?? '' }) }}
       </span>
+      <span v-else-if="link.childId && !isLegacy" class="meta">#{{ link.childId }}</span>
       <code class="clip muted grow">{{ call.name }}</code>
       <StateMark v-if="state" :state named />
     </FoldButton>

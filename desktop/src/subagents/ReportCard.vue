@@ -1,6 +1,7 @@
 <!-- A child's outcome as its parent received it. -->
 <script setup lang="ts">
 import { ArrowUpRight } from '@lucide/vue'
+import { computed } from 'vue'
 import FoldButton from '../controls/FoldButton.vue'
 import StateMark from '../controls/StateMark.vue'
 import { t } from '../locales'
@@ -12,13 +13,16 @@ import RunTotals from './RunTotals.vue'
 
 const props = defineProps<{ id: string; report: Report }>()
 const open = useExpanded(() => `report-${props.id}`)
+const name = computed(() =>
+  [props.report.agentType, props.report.childId && `#${props.report.childId}`].filter(Boolean).join(' '),
+)
 const { openChild } = useSurroundings()
 </script>
 
 <template>
   <div class="report card">
     <FoldButton v-model="open">
-      <b class="clip">{{ t('subagents.report', { name: report.agentType ?? `#${report.childId}` }) }}</b>
+      <b class="clip">{{ t('subagents.report', { name }) }}</b>
       <span class="clip muted grow">{{ open ? '' : firstLine(report.error ?? report.result) }}</span>
       <RunTotals v-if="report.files" class="fixed" :files="report.files" />
       <StateMark :state="report.state" named />

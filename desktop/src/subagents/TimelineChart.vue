@@ -30,7 +30,7 @@ function describe(execution: Execution): string {
   <ul class="list">
     <li v-for="{ childId, bars } in timeline.lanes" :key="childId">
       <button type="button" class="entry lane" @click="emit('open', childId)">
-        <span class="clip meta">{{ tree.nameOf(childId).agentType }}</span>
+        <span class="clip meta">#{{ childId }} {{ tree.nameOf(childId).agentType }}</span>
         <span class="track">
           <span
             v-for="{ execution, left, width } in bars"
@@ -60,9 +60,9 @@ function describe(execution: Execution): string {
 <style scoped>
 .lane {
   display: grid;
-  grid-template-columns: 66px minmax(0, 1fr) 42px;
+  grid-template-columns: 84px minmax(0, 1fr) 38px;
   align-items: center;
-  gap: 8px;
+  gap: 6px;
   padding: 3px 8px;
 }
 .track {

@@ -1,14 +1,13 @@
 // Feeds a transcript's reducer, and fetches the pages of history that it asks for.
 
-import { useThrottleFn } from '@vueuse/core'
 import { computed, reactive, shallowRef } from 'vue'
 import { get, reasonOf } from '../server/rest'
 import type { MessagePage } from '../server/wire'
 import { EMPTY, reduce, type Input, type Transcript } from './reducer'
 
 const TURNS_PER_PAGE = 50
-/** However fast events come, a transcript is drawn at most this often. */
-const REDRAW_MS = 40
+/** However fast events come, transcripts are drawn at most this often, all in one pass. */
+const REDRAW_MS = 50
 
 /** A scroll position, as a row and the pixels past its top. */
 export interface Place {
@@ -17,12 +16,20 @@ export interface Place {
 }
 
 export class Feed {
+  static readonly #changed = new Set<Feed>()
+  static #drawnAt = 0
+
+  static #draw(): void {
+    for (const feed of Feed.#changed) feed.#shown.value = feed.#state
+    Feed.#changed.clear()
+    Feed.#drawnAt = performance.now()
+  }
+
   /** What the reader has unfolded, and where they stopped following. It outlasts a switch of tabs. */
   readonly reading: { expanded: Set<string>; place?: Place } = { expanded: reactive(new Set()) }
 
   #state = EMPTY
   readonly #shown = shallowRef(EMPTY)
-  readonly #show = useThrottleFn(() => (this.#shown.value = this.#state), REDRAW_MS, true)
   readonly #progress = computed(() => this.#shown.value.progress)
   readonly #path: string
 
@@ -42,7 +49,8 @@ export class Feed {
 
   apply(input: Input): void {
     this.#state = reduce(this.#state, input)
-    void this.#show()
+    if (Feed.#changed.size === 0) setTimeout(Feed.#draw, Feed.#drawnAt + REDRAW_MS - performance.now())
+    Feed.#changed.add(this)
     if (input.type === 'session_snapshot') void this.fillGap()
   }
 

@@ -9,7 +9,7 @@ use crate::Error;
 use crate::wire::{Message, MessagePage, MessageQuery};
 
 const DEFAULT_TURNS: u32 = 5;
-const MAX_MESSAGES: usize = 2_000;
+const MAX_MESSAGES: i64 = 2_000;
 
 impl Store {
     /// The last turns before the query's bound. Without a bound, the inbox follows them.
@@ -30,7 +30,7 @@ impl Store {
             inbox = of(session).filter(C::Position.is_null()).order_by_asc(C::Id).rows(&self.db).await?;
         }
         let turns = query.round_limit.unwrap_or(DEFAULT_TURNS).max(1);
-        let start = self.start_of_turns(session, end, turns as usize).await?;
+        let start = self.start_of_turns(session, end, turns.into()).await?;
         let rows = of(session).filter(C::Position.gte(start)).filter(C::Position.lt(end));
         let mut rows = rows.order_by_asc(C::Position).rows(&self.db).await?;
 
@@ -42,14 +42,20 @@ impl Store {
     }
 
     /// Positions count from 0 without gaps, so a start above 0 means that there is more.
-    async fn start_of_turns(&self, session: SessionId, end: i64, turns: usize) -> Result<i64, DbErr> {
-        let latest = of(session).select_only().columns([C::Position, C::Role]).filter(C::Position.lt(end));
-        let latest = latest.order_by_desc(C::Position).limit(MAX_MESSAGES as u64);
-        let latest = latest.into_tuple::<(i64, Role)>().all(&self.db).await?;
-        let turn = latest.iter().filter(|(_, role)| *role == Role::User).nth(turns - 1);
+    async fn start_of_turns(&self, session: SessionId, end: i64, turns: u64) -> Result<i64, DbErr> {
+        let positions = || of(session).select_only().column(C::Position).filter(C::Position.lt(end));
+        let Some(last) = positions().order_by_desc(C::Position).into_tuple::<i64>().one(&self.db).await? else {
+            return Ok(0);
+        };
+        let earliest = (last + 1 - MAX_MESSAGES).max(0);
+        let in_reach = || positions().filter(C::Position.gte(earliest));
+        let turn = in_reach().filter(C::Role.eq(Role::User)).order_by_desc(C::Position).offset(turns - 1);
+        if let Some(start) = turn.into_tuple().one(&self.db).await?.or((earliest == 0).then_some(0)) {
+            return Ok(start);
+        }
         // A page that is cut by its size still starts with a call rather than with its results.
-        let whole_round = || latest.iter().rfind(|(position, role)| *role != Role::Tool || *position == 0);
-        Ok(turn.or_else(whole_round).or(latest.last()).map_or(0, |(position, _)| *position))
+        let whole_round = in_reach().filter(C::Role.ne(Role::Tool)).order_by_asc(C::Position);
+        Ok(whole_round.into_tuple().one(&self.db).await?.unwrap_or(earliest))
     }
 
     /// A message in the inbox comes after the whole history.

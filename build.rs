@@ -26,11 +26,13 @@ fn main() -> Result<(), Box<dyn Error>> {
         return Ok(stand_in(&embedded, "npm was not found")?);
     }
     if let Err(error) = build(&out.join("desktop-build"), &embedded) {
-        eprintln!("{error}");
+        // The runtime needs nothing but Rust, so an old Node.js or a missing network must not fail its build.
+        println!("cargo::rerun-if-env-changed=PATH");
+        println!("cargo::warning=The web desktop did not build ({error}), so this binary serves the API without it.");
         println!(
-            "cargo::error=The web desktop did not build. It needs Node.js 20.19 or 22.12 and up, and npm's registry."
+            "cargo::warning=It needs Node.js 20.19 or 22.12 and up, and npm's registry. `cargo build -vv` shows more."
         );
-        println!("cargo::error=Set {SKIP}=1 to build without it.");
+        stand_in(&embedded, "npm could not build it")?;
     }
     Ok(())
 }

@@ -140,7 +140,9 @@ fn indexes() -> Vec<IndexCreateStatement> {
         index("execution_unfinished", "subagent_execution", &["id"])
             .and_where(Expr::col("completed_at").is_null())
             .take(),
-        index("message_in_inbox", "message", &["position", "session_id"]).and_where(Expr::col("position").is_null()).take(),
+        index("message_in_inbox", "message", &["position", "session_id"])
+            .and_where(Expr::col("position").is_null())
+            .take(),
         index("execution_by_parent", "subagent_execution", &["parent_session_id"]),
         // One for each of the audit's filters, so that a rare value is found without reading the rest.
         index("execution_by_start", "subagent_execution", &["started_at", "id"]),

@@ -228,6 +228,8 @@ export default {
     error: 'Error',
     runFailed: 'The run failed',
     working: 'Working…',
+    compacting: 'Summarizing the earlier conversation…',
+    compacted: 'The earlier conversation was summarized for the model',
     stopped: 'Stopped',
     waiting: '{n} subagent is working | {n} subagents are working',
     retrying: 'Attempt {attempt} failed, and the model is being called again: {reason}',
@@ -244,6 +246,7 @@ export default {
     parent: 'Parent',
     total: 'Total',
     ofBudget: 'Total of budget',
+    cost: 'Cost',
   },
   workspace: {
     CLOUD: 'A folder on the server, or none for a new one',

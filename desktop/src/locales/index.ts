@@ -28,12 +28,16 @@ export const t = (key: Key, values: Record<string, string | number> = {}): strin
 
 const formats = computed(() => ({
   count: new Intl.NumberFormat(language.value, { notation: 'compact', maximumFractionDigits: 1 }),
+  cost: new Intl.NumberFormat(language.value, { minimumFractionDigits: 2, maximumFractionDigits: 4 }),
   moment: new Intl.DateTimeFormat(language.value, { dateStyle: 'medium', timeStyle: 'medium' }),
   time: new Intl.DateTimeFormat(language.value, { hour: '2-digit', minute: '2-digit', hourCycle: 'h23' }),
   day: new Intl.DateTimeFormat(language.value, { month: 'short', day: 'numeric' }),
 }))
 
 export const formatCount = (count: number): string => formats.value.count.format(count)
+
+/** In whatever currency the prices were given in. */
+export const formatCost = (cost: number): string => formats.value.cost.format(cost)
 
 export const formatTokens = (n: number): string => t('count.tokens', { n, shown: formatCount(n) })
 

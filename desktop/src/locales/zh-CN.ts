@@ -229,6 +229,8 @@ export default {
     error: '错误',
     runFailed: '运行失败',
     working: '处理中…',
+    compacting: '正在总结较早的对话…',
+    compacted: '较早的对话已为模型压缩为摘要',
     stopped: '已停止',
     waiting: '{n} 个子代理正在工作',
     retrying: '第 {attempt} 次尝试失败，正在重新调用模型：{reason}',
@@ -245,6 +247,7 @@ export default {
     parent: '父代理',
     total: '合计',
     ofBudget: '合计 / 预算',
+    cost: '费用',
   },
   workspace: {
     CLOUD: '服务器上的目录；留空则新建一个',

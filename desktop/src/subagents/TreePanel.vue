@@ -6,7 +6,7 @@ import { computed, ref, watch } from 'vue'
 import LoadFailure from '../controls/LoadFailure.vue'
 import LoadingLines from '../controls/LoadingLines.vue'
 import StateMark from '../controls/StateMark.vue'
-import { formatCount, t } from '../locales'
+import { formatCost, formatCount, t } from '../locales'
 import type { Session } from '../server/wire'
 import { stateOfTree } from '../sessions/activity'
 import { sessionOf } from '../sessions/sessions'
@@ -27,6 +27,9 @@ const running = computed(() => tree.value.executions.value.filter(({ status }) =
 const parent = computed(() => sessionOf(tree.value.parentId))
 const ownTokens = computed(() => parent.value?.usage.total_tokens ?? 0)
 const childTokens = computed(() => totalsOf(tree.value.executions.value).tokens)
+const cost = computed(() =>
+  tree.value.executions.value.reduce((sum, { totalCost }) => sum + (totalCost ?? 0), parent.value?.usage.cost ?? 0),
+)
 
 const now = ref(Date.now())
 const clock = useIntervalFn(() => (now.value = Date.now()), 1000, { immediate: false, immediateCallback: true })
@@ -97,6 +100,10 @@ const openChild = (sessionId: number): void =>
           {{ formatCount(ownTokens + childTokens) }}
           <template v-if="parent?.tokenBudget">/ {{ formatCount(parent.tokenBudget) }}</template>
         </dd>
+        <template v-if="cost > 0">
+          <dt>{{ t('usage.cost') }}</dt>
+          <dd>{{ formatCost(cost) }}</dd>
+        </template>
       </dl>
     </section>
   </aside>

@@ -19,9 +19,10 @@ const calls = computed(() =>
 )
 
 const activity = computed(() => {
-  const { phase, retry, prompts, partial } = props.transcript
+  const { phase, retry, prompts, partial, compacting, run } = props.transcript
   if (phase !== 'RUNNING' || prompts.length > 0) return undefined
   if (retry) return t('transcript.retrying', { attempt: retry.attempt, reason: retry.reason })
+  if (compacting && compacting === run) return t('transcript.compacting')
   const n = executions().filter(({ status }) => status === 'RUNNING').length
   return n > 0 && !partial.content && !partial.thinking ? t('transcript.waiting', { n }) : t('transcript.working')
 })

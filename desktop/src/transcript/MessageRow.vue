@@ -9,6 +9,7 @@ import ReportCard from '../subagents/ReportCard.vue'
 import { reportsOfNotice } from '../subagents/reports'
 import ReplyRow from './ReplyRow.vue'
 import type { Row } from './rows'
+import SummaryRow from './SummaryRow.vue'
 import UserRow from './UserRow.vue'
 
 const props = defineProps<{ row: Exclude<Row, { kind: 'call' }> }>()
@@ -29,6 +30,7 @@ const reports = computed(() => (props.row.kind === 'reports' ? reportsOfNotice(p
     <p class="line bad label"><CircleX />{{ t('transcript.runFailed') }}</p>
     <p class="plain">{{ row.message.content }}</p>
   </div>
+  <SummaryRow v-else-if="row.kind === 'summary'" :id="row.key" :text="row.message.content" />
   <template v-else-if="reports.length">
     <ReportCard v-for="(report, index) in reports" :id="`${row.key}-${index}`" :key="index" :report />
   </template>

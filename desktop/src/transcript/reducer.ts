@@ -43,6 +43,8 @@ export interface Transcript {
   results: ReadonlyMap<string, EventData<'tool_call_result'>>
   prompts: readonly Ask[]
   retry?: Retry
+  /** The run whose history is being summarized, if any. */
+  compacting?: string
   progress?: EventData<'run_progress'>
 }
 
@@ -121,6 +123,10 @@ function follow(state: Transcript, event: ServerEvent): Transcript {
       return { ...state, retry: event.data }
     case 'llm_stream_reset':
       return { ...state, partial: NO_PARTIAL, retry: event.data }
+    case 'compaction_start':
+      return { ...state, compacting: state.run }
+    case 'compaction_end':
+      return { ...state, compacting: undefined, retry: undefined }
     case 'run_progress':
       return { ...state, progress: event.data }
     case 'approval_request':

@@ -33,8 +33,8 @@ test.each<[string, Message[], string[]]>([
   ],
   [
     'notices are told apart by their metadata',
-    [notice(1, 'subagentOutcomes'), notice(2, 'runError'), notice(3, 'other')],
-    ['reports', 'failure', 'notice'],
+    [notice(1, 'subagentOutcomes'), notice(2, 'runError'), notice(3, 'compaction'), notice(4, 'other')],
+    ['reports', 'failure', 'summary', 'notice'],
   ],
 ])('%s', (_, messages, expected) => {
   const shown = rowsOf(messages, true).map((row) => {

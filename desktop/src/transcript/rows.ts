@@ -26,9 +26,15 @@ export type Turn = 'first' | 'later' | 'correction'
 export type Row = { key: string } & (
   | { kind: 'user'; message: Message; turn: Turn }
   | { kind: 'reply'; message: Message; cutShort: boolean }
-  | { kind: 'reports' | 'corrected' | 'failure' | 'notice'; message: Message }
+  | { kind: 'reports' | 'corrected' | 'failure' | 'summary' | 'notice'; message: Message }
   | { kind: 'call'; call: Call }
 )
+
+const NOTICES = [
+  ['subagentOutcomes', 'reports'],
+  ['runError', 'failure'],
+  ['compaction', 'summary'],
+] as const
 
 /** `fromStart` says that no older page exists. */
 export function rowsOf(messages: readonly Message[], fromStart: boolean): Row[] {
@@ -49,8 +55,7 @@ export function rowsOf(messages: readonly Message[], fromStart: boolean): Row[] 
       const turn = corrects ? 'correction' : fromStart && rows.length === 0 ? 'first' : 'later'
       rows.push({ key, kind: 'user', message, turn })
     } else if (message.role === 'SYSTEM') {
-      const kind = metadata.subagentOutcomes ? 'reports' : metadata.runError ? 'failure' : 'notice'
-      rows.push({ key, kind, message })
+      rows.push({ key, kind: NOTICES.find(([mark]) => metadata[mark])?.[1] ?? 'notice', message })
     } else if (message.role === 'ASSISTANT') {
       const cutShort = metadata.interrupted === true
       if (message.content.trim() || message.thinkingContent) rows.push({ key, kind: 'reply', message, cutShort })

@@ -57,6 +57,9 @@ impl Tree {
             Event::LlmRetry(retry) => {
                 Some(note(Kind::Warning, &format!("retries in {:.1}s", retry.delay_seconds), &retry.reason))
             }
+            Event::CompactionStart {} => {
+                Some(note(Kind::Warning, "is summarizing its history", "The context is full."))
+            }
             Event::Error { message } => Some(Note::new(Kind::Warning, "", message)),
             _ => None,
         };

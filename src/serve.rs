@@ -29,7 +29,7 @@ pub struct Args {
 pub async fn serve(args: Args) -> Result<()> {
     let settings = Settings::load(&args.flags)?;
     let mut config = settings.runtime_config(settings.data_dir.clone())?;
-    config.database_url = settings.database_url.clone();
+    (config.database_url, config.nats_url) = (settings.database_url.clone(), settings.nats_url.clone());
     let max_frame_bytes = config.limits.max_frame_bytes;
     let _telemetry = crate::telemetry::start(&settings.log, settings.log_format)?;
     raise_open_file_limit();

@@ -1,15 +1,19 @@
 //! Finds a tree's actor by its id: loads the tree on use, and unloads it when nothing holds it.
+//! In a cluster it loads only the trees that this node owns, and passes the other commands on.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
-use actix::{Actor, Addr, ArbiterHandle, AsyncContext, Context, Handler, Recipient};
+use actix::{
+    Actor, ActorFutureExt, Addr, ArbiterHandle, AsyncContext, Context, Handler, Recipient, SpawnHandle, WrapFuture,
+};
 use entity::SessionId;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use crate::Error;
+use crate::cluster::{Place, Term};
 use crate::llm::Complete;
 use crate::services::Services;
 use crate::session::{self, Command, Home, ParentSession};
@@ -31,6 +35,10 @@ pub(crate) struct Directory {
     /// How often in a row each tree has been lost, to slow down its reloading.
     losses: HashMap<SessionId, u32>,
     closing: Option<Vec<oneshot::Sender<()>>>,
+    /// Present in a cluster.
+    term: Option<Arc<Term>>,
+    /// The commands that wait for their tree's owner to be found.
+    placing: HashMap<SessionId, (SpawnHandle, Vec<Command>)>,
 }
 
 struct Entry {
@@ -52,15 +60,20 @@ pub(crate) struct AtRest {
     pub commands_seen: u64,
 }
 
-/// Halts every tree, and says when their last tools have ended.
+/// Halts every tree, and says when their last tools have ended. Returns the trees at once.
 #[derive(actix::Message)]
-#[rtype(result = "()")]
+#[rtype(result = "Vec<SessionId>")]
 pub(crate) struct Close(pub oneshot::Sender<()>);
 
-/// Takes commands again, once a `Close` has been answered.
+/// Takes commands, at the start or once every tree has gone after a `Close`.
 #[derive(actix::Message)]
 #[rtype(result = "()")]
-pub(crate) struct Reopen;
+pub(crate) struct Open(pub Option<Arc<Term>>);
+
+/// Wakes those of these trees that are not on their way already.
+#[derive(actix::Message)]
+#[rtype(result = "()")]
+pub(crate) struct Resume(pub BTreeSet<SessionId>);
 
 #[derive(actix::Message)]
 #[rtype(result = "()")]
@@ -68,7 +81,42 @@ struct Gone(SessionId, Result<(), Error>);
 
 impl Directory {
     pub fn new(services: Arc<Services>, lanes: Vec<Lane>) -> Self {
-        Self { services, lanes, loads: 0, trees: HashMap::new(), losses: HashMap::new(), closing: None }
+        let (trees, losses, placing) = Default::default();
+        Self { services, lanes, loads: 0, trees, losses, closing: None, term: None, placing }
+    }
+
+    fn deliver(&mut self, root: SessionId, command: Command, directory: &Context<Self>) {
+        let mut entry = self.trees.remove(&root).unwrap_or_else(|| self.load(root, directory.address()));
+        match &mut entry.overtaken {
+            Some(waiting) => waiting.push(command),
+            None => {
+                entry.commands_sent += 1;
+                entry.parent.do_send(command);
+            }
+        }
+        self.trees.insert(root, entry);
+    }
+
+    fn send_to_owner(&mut self, term: &Arc<Term>, root: SessionId, command: Command, context: &mut Context<Self>) {
+        if let Some((_, waiting)) = self.placing.get_mut(&root) {
+            return waiting.push(command);
+        }
+        if let Some(owner) = term.known_owner(root) {
+            return owner.send(root, command);
+        }
+        let search = term.place(root, &command).into_actor(self).map(move |place, directory, context| {
+            if place.is_err() {
+                directory.losses.remove(&root);
+            }
+            for command in directory.placing.remove(&root).into_iter().flat_map(|(_, waiting)| waiting) {
+                match &place {
+                    Ok(Place::Here) => directory.deliver(root, command, context),
+                    Ok(Place::There(owner)) => owner.send(root, command),
+                    Err(error) => command.refuse(error.clone()),
+                }
+            }
+        });
+        self.placing.insert(root, (context.spawn(search), vec![command]));
     }
 
     fn load(&mut self, root: SessionId, directory: Addr<Self>) -> Entry {
@@ -117,18 +165,11 @@ impl Handler<Route> for Directory {
     type Result = ();
 
     fn handle(&mut self, Route(root, command): Route, context: &mut Context<Self>) {
-        if self.closing.is_some() {
-            return;
+        match &self.term {
+            _ if self.closing.is_some() => {}
+            Some(term) if !self.trees.contains_key(&root) => self.send_to_owner(&term.clone(), root, command, context),
+            _ => self.deliver(root, command, context),
         }
-        let mut entry = self.trees.remove(&root).unwrap_or_else(|| self.load(root, context.address()));
-        match &mut entry.overtaken {
-            Some(waiting) => waiting.push(command),
-            None => {
-                entry.commands_sent += 1;
-                entry.parent.do_send(command);
-            }
-        }
-        self.trees.insert(root, entry);
     }
 }
 
@@ -163,19 +204,36 @@ impl Handler<Gone> for Directory {
 }
 
 impl Handler<Close> for Directory {
-    type Result = ();
+    type Result = Vec<SessionId>;
 
-    fn handle(&mut self, Close(closed): Close, _: &mut Context<Self>) {
+    fn handle(&mut self, Close(closed): Close, context: &mut Context<Self>) -> Vec<SessionId> {
+        self.term = None;
+        self.placing.drain().for_each(|(_, (search, _))| _ = context.cancel_future(search));
         self.closing.get_or_insert_default().push(closed);
         self.trees.values().for_each(|entry| entry.halt.cancel());
         self.report_if_closed();
+        self.trees.keys().copied().collect()
     }
 }
 
-impl Handler<Reopen> for Directory {
+impl Handler<Open> for Directory {
     type Result = ();
 
-    fn handle(&mut self, _: Reopen, _: &mut Context<Self>) {
-        self.closing = None;
+    fn handle(&mut self, Open(term): Open, _: &mut Context<Self>) {
+        (self.closing, self.term) = (None, term);
+        self.losses.clear();
+    }
+}
+
+impl Handler<Resume> for Directory {
+    type Result = ();
+
+    fn handle(&mut self, Resume(roots): Resume, context: &mut Context<Self>) {
+        for root in roots {
+            if !self.trees.contains_key(&root) && !self.placing.contains_key(&root) && !self.losses.contains_key(&root)
+            {
+                self.handle(Route(root, Command::Wake), context);
+            }
+        }
     }
 }

@@ -49,6 +49,10 @@ impl Error {
         Self::Unavailable("The request was cut short by a storage failure or a shutdown. Try again.".into())
     }
 
+    pub(crate) fn reused_key() -> Self {
+        Self::Conflict("This key has been used for another kind of request.".into())
+    }
+
     pub(crate) fn no_session(id: entity::SessionId) -> Self {
         Self::NotFound(format!("There is no session {id}."))
     }
@@ -62,6 +66,12 @@ impl Refusal {
 
 impl From<sea_orm::DbErr> for Error {
     fn from(error: sea_orm::DbErr) -> Self {
+        Self::Unavailable(format!("Storage is failing: {error}"))
+    }
+}
+
+impl From<sqlx::Error> for Error {
+    fn from(error: sqlx::Error) -> Self {
         Self::Unavailable(format!("Storage is failing: {error}"))
     }
 }

@@ -6,11 +6,13 @@ use std::sync::Arc;
 
 use entity::{SessionId, UserId};
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tokio::sync::futures::Notified;
 use tokio::sync::{Notify, mpsc};
 use uuid::Uuid;
 
 use crate::Output;
-use crate::watch::{Hub, Watcher};
+use crate::watch::{Hub, Relayed, Watcher};
 use crate::wire::{ClientKind, Peer};
 
 /// Starts the name of an executor that gave no id, and so cannot be recognised when it comes back.
@@ -31,7 +33,7 @@ pub(crate) struct Seat {
     /// It asks its own user for approval.
     pub asks_itself: bool,
     pub watcher: Arc<Watcher>,
-    root: Option<String>,
+    pub root: Option<String>,
 }
 
 pub(crate) struct Wanted<'a> {
@@ -41,6 +43,7 @@ pub(crate) struct Wanted<'a> {
     pub bound: Option<&'a str>,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) enum Answer {
     Decided(bool),
     Finished(Output),
@@ -61,11 +64,25 @@ impl Executors {
         }
         let name = peer.executor_id.map_or_else(|| format!("{ANONYMOUS}{}", watcher.id), |id| format!("id:{id}"));
         let asks_itself = peer.client != ClientKind::Executor;
+        self.seat(Seat { name, asks_itself, watcher: watcher.clone(), root: peer.root });
+    }
+
+    pub fn seat(&self, seat: Seat) {
         let mut seats = self.seats.lock();
-        let seats = seats.entry(watcher.user).or_default();
+        let seats = seats.entry(seat.watcher.user).or_default();
         seats.retain(|seat| !seat.watcher.is_closed());
-        seats.push(Seat { name, asks_itself, watcher: watcher.clone(), root: peer.root });
+        seats.push(seat);
         self.joined.notify_waiters();
+    }
+
+    /// Without the stand-ins for those on other nodes.
+    pub fn connected_here(&self) -> Vec<Seat> {
+        let is_here = |seat: &&Seat| seat.watcher.remote.is_none() && !seat.watcher.is_closed();
+        self.seats.lock().values().flatten().filter(is_here).cloned().collect()
+    }
+
+    pub fn joined(&self) -> Notified<'_> {
+        self.joined.notified()
     }
 
     /// Waits until there is an executor for the tree.
@@ -98,7 +115,8 @@ impl Executors {
         let (sender, receiver) = mpsc::channel(8);
         let key = (seat.watcher.id, request_id.to_owned());
         self.calls.lock().insert(key.clone(), sender);
-        Answers { executors: self, key, receiver }
+        seat.watcher.relay(|| Relayed::CallOpened { watcher: key.0, request: key.1.clone() });
+        Answers { executors: self, watcher: seat.watcher.clone(), key, receiver }
     }
 
     /// False if this connection has no such call open.
@@ -110,6 +128,7 @@ impl Executors {
 /// The answers to one call, which is forgotten when this is dropped.
 pub(crate) struct Answers<'a> {
     executors: &'a Executors,
+    watcher: Arc<Watcher>,
     key: (Uuid, String),
     receiver: mpsc::Receiver<Answer>,
 }
@@ -126,5 +145,6 @@ impl Answers<'_> {
 impl Drop for Answers<'_> {
     fn drop(&mut self) {
         self.executors.calls.lock().remove(&self.key);
+        self.watcher.relay(|| Relayed::CallClosed { watcher: self.key.0, request: self.key.1.clone() });
     }
 }

@@ -3,6 +3,7 @@
 mod accounts;
 mod agents;
 mod client;
+mod cluster;
 mod command;
 mod directory;
 mod error;

@@ -15,6 +15,8 @@ pub struct Limits {
     pub model_idle_secs: f64,
     /// How long a LOCAL call waits for an executor to connect.
     pub executor_wait_secs: f64,
+    /// In a cluster, how long a node that has gone silent keeps its trees.
+    pub lease_secs: f64,
     /// Running children per parent.
     pub max_subagents: usize,
     /// Model calls per run.
@@ -45,6 +47,7 @@ impl Default for Limits {
             grace_secs: 30.0,
             model_idle_secs: 120.0,
             executor_wait_secs: 60.0,
+            lease_secs: 10.0,
             max_subagents: 16,
             max_rounds: 200,
             max_model_calls: 1024,

@@ -12,14 +12,15 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use crate::agents::Library;
-use crate::directory::{Close, Directory, Lane, Route};
+use crate::cluster::Cluster;
+use crate::directory::{Close, Directory, Lane};
 use crate::llm::Llm;
+use crate::outage::Outages;
 use crate::run::Slots;
 use crate::services::Services;
-use crate::session::Command;
 use crate::store::{self, Database, Store, Write};
-use crate::wire::{ModelInfo, User};
-use crate::{Accounts, Client, Error, Limits, Models, Toolbox, ToolboxConfig, outage};
+use crate::wire::{ModelInfo, SessionId, User};
+use crate::{Accounts, Client, Error, Limits, Models, Toolbox, ToolboxConfig};
 
 const TOOLS_END_WITHIN: Duration = Duration::from_secs(3);
 const LAST_COMMIT_WITHIN: Duration = Duration::from_millis(500);
@@ -31,6 +32,8 @@ pub struct Config {
     pub data_dir: PathBuf,
     /// A PostgreSQL database to use in place of the data folder's SQLite one.
     pub database_url: Option<String>,
+    /// NATS servers, separated by commas, through which to join the other nodes on that database.
+    pub nats_url: Option<String>,
     pub models: Models,
     pub limits: Limits,
     pub toolbox: ToolboxConfig,
@@ -45,6 +48,7 @@ impl Config {
         Self {
             data_dir,
             database_url: None,
+            nats_url: None,
             models,
             limits: Limits::default(),
             toolbox: ToolboxConfig::default(),
@@ -66,6 +70,7 @@ pub struct Runtime {
     pub(crate) directory: Addr<Directory>,
     accounts: Accounts,
     database: Database,
+    cluster: Option<Arc<Cluster>>,
     pub(crate) stopping: CancellationToken,
     claim: Arc<File>,
 }
@@ -82,12 +87,17 @@ impl Runtime {
     }
 
     pub(crate) async fn start_on(lanes: Vec<Lane>, config: Config) -> Result<Self, Error> {
-        let claim = store::claim(&config.data_dir)?;
+        let claim =
+            if config.nats_url.is_some() { store::share(&config.data_dir) } else { store::claim(&config.data_dir) }?;
         let unusable = |error| Error::Unavailable(format!("{} cannot be used: {error}", config.data_dir.display()));
         let data_dir = config.data_dir.canonicalize().map_err(unusable)?;
         let database = Database::open(&data_dir, config.database_url.as_deref()).await?;
-        database.claim().await?;
-        let toolbox = Toolbox::open(config.toolbox.clone(), Some(&data_dir)).await.map_err(unusable)?;
+        let cluster = match &config.nats_url {
+            Some(url) => Some(Cluster::join(url, &database, config.limits.lease_secs).await?),
+            None => database.claim().await.map(|()| None)?,
+        };
+        let lease = cluster.as_ref().map(|cluster| cluster.deadline.subscribe());
+        let toolbox = Toolbox::open_under(lease, config.toolbox.clone(), Some(&data_dir)).await.map_err(unusable)?;
         let services = Arc::new(Services {
             data_dir,
             agents: Arc::new(Library::new(&config, toolbox.sandbox().is_ok())),
@@ -104,38 +114,43 @@ impl Runtime {
         });
 
         let directory = Directory::new(services.clone(), lanes).start();
-        for root in services.store.unfinished_trees().await? {
-            directory.do_send(Route(root, Command::Wake));
-        }
-        let stopping = CancellationToken::new();
+        let outages = Outages { services: services.clone(), directory: directory.clone(), cluster: cluster.clone() };
+        let (term, stopping) = (outages.resume().await?, CancellationToken::new());
         if database.seat.is_some() {
-            actix::spawn(
-                stopping.clone().run_until_cancelled_owned(outage::ride_out(services.clone(), directory.clone())),
-            );
+            actix::spawn(stopping.clone().run_until_cancelled_owned(outages.ride_out(term)));
         }
         Ok(Self {
             services,
             directory,
             accounts: Accounts::new(database.clone()),
             database,
+            cluster,
             stopping,
             claim: Arc::new(claim),
         })
     }
 
-    /// Ends every tool and model call and drops every connection. Unfinished runs resume at the next start.
+    /// Ends every tool and model call and drops every connection. Unfinished runs resume at the next start, or
+    /// at once on another node.
     pub async fn shutdown(&self) {
-        self.halt().await;
-        _ = timeout(LAST_COMMIT_WITHIN, self.services.store.commit(vec![Write::ForgetAttempts])).await;
+        let (trees, have_ended) = self.halt().await;
+        _ = timeout(LAST_COMMIT_WITHIN, self.services.store.commit(vec![Write::ForgetAttempts(trees)])).await;
+        match &self.cluster {
+            Some(cluster) if have_ended => _ = timeout(LAST_COMMIT_WITHIN, cluster.hand_over()).await,
+            // A tool may still be working, so the other nodes wait for the lease to run out.
+            Some(cluster) => cluster.withdraw(),
+            None => {}
+        }
         self.release().await;
     }
 
-    pub(crate) async fn halt(&self) {
+    /// Returns the trees that were loaded, and whether all their tools have ended.
+    pub(crate) async fn halt(&self) -> (Vec<SessionId>, bool) {
         self.stopping.cancel();
         let (report, closed) = oneshot::channel();
-        _ = self.directory.send(Close(report)).await;
+        let trees = self.directory.send(Close(report)).await.unwrap_or_default();
         self.services.hub.shut();
-        _ = timeout(TOOLS_END_WITHIN, closed).await;
+        (trees, timeout(TOOLS_END_WITHIN, closed).await.is_ok())
     }
 
     /// Lets another runtime have the store, even while clients of this one are still around.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::SessionId;
 
-#[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, DeriveEntityModel)]
 #[sea_orm(table_name = "agent")]
 pub struct Model {
     #[sea_orm(primary_key, auto_increment = false)]

@@ -4,7 +4,7 @@ use sea_orm::entity::prelude::*;
 
 use crate::{DeliveryStatus, EndReason, InvocationType, MessageId, SessionId, Status, TaskId, UserId, file_change};
 
-#[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize, DeriveEntityModel)]
 #[sea_orm(table_name = "subagent_execution")]
 pub struct Model {
     #[sea_orm(primary_key, auto_increment = false)]

@@ -4,7 +4,7 @@ use sea_orm::entity::prelude::*;
 
 use crate::SessionId;
 
-#[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize, DeriveEntityModel)]
 #[sea_orm(table_name = "receipt")]
 pub struct Model {
     /// A hash of the user, the route and the key that the client chose.

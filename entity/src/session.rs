@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{EndReason, ExecutionMode, PermissionLevel, Phase, SessionId, SessionType, Usage, UserId};
 
-#[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, DeriveEntityModel)]
 #[sea_orm(table_name = "session")]
 pub struct Model {
     #[sea_orm(primary_key, auto_increment = false)]

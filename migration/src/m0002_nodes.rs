@@ -8,7 +8,17 @@ const TABLES: &str = "
         seat integer PRIMARY KEY,
         process text NOT NULL UNIQUE,
         seen_at timestamptz NOT NULL
-    );";
+    );
+    CREATE TABLE term (
+        epoch bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+        address text NOT NULL,
+        expires_at timestamptz NOT NULL
+    );
+    CREATE TABLE lease (
+        session_id bigint PRIMARY KEY,
+        epoch bigint NOT NULL REFERENCES term ON DELETE CASCADE
+    );
+    CREATE INDEX lease_by_epoch ON lease (epoch);";
 
 #[derive(DeriveMigrationName)]
 pub struct Migration;

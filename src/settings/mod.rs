@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use actors::{Limits, Model};
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use directories::ProjectDirs;
 use serde::Deserialize;
 use serde_json::json;
@@ -78,6 +78,7 @@ pub struct Settings {
     pub listen: String,
     pub data_dir: PathBuf,
     pub database_url: Option<String>,
+    pub nats_url: Option<String>,
     pub token: Option<String>,
     pub log: String,
     pub log_format: LogFormat,
@@ -111,6 +112,7 @@ impl Settings {
             listen: values.listen.clone().unwrap_or_else(|| "127.0.0.1:7420".into()),
             data_dir,
             database_url: values.database_url.clone(),
+            nats_url: values.nats_url.clone(),
             token: values.token.clone(),
             log: values.log.clone().unwrap_or_else(|| "info".into()),
             log_format: values.log_format,
@@ -144,16 +146,19 @@ impl Settings {
 impl Values {
     fn check(&self, sources: &Sources) -> Result<()> {
         if let Some(url) = &self.database_url {
-            // An `@` further on is left from a password whose `/`, `?` or `#` has cut the URL in the wrong place.
-            let is_whole = |url: &Url| !url[Position::BeforePath..].contains('@');
             ensure!(
-                Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "postgres" | "postgresql") && is_whole(&url)),
+                is_url(url, ["postgres", "postgresql"]),
                 "{} must look like postgres://USER:PASSWORD@HOST/DATABASE, with special characters percent-encoded",
                 sources.name("database_url")
             );
         }
-        if self.nats_url.is_some() {
-            bail!("{} is not supported yet: a server runs on one machine. Remove it.", sources.name("nats_url"));
+        if let Some(urls) = &self.nats_url {
+            let name = sources.name("nats_url");
+            ensure!(self.database_url.is_some(), "{name} joins a cluster, which also needs MIDCOURSE_DATABASE_URL");
+            ensure!(
+                urls.split(',').all(|url| is_url(url.trim(), ["nats", "tls"])),
+                "{name} must look like nats://USER:PASSWORD@HOST, with special characters percent-encoded"
+            );
         }
         if let Some(token) = &self.token {
             let fits_a_header = !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
@@ -165,4 +170,9 @@ impl Values {
         }
         Ok(())
     }
+}
+
+/// An `@` past the host is left from a password whose `/`, `?` or `#` has cut the URL in the wrong place.
+fn is_url(text: &str, schemes: [&str; 2]) -> bool {
+    Url::parse(text).is_ok_and(|url| schemes.contains(&url.scheme()) && !url[Position::BeforePath..].contains('@'))
 }

@@ -6,6 +6,7 @@ mod access;
 mod agents;
 mod approvals;
 mod audit;
+mod cluster;
 mod local;
 mod postgres;
 mod real_model;

@@ -214,8 +214,7 @@ impl Client {
         let Some(first) = self.services().store.receipt(&claim.key).await? else {
             return Ok(ControlFlow::Continue(Some(claim)));
         };
-        let reused = |_| Error::Conflict("This key has been used for another kind of request.".into());
-        serde_json::from_value::<Result<T, Error>>(first).map_err(reused)?.map(ControlFlow::Break)
+        serde_json::from_value::<Result<T, Error>>(first).map_err(|_| Error::reused_key())?.map(ControlFlow::Break)
     }
 
     async fn readable(&self, id: SessionId) -> Result<session::Model, Error> {

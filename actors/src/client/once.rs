@@ -23,7 +23,11 @@ pub(crate) struct Claim {
 impl Claims {
     /// Waits for any earlier request with the same key to be answered.
     pub async fn take(&self, user: UserId, key: &str, session: SessionId) -> Claim {
-        let key = format!("{:x}", Sha256::digest(format!("{user} {key}")));
+        self.take_hashed(format!("{:x}", Sha256::digest(format!("{user} {key}"))), session).await
+    }
+
+    /// The same, for the `key` of a `Claim`.
+    pub async fn take_hashed(&self, key: String, session: SessionId) -> Claim {
         loop {
             let earlier = {
                 let mut claims = self.0.lock();

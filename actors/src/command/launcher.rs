@@ -8,13 +8,13 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
-use tokio::process::{Child, ChildStdout, Command};
+use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::sync::OnceCell;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
 use super::sandbox::{self, Policy};
-use super::{Confined, Finished, Plan, REAPER_FLAG, Report, environment};
+use super::{Confined, Finished, Lease, Plan, REAPER_FLAG, Report, environment};
 use crate::{Confinement, ToolboxConfig};
 
 const LOCK_FILE: &str = "commands.lock";
@@ -22,6 +22,7 @@ const LOCK_FILE: &str = "commands.lock";
 pub(crate) struct Launcher {
     config: ToolboxConfig,
     data_dir: Option<PathBuf>,
+    lease: Option<Lease>,
     enforcement: Result<(), String>,
     /// Surveyed once, before the first sandboxed command, so that no command can influence it.
     policy: OnceCell<Policy>,
@@ -29,8 +30,8 @@ pub(crate) struct Launcher {
 
 impl Launcher {
     /// Blocks until the reapers of an earlier server have finished.
-    pub fn open(config: ToolboxConfig, data_dir: Option<PathBuf>) -> io::Result<Self> {
-        if let Some(data_dir) = &data_dir {
+    pub fn open(config: ToolboxConfig, data_dir: Option<PathBuf>, lease: Option<Lease>) -> io::Result<Self> {
+        if let (Some(data_dir), None) = (&data_dir, &lease) {
             let lock = open_lock(data_dir)?;
             match lock.try_lock() {
                 Err(TryLockError::WouldBlock) => {
@@ -41,7 +42,7 @@ impl Launcher {
             }
             lock.unlock()?;
         }
-        Ok(Self { config, data_dir, enforcement: sandbox::probe(), policy: OnceCell::new() })
+        Ok(Self { config, data_dir, lease, enforcement: sandbox::probe(), policy: OnceCell::new() })
     }
 
     pub fn enforces_sandbox(&self) -> Result<(), String> {
@@ -63,13 +64,17 @@ impl Launcher {
             }
             Confinement::Unconfined => None,
         };
-        let plan = serde_json::to_string(&Plan { command, workspace: workspace.into(), timeout, sandbox })? + "\n";
+        let mut lease = self.lease.clone();
+        let lease_ends = lease.as_mut().map(|lease| *lease.borrow_and_update());
+        let plan =
+            serde_json::to_string(&Plan { command, workspace: workspace.into(), timeout, lease_ends, sandbox })? + "\n";
 
         let mut reaper = self.spawn_reaper()?;
         let (mut input, output) = reaper.stdin.take().zip(reaper.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
         let hold_input = async move {
             // A reaper that does not take the plan sends no report either, which is the error.
             let _ = input.write_all(plan.as_bytes()).await;
+            cancel.run_until_cancelled(pass_on_renewals(lease, &mut input)).await;
             cancel.cancelled().await;
             drop(input);
             std::future::pending().await
@@ -113,6 +118,15 @@ impl Launcher {
             // Out of the reach of Ctrl-C, and of whatever kills the server's group.
             .process_group(0)
             .spawn()
+    }
+}
+
+async fn pass_on_renewals(lease: Option<Lease>, input: &mut ChildStdin) -> Option<()> {
+    let mut lease = lease?;
+    loop {
+        lease.changed().await.ok()?;
+        let line = serde_json::to_string(&*lease.borrow_and_update()).ok()? + "\n";
+        input.write_all(line.as_bytes()).await.ok()?;
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! The server and a reaper talk through the reaper's standard streams:
 //!
-//! - Input carries one [`Plan`]. When it closes, by a cancel or by the server's death, the command ends.
+//! - Input carries one [`Plan`], then each new end of its lease. When it closes, by a cancel or by the server's death, the command ends.
 //! - Output carries [`Report`]s.
 //! - Error is the data folder's lock file, held shared, so the next server can wait for the last reaper.
 
@@ -16,7 +16,7 @@ mod sandbox;
 mod words;
 
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
@@ -27,11 +27,16 @@ pub(crate) use self::words::simple_words;
 /// The only argument of a process that is started as a reaper.
 const REAPER_FLAG: &str = "--internal-reaper";
 
+/// When commands must have ended. It moves on for as long as the server has a right to run them.
+pub(crate) type Lease = tokio::sync::watch::Receiver<SystemTime>;
+
 #[derive(Serialize, Deserialize)]
 struct Plan {
     command: String,
     workspace: PathBuf,
     timeout: Duration,
+    /// The reaper keeps this time itself, since a server that is paused cannot.
+    lease_ends: Option<SystemTime>,
     sandbox: Option<Confined>,
 }
 

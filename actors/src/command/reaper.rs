@@ -6,6 +6,7 @@ use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::{Duration, SystemTime};
 use std::{env, process};
 
 use rustix::process::{Pid, setsid};
@@ -46,10 +47,11 @@ async fn supervise() -> io::Result<Finished> {
     let mut hangup = signal(SignalKind::hangup())?;
     descendants::adopt_orphans()?;
 
-    let mut server = BufReader::new(Receiver::from_owned_fd(io::stdin().as_fd().try_clone_to_owned()?)?);
-    let mut line = String::new();
-    server.read_line(&mut line).await?;
-    let plan: Plan = serde_json::from_str(&line)?;
+    let mut server = BufReader::new(Receiver::from_owned_fd(io::stdin().as_fd().try_clone_to_owned()?)?).lines();
+    let plan: Plan = serde_json::from_str(&server.next_line().await?.unwrap_or_default())?;
+    if time_left(plan.lease_ends).is_zero() {
+        return Err(io::Error::other("the server's lease has run out"));
+    }
 
     let (reader, writer) = io::pipe()?;
     let mut output = Receiver::from_owned_fd(reader.into())?;
@@ -61,6 +63,7 @@ async fn supervise() -> io::Result<Finished> {
     report(&Report::Started { group: shell.as_raw_pid() });
 
     let mut deadline = std::pin::pin!(tokio::time::sleep(plan.timeout));
+    let mut lease = std::pin::pin!(tokio::time::sleep(time_left(plan.lease_ends)));
     let (mut excerpt, mut buffer, mut is_open) = (Excerpt::default(), vec![0; 64 << 10], true);
     let ending = loop {
         tokio::select! {
@@ -70,7 +73,11 @@ async fn supervise() -> io::Result<Finished> {
             },
             _ = child_ended.recv() => if descendants.shell_has_exited() { break Ending::Exited },
             () = &mut deadline => break Ending::TimedOut,
-            _ = server.read_u8() => break Ending::Interrupted,
+            () = &mut lease => break Ending::Interrupted,
+            renewal = server.next_line() => match renewal.ok().flatten().and_then(|line| serde_json::from_str(&line).ok()) {
+                None => break Ending::Interrupted,
+                ends => lease.set(tokio::time::sleep(time_left(ends))),
+            },
             _ = terminate.recv() => break Ending::Interrupted,
             _ = interrupt.recv() => break Ending::Interrupted,
             _ = hangup.recv() => break Ending::Interrupted,
@@ -83,6 +90,10 @@ async fn supervise() -> io::Result<Finished> {
     let _ = File::from(output.into_nonblocking_fd()?).take(PIPE_BYTES).read_to_end(&mut rest);
     excerpt.push(&rest);
     Ok(Finished { ending, exit_code: descendants.exit_code(), output: excerpt.into_text(), has_survivors })
+}
+
+fn time_left(lease_ends: Option<SystemTime>) -> Duration {
+    lease_ends.map_or(Duration::MAX, |ends| ends.duration_since(SystemTime::now()).unwrap_or_default())
 }
 
 fn shell(plan: &Plan, output: PipeWriter) -> io::Result<Command> {

@@ -139,7 +139,7 @@ impl Audience {
             match effect {
                 Effect::Emit { session, run, event } => {
                     self.metrics.observe(&event);
-                    self.hub.publish(session, || event.frame(Some(session), run.as_deref()));
+                    self.hub.publish(self.root, session, || event.frame(Some(session), run.as_deref()));
                 }
                 Effect::Announce(event) => self.hub.announce(self.user, &event.frame(Some(self.root), None)),
                 Effect::Subscribe { watcher, session, run, catch_up } => {

@@ -112,6 +112,10 @@ impl<T> Responder<T> {
         (Self { sender, claim }, receiver)
     }
 
+    pub fn into_parts(self) -> (oneshot::Sender<Result<T, Error>>, Option<Claim>) {
+        (self.sender, self.claim)
+    }
+
     pub fn is_gone(&self) -> bool {
         self.sender.is_closed()
     }

@@ -60,7 +60,7 @@ impl Database {
     /// Claims a PostgreSQL database for one runtime, until it is released. SQLite's claim is that of its folder.
     pub async fn claim(&self) -> Result<(), Error> {
         let Some(seat) = &self.seat else { return Ok(()) };
-        seat.take(self.writer.get_postgres_connection_pool()).await
+        seat.take(self.writer.get_postgres_connection_pool(), None).await
     }
 
     pub async fn release(&self) {
@@ -73,7 +73,11 @@ impl Database {
     pub async fn begin(&self) -> Result<Transaction, DbErr> {
         let mode = Some(SqliteTransactionMode::Immediate);
         let options = TransactionOptions { sqlite_transaction_mode: mode, ..Default::default() };
-        self.writer.begin_with_options(options).await.map(Verbatim)
+        let transaction = self.writer.begin_with_options(options).await?;
+        if let Some(seat) = &self.seat {
+            seat.check_epoch(&transaction).await?;
+        }
+        Ok(Verbatim(transaction))
     }
 
     /// For a transaction that reads before it writes. No other of its kind runs beside it, in any process.
@@ -90,8 +94,17 @@ impl Database {
 
 /// Claims the data folder for one runtime, until the returned file is closed or the process dies.
 pub(crate) fn claim(data_dir: &Path) -> Result<File, Error> {
+    lock_folder(data_dir, File::try_lock)
+}
+
+/// The same for a node of a cluster, which may share its folder with the others.
+pub(crate) fn share(data_dir: &Path) -> Result<File, Error> {
+    lock_folder(data_dir, File::try_lock_shared)
+}
+
+fn lock_folder(data_dir: &Path, lock: fn(&File) -> Result<(), TryLockError>) -> Result<File, Error> {
     let file = lock_file(data_dir, "server.lock")?;
-    match file.try_lock() {
+    match lock(&file) {
         Ok(()) => Ok(file),
         Err(TryLockError::WouldBlock) => Err(Error::Conflict(format!(
             "Another Midcourse process is already using the data in {}. Stop it, or choose another data folder.",

@@ -6,19 +6,40 @@ use entity::{ChangeId, MessageId, SessionId, TaskId, id_floor};
 use sea_orm::sea_query::{Expr, ExprTrait, OnConflict, Query};
 use sea_orm::{ConnectionTrait, DbErr, EntityTrait, IntoActiveModel};
 
+use super::seat::SEATS;
+
 const TABLES: [&str; 4] = ["session", "message", "subagent_execution", "file_change"];
 
-/// The last id given out for each of `TABLES`.
 #[derive(Debug, Default)]
-pub(crate) struct Ids([AtomicI64; 4]);
+pub(crate) struct Ids {
+    /// The last id given out for each of `TABLES`, in a cluster without the seat's digits.
+    last: [AtomicI64; 4],
+    /// In a cluster every id ends in the node's seat, so nodes need not ask each other.
+    seat: Option<i64>,
+}
 
 impl Ids {
     pub async fn load(db: &impl ConnectionTrait) -> Result<Self, DbErr> {
         let ids = Self::default();
-        for (table, last) in TABLES.into_iter().zip(&ids.0) {
+        for (table, last) in TABLES.into_iter().zip(&ids.last) {
             last.store(highest(db, table).await?, Ordering::Relaxed);
         }
         Ok(ids)
+    }
+
+    pub(super) fn for_seat(mut self, seat: Option<i32>) -> Self {
+        if seat.is_some() {
+            self.last.iter_mut().for_each(|last| *last.get_mut() /= i64::from(SEATS));
+        }
+        Self { seat: seat.map(i64::from), ..self }
+    }
+
+    /// Only an inbox and a parent's tasks are ordered by id.
+    pub(super) async fn catch_up(&self, db: &impl ConnectionTrait) -> Result<(), DbErr> {
+        for table in [1, 2] {
+            self.last[table].fetch_max(highest(db, TABLES[table]).await? / i64::from(SEATS), Ordering::Relaxed);
+        }
+        Ok(())
     }
 
     pub fn session(&self) -> SessionId {
@@ -38,7 +59,8 @@ impl Ids {
     }
 
     fn next(&self, table: usize) -> i64 {
-        self.0[table].fetch_add(1, Ordering::Relaxed) + 1
+        let next = self.last[table].fetch_add(1, Ordering::Relaxed) + 1;
+        self.seat.map_or(next, |seat| next * i64::from(SEATS) + seat)
     }
 }
 
@@ -46,8 +68,12 @@ impl Ids {
 pub(super) async fn keep_floors(db: &impl ConnectionTrait) -> Result<(), DbErr> {
     for table in TABLES {
         let floor = id_floor::Model { table_name: table.into(), highest: highest(db, table).await? };
-        let replace =
-            OnConflict::column(id_floor::Column::TableName).update_column(id_floor::Column::Highest).to_owned();
+        // Another node may have raised it since it was read.
+        let is_lower = Expr::col((id_floor::Entity, id_floor::Column::Highest)).lt(floor.highest);
+        let replace = OnConflict::column(id_floor::Column::TableName)
+            .update_column(id_floor::Column::Highest)
+            .action_and_where(is_lower)
+            .to_owned();
         id_floor::Entity::insert(floor.into_active_model()).on_conflict(replace).exec_without_returning(db).await?;
     }
     Ok(())

@@ -4,6 +4,7 @@ mod audit;
 mod copy;
 mod database;
 mod ids;
+mod leases;
 mod lists;
 mod load;
 mod pages;
@@ -16,8 +17,9 @@ mod writer;
 use std::sync::Arc;
 
 pub use copy::copy_to_postgres;
-pub(crate) use database::{Database, Transaction, claim};
+pub(crate) use database::{Database, Transaction, claim, share};
 pub(crate) use ids::Ids;
+pub(crate) use leases::Leases;
 pub(crate) use load::{StoredChild, StoredSession, StoredTree, Task};
 pub(crate) use seat::Seat;
 use tokio::sync::{mpsc, oneshot, watch};
@@ -38,7 +40,7 @@ pub(crate) struct Store {
 
 impl Store {
     pub async fn start(db: Database) -> Result<Self, Error> {
-        let ids = Arc::new(Ids::load(&db.reader).await?);
+        let ids = Arc::new(Ids::load(&db.reader).await?.for_seat(db.seat.as_ref().and_then(Seat::number)));
         let (commits, queue) = mpsc::unbounded_channel();
         let (report, health) = watch::channel(Ok(()));
         let store = Self { ids, db: db.reader.clone(), commits, health };
@@ -51,6 +53,11 @@ impl Store {
         let (done, result) = oneshot::channel();
         _ = self.commits.send(Commit { writes, done });
         result.await.unwrap_or_else(|_| Err(Error::interrupted()))
+    }
+
+    /// For a tree that another node may have written: its next messages and tasks sort after all that it has.
+    pub async fn catch_up_on_ids(&self) -> Result<(), Error> {
+        Ok(self.ids.catch_up(&self.db).await?)
     }
 
     pub fn health(&self) -> Result<(), Error> {

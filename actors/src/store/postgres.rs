@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use migration::{Migrator, MigratorTrait};
-use sea_orm::sqlx::postgres::{PgConnectOptions, PgConnection, PgPoolOptions};
+use sea_orm::sqlx::postgres::{PgConnectOptions, PgConnection, PgPool, PgPoolOptions};
 use sea_orm::sqlx::{self, ConnectOptions, Executor};
 use sea_orm::{ConnectionTrait, DatabaseConnection, DatabaseTransaction, DbErr, Statement, TransactionTrait, Value};
 use tracing::subscriber::{NoSubscriber, with_default};
@@ -24,7 +24,7 @@ const SESSION_SETTINGS: &str = "
 
 /// The first key of every advisory lock: "midc".
 pub(super) const LOCKS: i32 = 0x6d69_6463;
-const TURN_LOCK: i32 = -3;
+pub(super) const TURN_LOCK: i32 = -3;
 
 /// Returns the reader and the writer. Every new connection of the writer takes up `seat` again.
 pub(super) async fn open(url: &str, seat: Seat) -> Result<(DatabaseConnection, DatabaseConnection), Error> {
@@ -35,18 +35,18 @@ pub(super) async fn open(url: &str, seat: Seat) -> Result<(DatabaseConnection, D
     let first = tokio::time::timeout(FIRST_CONNECT_WITHIN, options.connect()).await;
     _ = sqlx::Connection::close(first.map_err(|_| unusable("it does not answer"))?.map_err(unusable)?).await;
 
-    let (reader, writer) = (pool(options.clone(), READERS, Seat::default()), pool(options, 1, seat));
+    let (reader, writer) = (pool(options.clone(), READERS, Seat::default()).into(), pool(options, 1, seat).into());
     migrate(&reader).await.map_err(unusable)?;
     Ok((reader, writer))
 }
 
-pub(super) fn pool(options: PgConnectOptions, connections: u32, seat: Seat) -> DatabaseConnection {
+pub(super) fn pool(options: PgConnectOptions, connections: u32, seat: Seat) -> PgPool {
     let pool = PgPoolOptions::new().max_connections(connections).acquire_timeout(CONNECT_WITHIN);
     let pool = pool.idle_timeout(None).max_lifetime(None).after_connect(move |connection, _| {
         let seat = seat.clone();
         Box::pin(async move { prepare(connection, &seat).await })
     });
-    pool.connect_lazy_with(options).into()
+    pool.connect_lazy_with(options)
 }
 
 async fn prepare(connection: &mut PgConnection, seat: &Seat) -> Result<(), sqlx::Error> {

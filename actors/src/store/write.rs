@@ -11,6 +11,7 @@ use sea_orm::sea_query::{Expr, OnConflict};
 use sea_orm::{
     ColumnTrait, Condition, ConnectionTrait, DbErr, EntityTrait, IntoActiveModel, QueryFilter, QuerySelect, QueryTrait,
 };
+use serde::{Deserialize, Serialize};
 
 use super::ids;
 
@@ -18,7 +19,7 @@ use super::ids;
 pub(super) const ROWS_PER_STATEMENT: usize = 500;
 
 /// One change to the store. A row is written whole, whether it is new or not.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Write {
     Session(Box<session::Model>),
     Agent(agent::Model),
@@ -30,12 +31,12 @@ pub(crate) enum Write {
     Delivered(TaskId),
     Policy(SessionId, Policy),
     DeleteTree(SessionId),
-    /// After a clean shutdown: the model calls that it cut short do not count as crashes.
-    ForgetAttempts,
+    /// After a clean shutdown: the model calls that it cut short in these trees do not count as crashes.
+    ForgetAttempts(Vec<SessionId>),
 }
 
 /// What a whole tree may do, and where.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Policy {
     pub level: PermissionLevel,
     pub grants: Grants,
@@ -46,7 +47,7 @@ pub(crate) struct Policy {
 pub(super) async fn apply(db: &impl ConnectionTrait, writes: impl Iterator<Item = &Write>) -> Result<(), DbErr> {
     let (mut sessions, mut messages, mut executions) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
     let (mut agents, mut changes, mut receipts, mut prompts) = (BTreeMap::new(), vec![], vec![], BTreeMap::new());
-    let (mut delivered, mut policies, mut deleted, mut forget) = (vec![], vec![], vec![], false);
+    let (mut delivered, mut policies, mut deleted, mut forget) = (vec![], vec![], vec![], vec![]);
     for write in writes {
         match write {
             Write::Session(row) => _ = sessions.insert(row.id, &**row),
@@ -59,7 +60,7 @@ pub(super) async fn apply(db: &impl ConnectionTrait, writes: impl Iterator<Item 
             Write::Delivered(task) => delivered.push(*task),
             Write::Policy(root, policy) => policies.push((*root, policy)),
             Write::DeleteTree(root) => deleted.push(*root),
-            Write::ForgetAttempts => forget = true,
+            Write::ForgetAttempts(roots) => forget.extend(roots.iter().copied()),
         }
     }
 
@@ -83,9 +84,14 @@ pub(super) async fn apply(db: &impl ConnectionTrait, writes: impl Iterator<Item 
     for root in deleted {
         delete_tree(db, root).await?;
     }
-    if forget {
-        let reset = session::Entity::update_many().col_expr(session::Column::Attempts, Expr::value(0));
-        reset.filter(session::Column::Run.is_not_null()).exec(db).await?;
+    for roots in forget.chunks(ROWS_PER_STATEMENT) {
+        use session::Column as C;
+        let children = Condition::all()
+            .add(C::ParentSessionId.is_in(roots.to_vec()))
+            .add(C::SessionType.eq(SessionType::Subagent));
+        let members = Condition::any().add(C::Id.is_in(roots.to_vec())).add(children);
+        let reset = session::Entity::update_many().col_expr(C::Attempts, Expr::value(0));
+        reset.filter(C::Run.is_not_null()).filter(members).exec(db).await?;
     }
     Ok(())
 }

@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::Hub;
+use super::relay::{Relay, Relayed, Remote};
 
 /// Why the server dropped a connection. The client catches up from a snapshot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +30,8 @@ pub enum Closed {
 pub(crate) struct Watcher {
     pub id: Uuid,
     pub user: UserId,
+    /// Present in a stand-in for a connection on another node.
+    pub remote: Option<Remote>,
     limit: usize,
     queue: Mutex<Queue>,
     reader: AtomicWaker,
@@ -45,10 +48,23 @@ struct Queue {
 impl Watcher {
     pub fn new(user: UserId, limit: usize) -> Arc<Self> {
         let (queue, reader, closed) = Default::default();
-        Arc::new(Self { id: Uuid::new_v4(), user, limit, queue, reader, closed })
+        Arc::new(Self { id: Uuid::new_v4(), user, remote: None, limit, queue, reader, closed })
+    }
+
+    pub fn stand_in(id: Uuid, user: UserId, relay: Relay) -> Arc<Self> {
+        let (queue, reader, closed, watched) = Default::default();
+        Arc::new(Self { id, user, remote: Some(Remote { relay, watched }), limit: 0, queue, reader, closed })
+    }
+
+    /// Tells the connection's node, if that is another one.
+    pub fn relay(&self, relayed: impl FnOnce() -> Relayed) {
+        self.remote.as_ref().inspect(|remote| (remote.relay)(relayed()));
     }
 
     pub fn send(&self, frame: ByteString) {
+        if self.remote.is_some() {
+            return self.relay(|| Relayed::Frame { user: self.user, watcher: self.id, frame: frame.to_string() });
+        }
         let mut queue = self.queue.lock();
         if queue.closing.is_some() {
             return;

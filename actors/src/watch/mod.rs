@@ -1,7 +1,9 @@
 //! The subscriber list: who watches which session, whether or not its tree is loaded.
 
 mod backlog;
+mod relay;
 
+use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -10,6 +12,8 @@ pub use backlog::{Closed, Frames};
 use bytestring::ByteString;
 use entity::{SessionId, UserId};
 use parking_lot::RwLock;
+use relay::Listener;
+pub(crate) use relay::{Origin, Relay, Relayed};
 use uuid::Uuid;
 
 use crate::wire::{Event, TreeStatus};
@@ -24,6 +28,7 @@ pub(crate) struct Hub(RwLock<Lists>);
 struct Lists {
     audiences: HashMap<SessionId, Vec<Arc<Watcher>>>,
     users: HashMap<UserId, Presence>,
+    listeners: HashMap<Uuid, Listener>,
     shut: bool,
 }
 
@@ -31,7 +36,17 @@ struct Lists {
 struct Presence {
     members: HashMap<Uuid, Member>,
     /// The latest status of each tree that is not at rest, for connections yet to come.
-    statuses: HashMap<SessionId, ByteString>,
+    statuses: HashMap<SessionId, (TreeStatus, Source)>,
+    /// Counts this node's own, so that another can tell whether it has missed any.
+    announcements: u64,
+}
+
+/// Which node a status came from.
+#[derive(Clone, Copy, PartialEq)]
+enum Source {
+    Own,
+    Node(Uuid),
+    Lost,
 }
 
 struct Member {
@@ -46,6 +61,17 @@ enum Interest {
     },
     /// It unsubscribed, so a follow-up does not subscribe it again.
     Declined,
+    /// It may have missed events, and gets none until it has a fresh snapshot.
+    Suspended,
+}
+
+impl Interest {
+    fn root(&self) -> Option<SessionId> {
+        match self {
+            Self::Watches { root } => Some(*root),
+            Self::Declined | Self::Suspended => None,
+        }
+    }
 }
 
 impl Hub {
@@ -56,7 +82,7 @@ impl Hub {
             watcher.close(Closed::Shutdown);
         }
         let presence = lists.users.entry(watcher.user).or_default();
-        presence.statuses.values().for_each(|status| watcher.send(status.clone()));
+        presence.statuses.iter().for_each(|(root, (status, _))| watcher.send(status_frame(*root, status)));
         presence.members.insert(watcher.id, Member { watcher: watcher.clone(), interests: HashMap::new() });
         Frames::new(watcher.clone(), self.clone())
     }
@@ -70,17 +96,16 @@ impl Hub {
     }
 
     pub fn subscribe(&self, watcher: &Arc<Watcher>, session: SessionId, root: SessionId) {
-        self.0.write().add(watcher, session, root);
+        let Some(remote) = &watcher.remote else { return self.0.write().add(watcher, session, root) };
+        remote.watched.lock().insert(session);
+        watcher.relay(|| Relayed::Subscribe { user: watcher.user, watcher: watcher.id, session, root });
     }
 
     /// Subscribes the parent's watchers to a child that is about to run.
     pub fn follow(&self, parent: SessionId, child: SessionId) {
         let mut lists = self.0.write();
-        for watcher in lists.audiences.get(&parent).cloned().unwrap_or_default() {
-            if lists.interest(&watcher, child).is_none() {
-                lists.add(&watcher, child, parent);
-            }
-        }
+        lists.follow(parent, child);
+        lists.relay(Some(parent), || Relayed::Follow { parent, child });
     }
 
     pub fn unsubscribe(&self, watcher: &Watcher, session: SessionId) {
@@ -92,64 +117,103 @@ impl Hub {
     }
 
     pub fn is_subscribed(&self, watcher: &Watcher, session: SessionId) -> bool {
-        matches!(self.0.read().interest(watcher, session), Some(Interest::Watches { .. }))
+        match &watcher.remote {
+            Some(remote) => remote.watched.lock().contains(&session),
+            None => matches!(self.0.read().interest(watcher, session), Some(Interest::Watches { .. })),
+        }
     }
 
     /// Sends to a session's watchers. The frame is made only if there are any.
-    pub fn publish(&self, session: SessionId, frame: impl FnOnce() -> ByteString) {
-        if let Some(audience) = self.0.read().audiences.get(&session) {
-            let frame = frame();
-            audience.iter().for_each(|watcher| watcher.send(frame.clone()));
+    pub fn publish(&self, root: SessionId, session: SessionId, frame: impl FnOnce() -> ByteString) {
+        let (lists, frame) = (self.0.read(), LazyCell::new(frame));
+        if lists.audiences.contains_key(&session) {
+            lists.publish(session, &frame);
         }
+        lists.relay(Some(root), || Relayed::Publish { session, frame: frame.to_string() });
     }
 
     /// Sends to all of a user's connections.
     pub fn announce(&self, user: UserId, frame: &ByteString) {
-        if let Some(presence) = self.0.read().users.get(&user) {
-            presence.members.values().for_each(|member| member.watcher.send(frame.clone()));
-        }
+        let mut lists = self.0.write();
+        lists.users.entry(user).or_default().announcements += 1;
+        lists.announce(user, frame);
+        lists.relay(None, || Relayed::Announce { user, frame: frame.to_string() });
     }
 
     pub fn set_status(&self, user: UserId, root: SessionId, status: TreeStatus) {
-        let running = status.tree_running;
-        let frame = Event::SessionTreeStatus(status).frame(Some(root), None);
         let mut lists = self.0.write();
-        let presence = lists.users.entry(user).or_default();
-        presence.members.values().for_each(|member| member.watcher.send(frame.clone()));
-        if running {
-            presence.statuses.insert(root, frame);
-        } else {
-            presence.statuses.remove(&root);
-        }
+        lists.relay(None, || Relayed::Status { user, root, status: status.clone() });
+        lists.users.entry(user).or_default().set_status(root, status, Source::Own);
     }
 
     /// Drops the watchers of a tree whose events may have been lost with a commit.
     pub fn resync(&self, user: UserId, root: SessionId) {
         let mut lists = self.0.write();
-        let Some(presence) = lists.users.get_mut(&user) else { return };
-        presence.statuses.remove(&root);
-        let watching = |member: &&Member| member.interests.values().any(|each| *each == Interest::Watches { root });
-        presence.members.values().filter(watching).for_each(|member| member.watcher.close(Closed::Resync));
+        lists.resync(user, root);
+        lists.relay(None, || Relayed::Resync { user, root });
     }
 
     /// Drops every connection, since every tree has been halted.
     pub fn resync_all(&self) {
         for presence in self.0.write().users.values_mut() {
-            presence.statuses.clear();
-            presence.members.values().for_each(|member| member.watcher.close(Closed::Resync));
+            (presence.statuses, presence.announcements) = Default::default();
+            presence.close(Closed::Resync);
         }
     }
 
     pub fn shut(&self) {
         let mut lists = self.0.write();
         lists.shut = true;
-        for member in lists.users.values().flat_map(|presence| presence.members.values()) {
-            member.watcher.close(Closed::Shutdown);
-        }
+        lists.users.values().for_each(|presence| presence.close(Closed::Shutdown));
     }
 }
 
+impl Presence {
+    fn set_status(&mut self, root: SessionId, status: TreeStatus, source: Source) {
+        let frame = status_frame(root, &status);
+        self.members.values().for_each(|member| member.watcher.send(frame.clone()));
+        if status.tree_running {
+            self.statuses.insert(root, (status, source));
+        } else {
+            self.statuses.remove(&root);
+        }
+    }
+
+    fn close(&self, why: Closed) {
+        self.members.values().for_each(|member| member.watcher.close(why));
+    }
+}
+
+fn status_frame(root: SessionId, status: &TreeStatus) -> ByteString {
+    Event::SessionTreeStatus(status.clone()).frame(Some(root), None)
+}
+
 impl Lists {
+    fn publish(&self, session: SessionId, frame: &ByteString) {
+        self.audiences.get(&session).into_iter().flatten().for_each(|watcher| watcher.send(frame.clone()));
+    }
+
+    fn announce(&self, user: UserId, frame: &ByteString) {
+        if let Some(presence) = self.users.get(&user) {
+            presence.members.values().for_each(|member| member.watcher.send(frame.clone()));
+        }
+    }
+
+    fn follow(&mut self, parent: SessionId, child: SessionId) {
+        for watcher in self.audiences.get(&parent).cloned().unwrap_or_default() {
+            if self.interest(&watcher, child).is_none() {
+                self.add(&watcher, child, parent);
+            }
+        }
+    }
+
+    fn resync(&mut self, user: UserId, root: SessionId) {
+        let Some(presence) = self.users.get_mut(&user) else { return };
+        presence.statuses.remove(&root);
+        let watching = |member: &&Member| member.interests.values().any(|each| each.root() == Some(root));
+        presence.members.values().filter(watching).for_each(|member| member.watcher.close(Closed::Resync));
+    }
+
     fn member(&mut self, watcher: &Watcher) -> Option<&mut Member> {
         self.users.get_mut(&watcher.user)?.members.get_mut(&watcher.id)
     }

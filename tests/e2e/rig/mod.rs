@@ -69,6 +69,15 @@ impl Rig {
         rig
     }
 
+    /// Another folder and no server yet, with the same provider and settings.
+    pub fn sibling(&self) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let data = folder.path().join("data").display().to_string();
+        let mut rig = Self { model: self.model.clone(), folder, settings: self.settings.clone(), server: None };
+        rig.set("data_dir", data);
+        rig
+    }
+
     pub async fn serving() -> Self {
         Self::serving_with(&[]).await
     }

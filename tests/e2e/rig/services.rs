@@ -58,6 +58,10 @@ impl Endless {
         Self(pipe)
     }
 
+    pub fn has_ended(&self) -> bool {
+        rustix::io::read(&self.0, &mut [0]) == Ok(0)
+    }
+
     pub async fn ended(mut self) {
         within("a command's end", tokio::io::AsyncReadExt::read_u8(&mut self.0)).await.unwrap_err();
     }

@@ -81,6 +81,21 @@ impl Socket {
         deltas.as_array().unwrap().iter().map(|data| data["delta"].as_str().unwrap()).collect()
     }
 
+    /// Reads until the latest snapshot and the deltas since add up to exactly this text. False if the socket closes first.
+    pub async fn shows(&mut self, session: i64, text: &str) -> bool {
+        let add = |shown: String, event: &Value| match event["type"].as_str() {
+            Some("session_snapshot") => event["data"]["partial"]["content"].as_str().unwrap_or_default().into(),
+            Some("content_delta") => shown + event["data"]["delta"].as_str().unwrap(),
+            _ => shown,
+        };
+        while self.events.iter().filter(|event| event["sessionId"] == session).fold(String::new(), add) != text {
+            if self.read(text).await.is_err() {
+                return false;
+            }
+        }
+        true
+    }
+
     /// Reads to the end, and returns the close code.
     pub async fn closed(&mut self) -> Option<u16> {
         loop {

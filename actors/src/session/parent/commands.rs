@@ -41,7 +41,7 @@ pub(crate) enum Visit {
 }
 
 impl Command {
-    fn refuse(self, error: Error) {
+    pub fn refuse(self, error: Error) {
         match self {
             Self::Wake => {}
             Self::Send(_, responder) => responder.refuse(error),

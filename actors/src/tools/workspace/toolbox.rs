@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::folder::Folder;
 use super::{Call, TOOLS, Work, shell};
-use crate::command::Launcher;
+use crate::command::{Launcher, Lease};
 use crate::wire::FileChange;
 
 /// The settings of a [`Toolbox`].
@@ -50,7 +50,7 @@ pub enum Confinement {
 }
 
 /// What a call gave.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Output {
     /// For the model.
     pub text: String,
@@ -71,11 +71,20 @@ impl Toolbox {
     /// `data_dir` is the server's data, which no sandboxed command may reach; an executor has none.
     /// Waits until no command of a dead server is alive.
     pub async fn open(config: ToolboxConfig, data_dir: Option<&Path>) -> io::Result<Toolbox> {
+        Self::open_under(None, config, data_dir).await
+    }
+
+    /// Under a lease, every command ends when that runs out, and no server waits for another's commands.
+    pub(crate) async fn open_under(
+        lease: Option<Lease>,
+        config: ToolboxConfig,
+        data_dir: Option<&Path>,
+    ) -> io::Result<Toolbox> {
         let data_dir = data_dir.map(Path::to_owned);
         spawn_blocking(move || {
             let data_dir =
                 data_dir.map(|dir| fs::create_dir_all(&dir).and_then(|()| dir.canonicalize())).transpose()?;
-            let launcher = Arc::new(Launcher::open(config, data_dir.clone())?);
+            let launcher = Arc::new(Launcher::open(config, data_dir.clone(), lease)?);
             Ok(Toolbox { data_dir: data_dir.map(Arc::from), launcher })
         })
         .await?

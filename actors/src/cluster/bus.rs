@@ -1,0 +1,121 @@
+//! The connection to NATS, on which nodes open pipes to each other. No message quotes the URL, which can hold a password.
+
+use std::sync::Arc;
+
+use async_nats::connection::State;
+use async_nats::{Client, ConnectOptions, Event};
+use futures::{Stream, StreamExt};
+use parking_lot::Mutex;
+use percent_encoding::percent_decode_str;
+use reqwest::Url;
+use serde::{Deserialize, Serialize};
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+use super::Pace;
+use super::pipe::Pipe;
+use crate::Error;
+
+/// The packets that one pipe may leave unread. Past it some are dropped, which breaks the pipe.
+const MAX_UNREAD_PACKETS: usize = 8_192;
+
+pub(super) struct Bus {
+    client: Client,
+    pace: Pace,
+    /// Cancelled and replaced when the connection is lost, which breaks every pipe at once.
+    connection: Arc<Mutex<CancellationToken>>,
+}
+
+/// What is sent to a node's address.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Knock {
+    Dial {
+        from: Uuid,
+        pipe: Uuid,
+    },
+    /// A term has ended, so its trees can be taken without waiting for the next beat.
+    Goodbye,
+}
+
+impl Bus {
+    /// `urls` are separated by commas.
+    pub async fn connect(urls: &str, pace: Pace) -> Result<Self, Error> {
+        let connection = Arc::<Mutex<CancellationToken>>::default();
+        let current = connection.clone();
+        let on_event = move |event| {
+            if matches!(event, Event::Disconnected) {
+                tracing::warn!("NATS is out of reach, and so are the other nodes' sessions");
+                std::mem::take(&mut *current.lock()).cancel();
+            }
+            async {}
+        };
+        let mut options = ConnectOptions::new().name("midcourse").event_callback(on_event);
+        options = options
+            .subscription_capacity(MAX_UNREAD_PACKETS)
+            .reconnect_delay_callback(move |attempts| pace.beat() / 2 * u32::from(attempts > 1));
+
+        // The client ignores the credentials in a URL, and logs them.
+        let mut servers = Vec::new();
+        for url in urls.split(',') {
+            let mut url = Url::parse(url.trim()).map_err(unusable)?;
+            let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+            options = match (url.username(), url.password()) {
+                ("", _) => options,
+                (token, None) => options.token(decoded(token)),
+                (user, Some(password)) => options.user_and_password(decoded(user), decoded(password)),
+            };
+            _ = (url.set_password(None), url.set_username(""));
+            servers.push(String::from(url));
+        }
+        Ok(Self { client: options.connect(servers).await.map_err(unusable)?, pace, connection })
+    }
+
+    pub async fn listen(&self, address: Uuid) -> Result<impl Stream<Item = Knock> + use<>, Error> {
+        let knocks = self.client.subscribe(subject(address, "node")).await.map_err(unusable)?;
+        Ok(knocks.filter_map(async |knock| serde_json::from_slice(&knock.payload).ok()))
+    }
+
+    pub async fn dial(&self, from: Uuid, to: Uuid) -> Option<Pipe> {
+        let id = Uuid::new_v4();
+        let answered = async {
+            let mut pipe = self.pipe(subject(id, "down")).await?;
+            self.knock(to, &Knock::Dial { from, pipe: id }).await;
+            // The other end has subscribed by the time it sends anything.
+            pipe.read_packet().await?;
+            Some(pipe.sending_to(self.client.clone(), subject(id, "up")))
+        };
+        timeout(self.pace.beat() * 2, answered).await.ok()?
+    }
+
+    pub async fn accept(&self, id: Uuid) -> Option<Pipe> {
+        Some(self.pipe(subject(id, "up")).await?.sending_to(self.client.clone(), subject(id, "down")))
+    }
+
+    pub async fn say_goodbye(&self, addresses: Vec<Uuid>) {
+        for address in addresses {
+            self.knock(address, &Knock::Goodbye).await;
+        }
+        _ = self.client.flush().await;
+    }
+
+    async fn pipe(&self, incoming: String) -> Option<Pipe> {
+        if self.client.connection_state() != State::Connected {
+            return None;
+        }
+        let broken = self.connection.lock().child_token();
+        Some(Pipe::new(self.client.subscribe(incoming).await.ok()?, broken, self.pace))
+    }
+
+    async fn knock(&self, address: Uuid, knock: &Knock) {
+        _ = self.client.publish(subject(address, "node"), serde_json::json!(knock).to_string().into()).await;
+    }
+}
+
+fn subject(id: Uuid, kind: &str) -> String {
+    format!("midcourse.{}.{kind}", id.simple())
+}
+
+fn unusable(error: impl std::fmt::Display) -> Error {
+    Error::Unavailable(format!("NATS (nats_url) cannot be used: {error}"))
+}

@@ -1,0 +1,119 @@
+//! A link from another node, as the node that owns the trees sees it.
+//!
+//! Each connection over there has a stand-in here, so the sessions cannot tell it from one of this node's own.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use entity::{SessionId, UserId};
+use futures::future::LocalBoxFuture;
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+use super::Term;
+use super::messages::{Call, Down, Outcome, Up};
+use crate::directory::Route;
+use crate::executors::Seat;
+use crate::watch::{Relay, Watcher};
+use crate::{Closed, Error};
+
+struct Host {
+    term: Arc<Term>,
+    pipe: Uuid,
+    relay: Relay,
+    executors: RefCell<HashMap<Uuid, Arc<Watcher>>>,
+    /// Cancelled when the call's client has gone.
+    calls: RefCell<HashMap<u64, CancellationToken>>,
+}
+
+/// Runs until the pipe breaks. Every client over there then counts as gone.
+pub(super) async fn serve(term: Arc<Term>, id: Uuid) {
+    let Some(mut pipe) = term.cluster.bus.accept(id).await else { return };
+    let outlet = pipe.outlet.clone();
+    let relay: Relay = Arc::new(move |relayed| outlet.send(&Down::Relayed(relayed)));
+    term.services.hub.add_listener(id, relay.clone());
+    let host = Host { term, pipe: id, relay, executors: RefCell::default(), calls: RefCell::default() };
+
+    let mut replies = FuturesUnordered::new();
+    loop {
+        tokio::select! {
+            // A call reaches its tree before the next message is read, which keeps commands in order.
+            biased;
+            Some((id, outcome)) = replies.next() => {
+                host.calls.borrow_mut().remove(&id);
+                pipe.outlet.send(&Down::Reply(id, outcome));
+            }
+            message = pipe.receive() => match message {
+                Some(message) => replies.extend(host.hear(message)),
+                None => return,
+            },
+        }
+    }
+}
+
+impl Host {
+    fn hear(&self, message: Up) -> Option<LocalBoxFuture<'_, (u64, Outcome)>> {
+        let services = &self.term.services;
+        match message {
+            Up::Call { id, root, key, call } => {
+                let gone = self.calls.borrow_mut().entry(id).or_default().clone();
+                let outcome = async move {
+                    let outcome = gone.run_until_cancelled(self.carry_out(root, key, call)).await;
+                    (id, outcome.unwrap_or_else(|| Err(Error::interrupted())))
+                };
+                return Some(outcome.boxed_local());
+            }
+            Up::Offer { id, root } => {
+                return Some(async move { (id, self.term.try_to_take(root).await.map(Into::into)) }.boxed_local());
+            }
+            Up::Gone(id) => _ = self.calls.borrow().get(&id).inspect(|gone| gone.cancel()),
+            Up::Unwatch(root) => services.hub.set_mirrored(self.pipe, root, false),
+            Up::ExecutorJoined { watcher, user, name, asks_itself, root } => {
+                let watcher = self.stand_in(watcher, user);
+                self.executors.borrow_mut().insert(watcher.id, watcher.clone());
+                services.executors.seat(Seat { name, asks_itself, watcher, root });
+            }
+            Up::ExecutorLeft(watcher) => {
+                self.executors.borrow_mut().remove(&watcher).inspect(|executor| executor.close(Closed::Shutdown));
+            }
+            Up::Answer { watcher, request, answer } => {
+                if let Some(executor) = self.executors.borrow().get(&watcher) {
+                    services.executors.answer(executor, request, answer);
+                }
+            }
+        }
+        None
+    }
+
+    async fn carry_out(&self, root: SessionId, key: Option<String>, call: Call) -> Outcome {
+        let services = &self.term.services;
+        let mut claim = None;
+        if let Some(key) = key {
+            let taken = claim.insert(services.claims.take_hashed(key, root).await);
+            if let Some(first) = services.store.receipt(&taken.key).await? {
+                return serde_json::from_value(first).map_err(|_| Error::reused_key())?;
+            }
+        }
+        let (command, reply) = call.into_command(claim, |watcher, user| {
+            services.hub.set_mirrored(self.pipe, root, true);
+            self.stand_in(watcher, user)
+        });
+        self.term.directory.do_send(Route(root, command));
+        reply.await
+    }
+
+    fn stand_in(&self, id: Uuid, user: UserId) -> Arc<Watcher> {
+        let executor = self.executors.borrow().get(&id).cloned();
+        executor.unwrap_or_else(|| Watcher::stand_in(id, user, self.relay.clone()))
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        self.term.services.hub.remove_listener(self.pipe);
+        self.executors.get_mut().values().for_each(|executor| executor.close(Closed::Shutdown));
+    }
+}

@@ -1,0 +1,158 @@
+//! What passes through a pipe: commands up to a tree's owner, and replies and events back down.
+
+use std::sync::Arc;
+
+use entity::{SessionId, UserId};
+use futures::FutureExt;
+use futures::future::LocalBoxFuture;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tokio::sync::oneshot;
+use uuid::Uuid;
+
+use crate::Error;
+use crate::client::Claim;
+use crate::executors::Answer;
+use crate::session::{Command, Reply, Responder, Visit};
+use crate::store::Write;
+use crate::watch::{Relayed, Watcher};
+use crate::wire::{NewMessage, Session, SessionPatch};
+
+pub(super) type Outcome = Result<Value, Error>;
+
+/// From the node that a client is connected to.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Up {
+    /// `key` is that of a request that may be repeated.
+    Call {
+        id: u64,
+        root: SessionId,
+        key: Option<String>,
+        call: Call,
+    },
+    /// The call's client has stopped waiting.
+    Gone(u64),
+    /// Asks the node to take a tree whose folder the sender lacks. The reply says whether it has the folder.
+    Offer {
+        id: u64,
+        root: SessionId,
+    },
+    /// Nobody there watches the tree any more.
+    Unwatch(SessionId),
+    ExecutorJoined {
+        watcher: Uuid,
+        user: UserId,
+        name: String,
+        asks_itself: bool,
+        root: Option<String>,
+    },
+    ExecutorLeft(Uuid),
+    Answer {
+        watcher: Uuid,
+        request: String,
+        answer: Answer,
+    },
+}
+
+/// From the node that owns the tree.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Down {
+    Reply(u64, Outcome),
+    Relayed(Relayed),
+}
+
+/// A `Command` without its way back.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Call {
+    Wake,
+    Send(NewMessage),
+    Tool { name: String, arguments: String },
+    Cancel,
+    Delete,
+    Update(SessionPatch),
+    Branch(Box<Session>, Vec<Write>),
+    Watch { session: SessionId, watcher: Uuid, user: UserId },
+    Answer(SessionId, Reply),
+}
+
+/// The client's end of a command that has left for another node.
+pub(super) struct Caller {
+    pub key: Option<String>,
+    /// Passes the reply on, and ends with `false` if the client goes first.
+    pub waiting: LocalBoxFuture<'static, bool>,
+}
+
+impl Call {
+    pub fn of(command: Command, reply: oneshot::Receiver<Outcome>) -> (Self, Caller) {
+        match command {
+            Command::Wake => (Self::Wake, Caller { key: None, waiting: async { true }.boxed_local() }),
+            Command::Send(message, responder) => (Self::Send(message), Caller::of(responder, reply)),
+            Command::Tool { name, arguments, responder } => {
+                (Self::Tool { name, arguments }, Caller::of(responder, reply))
+            }
+            Command::Cancel(responder) => (Self::Cancel, Caller::of(responder, reply)),
+            Command::Delete(responder) => (Self::Delete, Caller::of(responder, reply)),
+            Command::Update(patch, responder) => (Self::Update(patch), Caller::of(responder, reply)),
+            Command::Branch(side, writes, responder) => (Self::Branch(side, writes), Caller::of(responder, reply)),
+            Command::Visit(session, Visit::Watch(watcher, responder)) => {
+                (Self::Watch { session, watcher: watcher.id, user: watcher.user }, Caller::of(responder, reply))
+            }
+            Command::Visit(session, Visit::Answer(answer, responder)) => {
+                (Self::Answer(session, answer), Caller::of(responder, reply))
+            }
+        }
+    }
+
+    /// The command and its reply. Dropping the reply tells the tree that the client has gone.
+    pub fn into_command(
+        self,
+        claim: Option<Claim>,
+        stand_in: impl FnOnce(Uuid, UserId) -> Arc<Watcher>,
+    ) -> (Command, LocalBoxFuture<'static, Outcome>) {
+        match self {
+            Self::Wake => (Command::Wake, async { Ok(Value::Null) }.boxed_local()),
+            Self::Send(message) => answered(claim, |responder| Command::Send(message, responder)),
+            Self::Tool { name, arguments } => answered(claim, |responder| Command::Tool { name, arguments, responder }),
+            Self::Cancel => answered(claim, Command::Cancel),
+            Self::Delete => answered(claim, Command::Delete),
+            Self::Update(patch) => answered(claim, |responder| Command::Update(patch, responder)),
+            Self::Branch(side, writes) => answered(claim, |responder| Command::Branch(side, writes, responder)),
+            Self::Watch { session, watcher, user } => {
+                answered(claim, |responder| Command::Visit(session, Visit::Watch(stand_in(watcher, user), responder)))
+            }
+            Self::Answer(session, answer) => {
+                answered(claim, |responder| Command::Visit(session, Visit::Answer(answer, responder)))
+            }
+        }
+    }
+}
+
+impl Caller {
+    /// Gives up the claim, since the owner takes it again. Repeats meet there, whichever nodes they were sent to.
+    fn of<T: DeserializeOwned + 'static>(responder: Responder<T>, reply: oneshot::Receiver<Outcome>) -> Self {
+        let (mut client, claim) = responder.into_parts();
+        let waiting = async move {
+            let reply = tokio::select! {
+                reply = reply => reply.unwrap_or_else(|_| Err(cut_off())),
+                () = client.closed() => return false,
+            };
+            _ = client.send(reply.and_then(|reply| serde_json::from_value(reply).map_err(|_| Error::reused_key())));
+            true
+        };
+        Self { key: claim.map(|claim| claim.key.clone()), waiting: waiting.boxed_local() }
+    }
+}
+
+fn answered<T: Serialize + 'static>(
+    claim: Option<Claim>,
+    command: impl FnOnce(Responder<T>) -> Command,
+) -> (Command, LocalBoxFuture<'static, Outcome>) {
+    let (responder, reply) = Responder::new(claim);
+    let reply = async { reply.await.unwrap_or_else(|_| Err(Error::interrupted())).map(|reply| json!(reply)) };
+    (command(responder), reply.boxed_local())
+}
+
+fn cut_off() -> Error {
+    Error::Unavailable("The node that has this session was lost before it answered. Try again.".into())
+}

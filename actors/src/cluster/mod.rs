@@ -1,0 +1,103 @@
+//! Several nodes on one PostgreSQL database, which pass commands and events to each other over NATS.
+//!
+//! A node works in terms. A term has an epoch, which its leases carry and its commits check, and lasts as long as the
+//! node renews it. A tree stays with its owner for the whole term, so a node that knows the owner need not ask again.
+
+mod bus;
+mod home;
+mod host;
+mod messages;
+mod pipe;
+mod placement;
+mod term;
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use actix::Addr;
+use bus::Bus;
+use parking_lot::Mutex;
+pub(crate) use placement::Place;
+pub(crate) use term::Term;
+use tokio::sync::watch;
+
+use crate::Error;
+use crate::directory::Directory;
+use crate::limits::seconds;
+use crate::services::Services;
+use crate::store::{Database, Leases};
+
+pub(crate) struct Cluster {
+    bus: Bus,
+    leases: Leases,
+    pace: Pace,
+    /// When this node's commands must have ended, unless it has renewed its term by then.
+    pub deadline: watch::Sender<SystemTime>,
+    term: Mutex<Option<Arc<Term>>>,
+}
+
+/// Every time in a cluster follows from the length of the lease.
+#[derive(Clone, Copy)]
+struct Pace {
+    lease: Duration,
+}
+
+impl Pace {
+    /// Between two renewals, two looks at the other nodes, and two signs of life on a pipe.
+    fn beat(self) -> Duration {
+        (self.lease / 10).min(Duration::from_secs(1))
+    }
+
+    /// Breaks a pipe, early enough for an executor to end a dead owner's calls before its trees resume.
+    fn silence(self) -> Duration {
+        self.lease / 2
+    }
+
+    /// How long a node works on after asking for a renewal. The rest of the lease is for its commands to end.
+    fn safe(self) -> Duration {
+        self.lease * 3 / 4
+    }
+
+    /// How long a command waits for its tree to have an owner that can be reached.
+    fn patience(self) -> Duration {
+        self.lease * 3 / 2
+    }
+}
+
+impl Cluster {
+    /// Connects to NATS and takes a seat in the database.
+    pub async fn join(nats_url: &str, database: &Database, lease_secs: f64) -> Result<Arc<Self>, Error> {
+        let pace = Pace { lease: seconds(lease_secs.max(1.0)) };
+        let bus = Bus::connect(nats_url, pace).await?;
+        let leases = Leases::join(database, pace.lease).await?;
+        let deadline = watch::Sender::new(SystemTime::UNIX_EPOCH);
+        Ok(Arc::new(Self { bus, leases, pace, deadline, term: Mutex::default() }))
+    }
+
+    /// Ends the last term, whose trees must all be gone, and begins another.
+    pub async fn begin_term(
+        self: &Arc<Self>,
+        services: &Arc<Services>,
+        directory: &Addr<Directory>,
+    ) -> Result<Arc<Term>, Error> {
+        self.hand_over().await?;
+        let term = Term::begin(self.clone(), services.clone(), directory.clone()).await?;
+        *self.term.lock() = Some(term.clone());
+        Ok(term)
+    }
+
+    /// Stops talking to the other nodes. The trees stay this node's until it hands them over or its lease runs out.
+    pub fn withdraw(&self) {
+        self.term.lock().iter().for_each(|term| term.ended.cancel());
+    }
+
+    /// Lets the other nodes have every tree at once.
+    pub async fn hand_over(&self) -> Result<(), Error> {
+        self.withdraw();
+        let Some(term) = self.term.lock().clone() else { return Ok(()) };
+        self.leases.end_term(term.epoch).await?;
+        *self.term.lock() = None;
+        term.say_goodbye().await;
+        Ok(())
+    }
+}

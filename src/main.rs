@@ -3,7 +3,9 @@
 mod accounts;
 mod cli;
 mod copy;
+mod doctor;
 mod local;
+mod mcp;
 mod run;
 mod serve;
 mod server;

@@ -67,7 +67,7 @@ pub async fn serve(args: Args) -> Result<()> {
 }
 
 /// Each live run holds a connection to its model, and the usual soft limit is only 1,024.
-fn raise_open_file_limit() {
+pub fn raise_open_file_limit() {
     const ENOUGH: u64 = if cfg!(target_os = "macos") { 10_240 } else { 1 << 20 };
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
     let wanted = maximum.unwrap_or(ENOUGH).min(ENOUGH);
@@ -78,7 +78,7 @@ fn raise_open_file_limit() {
     }
 }
 
-fn stop_signal() -> Result<impl Future<Output = ()>> {
+pub fn stop_signal() -> Result<impl Future<Output = ()>> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     Ok(async move {
         tokio::select! {

@@ -13,8 +13,8 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::{EnvFilter, fmt};
 
-/// Libraries whose ordinary progress is of no use to an operator.
-const QUIET: &str = "actix_server=warn,async_nats=warn,rmcp=warn,sea_orm_migration=warn,sqlx=warn";
+/// Libraries whose ordinary progress is of no use to an operator. rmcp's errors can quote a URL with its key.
+const QUIET: &str = "actix_server=warn,async_nats=warn,rmcp=off,sea_orm_migration=warn,sqlx=warn";
 /// Fits into what is left of the 5 s that a shutdown may take.
 const LAST_EXPORT: Duration = Duration::from_millis(700);
 

@@ -1,6 +1,7 @@
 //! Why a request was not carried out.
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 /// A request that was refused or failed. The text says what is wrong and what to do.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
@@ -44,6 +45,14 @@ pub enum Refusal {
 }
 
 impl Error {
+    /// What one of the five tools returns for this error.
+    pub fn to_tool_result(&self) -> Value {
+        match self {
+            Self::Refused(code, error) => json!({"success": false, "code": code, "error": error}),
+            other => json!({"success": false, "error": other.to_string()}),
+        }
+    }
+
     /// Whoever had the request is gone without answering it.
     pub(crate) fn interrupted() -> Self {
         Self::Unavailable("The request was cut short by a storage failure or a shutdown. Try again.".into())

@@ -17,6 +17,12 @@ pub struct Limits {
     pub executor_wait_secs: f64,
     /// In a cluster, how long a node that has gone silent keeps its trees.
     pub lease_secs: f64,
+    /// How long an MCP server may take to start and to list its tools.
+    pub mcp_start_secs: f64,
+    /// How long an MCP tool may take.
+    pub mcp_call_secs: f64,
+    /// MCP tools per session.
+    pub max_mcp_tools: usize,
     /// Running children per parent.
     pub max_subagents: usize,
     /// Model calls per run.
@@ -48,6 +54,10 @@ impl Default for Limits {
             model_idle_secs: 120.0,
             executor_wait_secs: 60.0,
             lease_secs: 10.0,
+            mcp_start_secs: 30.0,
+            mcp_call_secs: 600.0,
+            // With the built-in tools, within the 128 that OpenAI takes.
+            max_mcp_tools: 112,
             max_subagents: 16,
             max_rounds: 200,
             max_model_calls: 1024,

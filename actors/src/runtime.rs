@@ -15,12 +15,13 @@ use crate::agents::Library;
 use crate::cluster::Cluster;
 use crate::directory::{Close, Directory, Lane};
 use crate::llm::Llm;
+use crate::mcp::Catalog;
 use crate::outage::Outages;
 use crate::run::Slots;
 use crate::services::Services;
 use crate::store::{self, Database, Store, Write};
 use crate::wire::{ModelInfo, SessionId, User};
-use crate::{Accounts, Client, Error, Limits, Models, Toolbox, ToolboxConfig};
+use crate::{Accounts, Client, Error, Limits, McpConfig, Models, Toolbox, ToolboxConfig};
 
 const TOOLS_END_WITHIN: Duration = Duration::from_secs(3);
 const LAST_COMMIT_WITHIN: Duration = Duration::from_millis(500);
@@ -36,6 +37,7 @@ pub struct Config {
     pub nats_url: Option<String>,
     pub models: Models,
     pub limits: Limits,
+    pub mcp: McpConfig,
     pub toolbox: ToolboxConfig,
     /// Folders of agent files for every session, after its workspace's own. The first to have a name wins.
     pub agent_folders: Vec<PathBuf>,
@@ -51,6 +53,7 @@ impl Config {
             nats_url: None,
             models,
             limits: Limits::default(),
+            mcp: McpConfig::default(),
             toolbox: ToolboxConfig::default(),
             agent_folders: Vec::new(),
             agent_models: BTreeMap::new(),
@@ -106,6 +109,7 @@ impl Runtime {
             models: config.models,
             store: Store::start(database.clone()).await?,
             hub: Arc::default(),
+            mcp: Catalog::new(config.mcp),
             executors: Default::default(),
             claims: Default::default(),
             metrics: Arc::default(),

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use crate::agents::{AgentTypes, Library};
 use crate::client::Claims;
 use crate::executors::Executors;
+use crate::mcp::Catalog;
 use crate::metrics::Metrics;
 use crate::run::Slots;
 use crate::session::Surroundings;
@@ -26,6 +27,7 @@ pub(crate) struct Services {
     pub executors: Executors,
     pub slots: Slots,
     pub toolbox: Toolbox,
+    pub mcp: Catalog,
     pub claims: Claims,
     pub metrics: Arc<Metrics>,
     /// An error while every tree is halted for want of the database.
@@ -40,6 +42,7 @@ impl Services {
             agent_types: Arc::new(agent_types),
             limits: self.limits.clone(),
             ids: self.store.ids.clone(),
+            mcp_allow: self.mcp.config.allow.clone(),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! The agent that a session runs, fixed when the session first works.
 
+use std::sync::Arc;
+
 use sea_orm::FromJsonQueryResult;
 use sea_orm::entity::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -21,6 +23,8 @@ pub struct Definition {
     pub agent_type: String,
     pub prompt: String,
     pub tools: Vec<String>,
+    /// As their servers listed them when the session, or its parent, was made.
+    pub mcp_tools: Vec<Arc<McpTool>>,
     /// A limit of the agent's own, which the server's limit still caps.
     pub max_rounds: Option<u32>,
     /// MCP tools that the agent does not get, although `tools` covers them.
@@ -38,6 +42,18 @@ pub struct Definition {
 pub struct Bounds {
     /// They always run in the sandbox, and cannot write in the workspace.
     pub read_only: bool,
+}
+
+/// A tool of an MCP server.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct McpTool {
+    /// What the model calls it.
+    pub name: String,
+    pub server: String,
+    /// What its server calls it.
+    pub tool: String,
+    pub description: String,
+    pub parameters: Json,
 }
 
 #[derive(Clone, Copy, Debug, EnumIter, DeriveRelation)]

@@ -19,6 +19,7 @@ use calls::Calls;
 use root::Root;
 use server::{Failure, Server};
 
+const MAX_CALLS: u16 = 256;
 const FIRST_DELAY: Duration = Duration::from_millis(250);
 /// Well below the time for which a call waits for an executor.
 const LONGEST_DELAY: Duration = Duration::from_secs(10);
@@ -35,8 +36,14 @@ pub struct Args {
     #[arg(long, env = "MIDCOURSE_TOKEN", hide_env_values = true, default_value = "", hide_default_value = true)]
     token: String,
     /// Calls that may run side by side. More are refused
-    #[arg(long, value_name = "N", default_value_t = 256, value_parser = clap::value_parser!(u16).range(1..))]
+    #[arg(long, value_name = "N", default_value_t = MAX_CALLS, value_parser = clap::value_parser!(u16).range(1..))]
     max_calls: u16,
+}
+
+impl Args {
+    pub fn new(server: String, root: PathBuf, token: String) -> Self {
+        Self { server, root, token, max_calls: MAX_CALLS }
+    }
 }
 
 /// Serves until a signal comes or the server refuses the token.

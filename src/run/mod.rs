@@ -48,7 +48,7 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Permission {
+pub enum Permission {
     /// Ask before each write and each command
     ReadOnly,
     /// Write in this folder and run sandboxed commands
@@ -100,6 +100,11 @@ pub async fn run(args: Args) -> Result<ExitCode> {
             console.log(Note::new(Kind::Warning, "", &notice));
         }
         warnings.iter().for_each(|warning| console.log(Note::new(Kind::Warning, "", warning)));
+        for message in client.messages(id, Default::default()).await?.messages {
+            if message.metadata.contains_key("warning") {
+                console.log(Note::new(Kind::Warning, "", &message.content));
+            }
+        }
         anyhow::Ok((id, Follower::start(client.clone(), id, console, args.json, args.task.clone()).await?))
     };
     let (id, follower) = match begun.await {

@@ -4,6 +4,7 @@ mod auth;
 mod desktop;
 mod envelope;
 mod input;
+mod mcp;
 pub mod openapi;
 mod revocations;
 mod routes;
@@ -34,6 +35,7 @@ struct State {
     runtime: Runtime,
     sign_in: SignIn,
     revocations: Revocations,
+    mcp_calls: mcp::OpenCalls,
     max_frame_bytes: usize,
 }
 
@@ -44,7 +46,13 @@ pub fn start(
     sign_in: SignIn,
     max_frame_bytes: usize,
 ) -> std::io::Result<Server> {
-    let state = Data::new(State { runtime, sign_in, revocations: Revocations::default(), max_frame_bytes });
+    let state = Data::new(State {
+        runtime,
+        sign_in,
+        revocations: Revocations::default(),
+        mcp_calls: Default::default(),
+        max_frame_bytes,
+    });
     let watcher = state.clone();
     actix::spawn(async move { watcher.revocations.follow(watcher.runtime.accounts()).await });
 
@@ -59,6 +67,7 @@ pub fn start(
             .configure(input::configure)
             .service(api)
             .configure(desktop::configure)
+            .service(web::resource("/mcp").post(mcp::serve).wrap(from_fn(auth::require_token)))
             .route("/api/ws/stream", web::get().to(socket::upgrade))
             .route("/healthz", web::get().to(health))
             .route("/healthz", web::head().to(health))

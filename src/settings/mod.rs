@@ -1,5 +1,6 @@
 //! The settings: flags over the environment over the configuration file.
 
+mod mcp;
 mod models;
 mod sources;
 #[cfg(test)]
@@ -61,6 +62,7 @@ struct Values {
     database_url: Option<String>,
     nats_url: Option<String>,
     limits: Limits,
+    mcp: mcp::Mcp,
     sandbox: Sandbox,
     models: BTreeMap<String, Model>,
     agent_models: BTreeMap<String, String>,
@@ -139,7 +141,13 @@ impl Settings {
         config.toolbox.sandbox_write = paths("sandbox.write", &values.sandbox.write)?;
         // It can hold a token and a key.
         config.toolbox.sandbox_hide.extend(sources.file());
+        config.mcp = values.mcp.settle(sources)?;
+        config.toolbox.sandbox_hide.extend(values.mcp.file(sources)?);
         Ok(config)
+    }
+
+    pub fn file(&self) -> Option<PathBuf> {
+        self.sources.file()
     }
 }
 

@@ -10,7 +10,6 @@ const MAX_NAME_CHARS: usize = 64;
 /// Every type's description is in every request of the parent.
 const DESCRIPTION_CHARS: usize = 1_024;
 const MCP_PREFIX: &str = "mcp__";
-const EVERY_MCP_TOOL: &str = "mcp__*";
 
 /// Claude Code's names for our tools.
 const ALIASES: [(&str, &str); 9] = [
@@ -59,7 +58,7 @@ pub(super) fn parse(text: &str, stem: &str) -> Result<AgentType, String> {
 }
 
 fn every_tool() -> Vec<String> {
-    tools::names(&[READING, CHANGING, &[EVERY_MCP_TOOL]])
+    tools::names(&[READING, CHANGING, &[crate::mcp::names::ALL]])
 }
 
 /// Our names for the listed tools. One that we lack, such as `WebSearch`, is passed over.

@@ -81,7 +81,7 @@ impl AgentTypes {
                 "coder",
                 "Edits files and runs commands to carry out a change.",
                 "Make the change in the style of the code around it, and run the checks that cover it. Report what you changed and what the checks said.",
-                &[READING, CHANGING],
+                &[READING, CHANGING, &[crate::mcp::names::ALL]],
             ),
         ];
         Self { all, warnings: Vec::new() }

@@ -38,9 +38,15 @@ impl Client {
         let row =
             session::Model { title, model, workspace, ..new.into_row(id, self.user.id, Utc::now().trunc_subsecs(6)) };
         let created = Session::of(&row);
-        let definition = agent::Definition { is_provisional: true, ..AgentTypes::built_in().main_agent() };
+        let (mcp_tools, warnings) = services.mcp.tools(&services.toolbox, &services.limits).await;
+        let definition = agent::Definition { is_provisional: true, mcp_tools, ..AgentTypes::built_in().main_agent() };
         let agent = agent::Model { session_id: id, definition };
         let mut writes = vec![Write::Session(Box::new(row)), Write::Agent(agent)];
+        for (warning, position) in warnings.into_iter().zip(0..) {
+            let row = message::Model::new(services.store.ids.message(), id, Role::System, warning, created.created_at);
+            let (position, metadata) = (Some(position), Some(json!({"warning": true})));
+            writes.push(Write::Message(Box::new(message::Model { position, metadata, ..row })));
+        }
         if let Some(claim) = &claim {
             let reply = json!(Ok::<_, Error>(&created));
             writes.push(Write::Receipt(receipt::Model { key: claim.key.clone(), session_id: id, reply }));
@@ -120,7 +126,7 @@ impl Client {
             .map_err(|_| Error::Invalid("The workspace's path is not valid UTF-8.".into()))
     }
 
-    async fn server_folder(&self, path: &str) -> Result<PathBuf, Error> {
+    pub(super) async fn server_folder(&self, path: &str) -> Result<PathBuf, Error> {
         if !self.user.is_admin {
             return Err(Error::Forbidden(
                 "Only an admin may name a folder on the server. Leave `workspace` out to get a new one.".into(),

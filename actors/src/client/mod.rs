@@ -76,9 +76,14 @@ impl Client {
 
     /// The types as their files are now.
     pub async fn agent_types(&self, query: AgentTypeQuery) -> Result<Vec<AgentType>, Error> {
-        let session = match query.session_id {
-            Some(id) => Some(self.readable(id).await?),
-            None => None,
+        let session = match (query.session_id, query.workspace) {
+            (Some(id), _) => Some(self.readable(id).await?),
+            (None, Some(path)) => {
+                let workspace = Some(self.server_folder(&path).await?.display().to_string());
+                let unsaved = NewSession { workspace, ..NewSession::default() };
+                Some(unsaved.into_row(SessionId(0), self.user.id, chrono::Utc::now()))
+            }
+            (None, None) => None,
         };
         Ok(self.services().agents.project(session.as_ref()).await.types.list())
     }

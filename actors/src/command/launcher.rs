@@ -14,7 +14,7 @@ use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
 use super::sandbox::{self, Policy};
-use super::{Confined, Finished, Lease, Plan, REAPER_FLAG, Report, environment};
+use super::{Confined, Finished, KEEPER_FLAG, Lease, Plan, REAPER_FLAG, Report, environment};
 use crate::{Confinement, ToolboxConfig};
 
 const LOCK_FILE: &str = "commands.lock";
@@ -96,28 +96,41 @@ impl Launcher {
         Ok(self.policy.get_or_try_init(survey).await?)
     }
 
+    /// A keeper, to which the caller adds its program's command line.
+    pub fn keeper(&self) -> io::Result<Command> {
+        let mut keeper = self.watchman(KEEPER_FLAG)?;
+        keeper.arg(self.data_dir.as_ref().map(|folder| folder.join(LOCK_FILE)).unwrap_or_default());
+        keeper.stderr(Stdio::piped());
+        Ok(keeper)
+    }
+
     fn spawn_reaper(&self) -> io::Result<Child> {
+        let lock = self.data_dir.as_deref().map(open_lock).transpose()?;
+        if let Some(lock) = &lock {
+            lock.lock_shared()?;
+        }
+        self.watchman(REAPER_FLAG)?.stderr(lock.map_or_else(Stdio::null, Stdio::from)).spawn()
+    }
+
+    /// This program again, as a reaper or a keeper.
+    fn watchman(&self, flag: &str) -> io::Result<Command> {
         let program = match &self.config.reaper {
             Some(program) => program.clone(),
             // This name still leads to the running program after an upgrade has replaced its file.
             None if cfg!(target_os = "linux") => "/proc/self/exe".into(),
             None => std::env::current_exe()?,
         };
-        let lock = self.data_dir.as_deref().map(open_lock).transpose()?;
-        if let Some(lock) = &lock {
-            lock.lock_shared()?;
-        }
-        Command::new(program)
+        let mut command = Command::new(program);
+        command
             .arg0("midcourse")
-            .arg(REAPER_FLAG)
+            .arg(flag)
             .env_clear()
             .envs(environment::for_commands())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
-            .stderr(lock.map_or_else(Stdio::null, Stdio::from))
             // Out of the reach of Ctrl-C, and of whatever kills the server's group.
-            .process_group(0)
-            .spawn()
+            .process_group(0);
+        Ok(command)
     }
 }
 

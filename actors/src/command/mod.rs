@@ -9,6 +9,7 @@
 mod descendants;
 mod environment;
 mod excerpt;
+mod keeper;
 mod launcher;
 mod reaper;
 #[cfg_attr(not(target_os = "linux"), path = "sandbox/unsupported.rs")]
@@ -26,6 +27,8 @@ pub(crate) use self::words::simple_words;
 
 /// The only argument of a process that is started as a reaper.
 const REAPER_FLAG: &str = "--internal-reaper";
+/// The first argument of a process that is started as a keeper.
+const KEEPER_FLAG: &str = "--internal-keeper";
 
 /// When commands must have ended. It moves on for as long as the server has a right to run them.
 pub(crate) type Lease = tokio::sync::watch::Receiver<SystemTime>;

@@ -17,13 +17,16 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::descendants::{self, Descendants};
 use super::excerpt::Excerpt;
 use super::sandbox::{Restriction, Sandbox};
-use super::{Ending, Finished, Plan, REAPER_FLAG, Report};
+use super::{Ending, Finished, KEEPER_FLAG, Plan, REAPER_FLAG, Report, keeper};
 
 /// The most that Linux lets a pipe hold by default.
 const PIPE_BYTES: u64 = 1 << 20;
 
 /// The subreaper's whole `main`. Call it first of all: it returns at once unless this process was started as one.
 pub fn run_if_reaper() {
+    if env::args_os().nth(1).is_some_and(|argument| argument == KEEPER_FLAG) {
+        keeper::run(env::args_os().skip(2).collect());
+    }
     if env::args_os().nth(1).is_none_or(|argument| argument != REAPER_FLAG) {
         return;
     }

@@ -2,13 +2,14 @@
 
 use actix::{Actor, Context, Handler, MessageResult};
 use futures::{StreamExt, stream};
-use reqwest::{Client, redirect};
+use reqwest::Client;
 
 use super::anthropic::Anthropic;
 use super::attempt::attempt;
 use super::chat::Chat;
 use super::responses::Responses;
 use super::{Api, Chunks, Complete, Failure, Models, demo};
+use crate::http;
 
 const MAX_IDLE_CONNECTIONS: usize = 256;
 
@@ -37,22 +38,12 @@ impl Llm {
         Ok(attempt(self.client(&model.url)?, model, request))
     }
 
-    /// Certificates are read only once a URL needs them: that takes time, and a small container has none.
     fn client(&mut self, url: &str) -> Result<Client, Failure> {
-        let secure = url.trim_start().get(..6).is_some_and(|scheme| scheme.eq_ignore_ascii_case("https:"));
-        let kept = if secure { &mut self.secure } else { &mut self.plain };
+        let kept = if http::is_secure(url) { &mut self.secure } else { &mut self.plain };
         if let Some(client) = kept {
             return Ok(client.clone());
         }
-        // An error means that the program has installed a provider already.
-        #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but is much the lighter to build")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let builder = Client::builder()
-            .user_agent(concat!("midcourse/", env!("CARGO_PKG_VERSION")))
-            // A redirect would carry the key and the history to wherever it points.
-            .redirect(redirect::Policy::none())
-            .pool_max_idle_per_host(MAX_IDLE_CONNECTIONS);
-        let builder = if secure { builder } else { builder.tls_certs_only([]) };
+        let builder = http::http_client(url).pool_max_idle_per_host(MAX_IDLE_CONNECTIONS);
         let client = builder.build().map_err(|error| Failure::transport("HTTPS could not be set up", error))?;
         Ok(kept.insert(client).clone())
     }

@@ -49,7 +49,7 @@ pub(crate) struct Request {
 
 /// A tool as a model is told of it.
 #[derive(Debug)]
-pub(crate) struct ToolSpec {
+pub struct ToolSpec {
     pub name: String,
     pub description: String,
     /// A JSON schema of an object.

@@ -7,14 +7,17 @@ mod slots;
 use std::sync::Arc;
 
 use actix::{Actor, ActorFutureExt, AsyncContext, Context, Handler, Recipient, WrapFuture};
+use entity::agent::McpTool;
 use entity::{SessionId, UserId};
 use futures::FutureExt;
 pub(crate) use remote::Remote;
+use serde_json::{Map, Value};
 pub(crate) use slots::Slots;
 use tokio_util::sync::CancellationToken;
 
 use crate::executors::Seat;
 use crate::llm::{Chunk, Complete, Request};
+use crate::mcp::Connections;
 use crate::services::Services;
 use crate::session::{Heard, Hold, Journal, RunId, Stimulus};
 use crate::tools;
@@ -37,6 +40,11 @@ pub(crate) enum Order {
         bound: Option<String>,
     },
     Send(Box<Remote>),
+    Mcp {
+        index: usize,
+        tool: Arc<McpTool>,
+        arguments: Box<Map<String, Value>>,
+    },
     Stop,
 }
 
@@ -80,6 +88,7 @@ pub(crate) struct RunSetting {
     pub session: Recipient<Heard>,
     pub services: Arc<Services>,
     pub llm: Recipient<Complete>,
+    pub mcp: Arc<Connections>,
     /// This run's own. Halting the tree cancels it too.
     pub stop: CancellationToken,
     pub span: tracing::Span,
@@ -146,6 +155,12 @@ impl Handler<Order> for Run {
             Order::Work { index, job } => {
                 async move { run.finished(index, run.services.toolbox.run(job, run.stop.clone()).await) }.boxed_local()
             }
+            Order::Mcp { index, tool, arguments } => async move {
+                let output = run.stop.run_until_cancelled(run.mcp.call(&run.services, &tool, *arguments)).await;
+                let cancelled = || tools::failure("The MCP server was told to cancel the call, which may have begun.");
+                run.finished(index, output.unwrap_or_else(cancelled));
+            }
+            .boxed_local(),
             Order::Locate { index, workspace, bound } => remote::locate(run, index, workspace, bound).boxed_local(),
             Order::Send(call) => async move { run.finished(call.index, remote::call(&run, *call).await) }.boxed_local(),
         };

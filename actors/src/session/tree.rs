@@ -22,6 +22,7 @@ pub(crate) struct Tree {
     pub models: Models,
     pub limits: Arc<Limits>,
     pub ids: Arc<Ids>,
+    pub mcp_allow: Arc<[String]>,
     /// One for the whole tree, which is why a child can never exceed its parent's level.
     policy: Mutex<Policy>,
     budget: Option<i64>,
@@ -36,6 +37,7 @@ pub(crate) struct Surroundings {
     pub models: Models,
     pub limits: Arc<Limits>,
     pub ids: Arc<Ids>,
+    pub mcp_allow: Arc<[String]>,
 }
 
 impl Tree {
@@ -51,6 +53,7 @@ impl Tree {
             models: around.models,
             limits: around.limits,
             ids: around.ids,
+            mcp_allow: around.mcp_allow,
             policy: Mutex::new(policy),
             budget: row.token_budget,
             spent: AtomicI64::new(stored.spent),

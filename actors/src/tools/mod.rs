@@ -9,6 +9,7 @@ pub(crate) mod workspace;
 use std::sync::{Arc, LazyLock};
 
 use entity::SessionType;
+use entity::agent::McpTool;
 use entity::message::ToolCall;
 use serde_json::{Value, json};
 use workspace::{Access, Tool};
@@ -41,26 +42,37 @@ pub(crate) enum Kind {
     Questions,
     /// The parent.
     Subagent,
+    /// The server of the session's MCP tool at this place.
+    Mcp(usize),
 }
 
 /// The tools of one session, always in the same order.
-pub(crate) struct Toolset(Arc<[Arc<ToolSpec>]>);
+pub(crate) struct Toolset {
+    specs: Arc<[Arc<ToolSpec>]>,
+    mcp: Vec<Arc<McpTool>>,
+}
 
 impl Toolset {
     /// A child never gets the five tools, whatever its definition says, so trees are one level deep.
-    pub fn new(names: &[String], session: SessionType) -> Self {
+    pub fn new(names: &[String], mcp: Vec<Arc<McpTool>>, session: SessionType) -> Self {
         let allowed = |entry: &&Entry| session != SessionType::Subagent || !matches!(entry.kind, Kind::Subagent);
-        Self(names.iter().filter_map(|name| entry(name)).filter(allowed).map(|entry| entry.spec.clone()).collect())
+        let own = names.iter().filter_map(|name| entry(name)).filter(allowed).map(|entry| entry.spec.clone());
+        let others = mcp.iter().map(|tool| Arc::new(spec(&tool.name, &tool.description, tool.parameters.clone())));
+        Self { specs: own.chain(others).collect(), mcp }
     }
 
     pub fn specs(&self) -> Arc<[Arc<ToolSpec>]> {
-        self.0.clone()
+        self.specs.clone()
+    }
+
+    pub fn mcp(&self) -> &[Arc<McpTool>] {
+        &self.mcp
     }
 
     pub fn find(&self, name: &str) -> Result<Kind, String> {
-        let offered = entry(name).filter(|_| self.0.iter().any(|spec| spec.name == name));
-        offered.map(|entry| entry.kind).ok_or_else(|| {
-            let known: Vec<_> = self.0.iter().map(|spec| spec.name.as_str()).collect();
+        let own = entry(name).filter(|_| self.specs.iter().any(|spec| spec.name == name)).map(|entry| entry.kind);
+        own.or_else(|| self.mcp.iter().position(|tool| tool.name == name).map(Kind::Mcp)).ok_or_else(|| {
+            let known: Vec<_> = self.specs.iter().map(|spec| spec.name.as_str()).collect();
             format!("Unknown tool `{}`. Your tools are: {}.", headline(name, 80), known.join(", "))
         })
     }
@@ -79,7 +91,7 @@ pub(crate) fn only_reads(name: &str) -> bool {
     entry(name).is_some_and(|entry| match entry.kind {
         Kind::Workspace(tool) => tool.access == Access::Read,
         Kind::Questions => true,
-        Kind::Subagent => false,
+        Kind::Subagent | Kind::Mcp(_) => false,
     })
 }
 
@@ -90,7 +102,7 @@ pub(crate) fn summarize(call: &ToolCall) -> String {
         Some(Kind::Workspace(tool)) => (tool.summarize)(&arguments),
         Some(Kind::Questions) => questions::summarize(&arguments),
         Some(Kind::Subagent) => subagent::summarize(&call.name, &arguments),
-        None => format!("Call {}", headline(&call.name, 80)),
+        Some(Kind::Mcp(_)) | None => format!("Call {}", headline(&call.name, 80)),
     }
 }
 

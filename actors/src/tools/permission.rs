@@ -57,6 +57,18 @@ impl Ruling {
         ruling
     }
 
+    /// `is_allowed` is whether the configuration lists the tool.
+    pub fn of_mcp(call: &ToolCall, policy: &Policy, is_allowed: bool) -> Self {
+        let reason = match policy.level {
+            PermissionLevel::Full => None,
+            PermissionLevel::ReadOnly => Some(READ_ONLY),
+            _ => (!is_allowed).then_some("An MCP server would carry out the call, outside the sandbox."),
+        };
+        let is_granted = policy.grants.0.iter().any(|grant| grant.tool == call.name);
+        let confinement = Confinement::Sandboxed { network: false, read_only: false };
+        Self { confinement, reason_to_ask: reason.filter(|_| !is_granted) }
+    }
+
     /// What to remember of an approved call. It reaches no further out of the sandbox than that call did.
     pub fn grant(&self, call: &ToolCall, remember: &Remember) -> Result<Option<Grant>, String> {
         let prefix = match (remember, shell(call)) {

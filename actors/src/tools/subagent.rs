@@ -6,7 +6,7 @@ use entity::{SessionId, TaskId};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::arguments::{self, schema};
 use super::spec;
@@ -77,7 +77,8 @@ struct Wait {
     until: Option<Until>,
 }
 
-pub(crate) fn specs() -> [ToolSpec; 5] {
+/// The five tools as a parent's model is told of them.
+pub fn specs() -> [ToolSpec; 5] {
     [
         spec(
             SPAWN,
@@ -157,12 +158,7 @@ pub(crate) fn parse(name: &str, text: &str, limits: &Limits) -> Result<Call, Err
 pub(crate) fn output(result: Result<Value, Error>) -> Output {
     match result {
         Ok(value) => Output { text: value.to_string(), ..Output::default() },
-        Err(Error::Refused(code, error)) => Output {
-            text: json!({"success": false, "code": code, "error": error}).to_string(),
-            is_error: true,
-            ..Output::default()
-        },
-        Err(other) => super::failure(other.to_string()),
+        Err(error) => Output { text: error.to_tool_result().to_string(), is_error: true, ..Output::default() },
     }
 }
 

@@ -50,6 +50,8 @@ pub struct SessionQuery {
 pub struct AgentTypeQuery {
     /// Adds the types in this session's workspace.
     pub session_id: Option<SessionId>,
+    /// Without a session: adds the types in this folder of the server. For admins only.
+    pub workspace: Option<String>,
 }
 
 /// Which stretch of a transcript to read.

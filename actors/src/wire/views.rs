@@ -81,7 +81,8 @@ pub struct Message {
     pub tool_calls: Vec<ToolCall>,
     pub tool_call_id: Option<String>,
     /// `TOOL`: `toolName`, `status`, `summary`. `SYSTEM`: one of `subagentOutcomes`,
-    /// `subagentCorrectionInterrupted`, `compaction` and `runError`. `ASSISTANT`: `interrupted`. `USER`: `queued`, while in the inbox.
+    /// `subagentCorrectionInterrupted`, `compaction`, `runError` and `warning`.
+    /// `ASSISTANT`: `interrupted`. `USER`: `queued`, while in the inbox.
     #[schema(value_type = HashMap<String, Value>)]
     pub metadata: Map<String, Value>,
     pub file_changes: Vec<FileChange>,

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use tracing::Span;
 
 use super::{Heard, Home};
+use crate::mcp::Connections;
 use crate::metrics::Counted;
 use crate::run::{Interrupt, Run, RunSetting};
 use crate::session::conversation::Conversation;
@@ -21,6 +22,7 @@ pub(super) struct Shared {
     pub journal: Journal,
     /// That of the parent's run, under which its children's go.
     pub parents_span: Mutex<Span>,
+    pub mcp: Arc<Connections>,
 }
 
 pub(super) struct Host {
@@ -88,7 +90,7 @@ impl Host {
     where
         A: Actor<Context = Context<A>> + Handler<Heard>,
     {
-        let Shared { home, journal, parents_span } = &*self.shared;
+        let Shared { home, journal, parents_span, mcp } = &*self.shared;
         let above = if talk.is_parent() { Span::none() } else { parents_span.lock().clone() };
         let spans = RunSpans::new(&above, talk.row.id, &talk.agent_type);
         let setting = RunSetting {
@@ -99,6 +101,7 @@ impl Host {
             session: context.address().recipient(),
             services: home.services.clone(),
             llm: home.llm.clone(),
+            mcp: mcp.clone(),
             stop: home.halt.child_token(),
             span: spans.run.clone(),
             _tree: journal.clone(),

@@ -51,8 +51,8 @@ pub(crate) fn tree(
         let (journal, mut entries) = Journal::new();
         let project = services.agents.project(Some(&stored.parent.row)).await;
         let parent = Parent::load(&Tree::new(&stored, services.surroundings(project.types)), stored);
-        Context::with_receiver(mailbox)
-            .run(ParentSession::new(parent, Arc::new(Shared { home, journal, parents_span: Span::none().into() })));
+        let shared = Shared { home, journal, parents_span: Span::none().into(), mcp: Arc::default() };
+        Context::with_receiver(mailbox).run(ParentSession::new(parent, Arc::new(shared)));
 
         let committed = entries.commit(&services.store, &mut audience, &halt).await;
         halt.cancel();

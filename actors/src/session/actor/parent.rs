@@ -19,6 +19,8 @@ use crate::session::step::{Effect, Step, Stimulus};
 
 /// How long a tree at rest stays loaded, in case its user carries on.
 const LINGER: Duration = Duration::from_secs(5);
+/// An MCP server can keep state, such as an open page, that the user's next message counts on.
+const LINGER_WITH_MCP: Duration = Duration::from_secs(600);
 
 pub(crate) struct ParentSession {
     parent: Box<Parent>,
@@ -71,7 +73,9 @@ impl ParentSession {
 
         self.linger.take().into_iter().for_each(|timer| _ = context.cancel_future(timer));
         if self.parent.is_at_rest() {
-            self.linger = Some(context.run_later(LINGER, |session, _| session.offer_to_unload()));
+            let keeps_servers = self.host.shared.mcp.are_in_use() && !self.parent.deleted;
+            let linger = if keeps_servers { LINGER_WITH_MCP } else { LINGER };
+            self.linger = Some(context.run_later(linger, |session, _| session.offer_to_unload()));
         }
     }
 

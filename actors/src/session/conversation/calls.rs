@@ -90,6 +90,7 @@ impl Conversation {
             self.gauge.enter(format!("tool call: {}", tools::summarize(&call)), step.now);
             let started = self.tools.find(&call.name).and_then(|kind| match kind {
                 Kind::Subagent => Ok(Some(Next::Subagents(index, call))),
+                Kind::Mcp(tool) => self.start_mcp_call(index, tool, &call, approved, step).map(|()| None),
                 Kind::Questions => self.ask_questions(index, &call, step).map(|()| None),
                 Kind::Workspace(tool) => self.start_work(index, tool, call, approved, seat, step).map(|()| None),
             });

@@ -72,7 +72,7 @@ impl History {
             return self.compact(&cut, row);
         }
         let entry = match (row.role, row.tool_calls.as_ref().map_or(&[][..], |calls| &calls.0)) {
-            (_, []) if blank || marked("runError").is_some() => return,
+            (_, []) if blank || marked("runError").or(marked("warning")).is_some() => return,
             (Role::Assistant, calls) => Entry::Assistant {
                 text: if blank { String::new() } else { row.content.clone() },
                 calls: calls.iter().map(|call| self.open(call)).collect(),

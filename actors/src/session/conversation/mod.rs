@@ -6,6 +6,7 @@
 mod calls;
 mod compaction;
 mod history;
+mod mcp;
 mod prompts;
 mod reply;
 mod summary;
@@ -114,7 +115,7 @@ impl Conversation {
             changed: Vec::new(),
             system: agent.prompt.into(),
             bounds: agent.bounds,
-            tools: Toolset::new(&agent.tools, row.session_type),
+            tools: Toolset::new(&agent.tools, agent.mcp_tools, row.session_type),
             max_rounds: agent.max_rounds.unwrap_or(u32::MAX).min(tree.limits.max_rounds),
             doing: Calls::left_open(&history).map_or(Doing::Nothing, Doing::Calling),
             fill: Fill::default(),

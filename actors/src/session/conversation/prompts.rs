@@ -122,8 +122,11 @@ impl Conversation {
 
     /// Checks that this user may approve the call, and remembers the approval if asked to.
     fn consent(&self, call: &ToolCall, decision: &Decision, step: &mut Step) -> Result<(), Error> {
-        let Ok(Kind::Workspace(tool)) = self.tools.find(&call.name) else { return Ok(()) };
-        let ruling = self.rule_on(tool, call);
+        let ruling = match self.tools.find(&call.name) {
+            Ok(Kind::Workspace(tool)) => self.rule_on(tool, call),
+            Ok(Kind::Mcp(tool)) => self.rule_on_mcp(tool, call),
+            _ => return Ok(()),
+        };
         self.check_admin(&ruling).map_err(Error::Forbidden)?;
         if let Some(remember) = &decision.remember
             && let Some(grant) = ruling.grant(call, remember).map_err(Error::Invalid)?

@@ -44,7 +44,7 @@ pub(crate) struct Parent {
     requests: BTreeMap<RequestId, Request>,
     last_request: RequestId,
     stop: Option<Stop>,
-    deleted: bool,
+    pub deleted: bool,
     mail: Vec<Mail>,
 }
 

@@ -6,13 +6,13 @@ use entity::{SessionType, agent};
 
 use super::requests::RequestId;
 use super::{Find, Mail, Parent};
-use crate::Error;
 use crate::agents::{AgentType, Project};
 use crate::session::child::{self, Assignment};
 use crate::session::conversation::title_from;
 use crate::session::step::Step;
 use crate::store::{StoredChild, StoredSession, Write};
 use crate::wire::Event;
+use crate::{Error, mcp};
 
 /// A child that does not exist yet. It holds a slot, and goes when its request is closed.
 pub(super) struct Spawn {
@@ -51,7 +51,7 @@ impl Parent {
 
     pub(super) fn project_found(&mut self, request: Option<RequestId>, project: Project, step: &mut Step) {
         if !self.deleted && !matches!(self.instructions, Instructions::Read(_)) {
-            let definition = project.main_agent();
+            let definition = agent::Definition { mcp_tools: self.talk.mcp_tools().to_vec(), ..project.main_agent() };
             self.talk.system = definition.prompt.as_str().into();
             step.writes.push(Write::Agent(agent::Model { session_id: self.talk.row.id, definition }));
             self.instructions = Instructions::Read(project.instructions);
@@ -76,6 +76,7 @@ impl Parent {
         if let Instructions::Read(instructions) = &self.instructions {
             agent.prompt.push_str(instructions);
         }
+        agent.mcp_tools = mcp::names::for_child(&agent, self.talk.mcp_tools());
         let tree = self.talk.tree.clone();
         let title = title_from(&format!("{}: {}", agent.agent_type, title_from(&assignment.task)));
         let mut row = self.talk.row.offshoot(self.fresh_child_id(), SessionType::Subagent, title.clone(), step.now);

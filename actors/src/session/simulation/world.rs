@@ -81,6 +81,7 @@ pub struct Run {
 impl World {
     pub fn new(fault: Option<Fault>) -> Self {
         let around = Surroundings {
+            mcp_allow: Default::default(),
             sandboxed: true,
             agent_types: Arc::new(AgentTypes::built_in()),
             models: Models::new(Model::demo(), Vec::new()),

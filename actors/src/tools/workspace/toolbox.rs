@@ -95,6 +95,10 @@ impl Toolbox {
         self.launcher.enforces_sandbox()
     }
 
+    pub(crate) fn launcher(&self) -> &Launcher {
+        &self.launcher
+    }
+
     /// Every failure is an output with `is_error`. After `cancel` it returns promptly, and only once nothing of the
     /// call is still working. Dropping the future ends the call too.
     pub async fn run(&self, job: Job, cancel: CancellationToken) -> Output {

@@ -1,0 +1,93 @@
+//! Tries what a configuration names, without opening its data: the sandbox, each model and each MCP server.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use actix::{Actor, Addr};
+use futures::stream::{self, FuturesOrdered};
+use futures::{FutureExt, Stream, StreamExt, TryStreamExt};
+
+use crate::llm::{Complete, Entry, Llm, Request};
+use crate::mcp::Catalog;
+use crate::wire::ModelInfo;
+use crate::{Config, Toolbox};
+
+const MODEL_ANSWERS_WITHIN: Duration = Duration::from_secs(60);
+
+/// The result of one check. It never holds a key.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub verdict: Verdict,
+    pub subject: String,
+    pub detail: String,
+}
+
+/// How a check went.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Fine,
+    /// It works, but perhaps not as its user expects.
+    Warning,
+    Failure,
+}
+
+impl Finding {
+    pub fn new(verdict: Verdict, subject: impl Into<String>, detail: impl Into<String>) -> Self {
+        Self { verdict, subject: subject.into(), detail: detail.into() }
+    }
+}
+
+impl Config {
+    /// The checks run side by side, and report in a fixed order. Must be called inside an actix system.
+    pub fn check(&self) -> impl Stream<Item = Finding> {
+        let llm = Llm::new(self.models.clone()).start();
+        let models = self.models.list().into_iter().filter(|model| model.is_default || !model.scripted);
+        let mut checks: FuturesOrdered<_> =
+            models.map(|model| check_model(llm.clone(), model).map(|finding| vec![finding]).boxed_local()).collect();
+        checks.push_back(self.check_tools().boxed_local());
+        checks.flat_map(stream::iter)
+    }
+
+    async fn check_tools(&self) -> Vec<Finding> {
+        let toolbox = match Toolbox::open(self.toolbox.clone(), None).await {
+            Ok(toolbox) => toolbox,
+            Err(error) => return vec![Finding::new(Verdict::Failure, "Tools", error.to_string())],
+        };
+        let servers = Catalog::new(self.mcp.clone()).offers(&toolbox, &self.limits).await.into_iter().map(|offer| {
+            let count = format!("{} tool{}", offer.tools.len(), if offer.tools.len() == 1 { "" } else { "s" });
+            let (verdict, detail) = match offer.fault {
+                None => (Verdict::Fine, count),
+                Some(fault) if offer.tools.is_empty() => (Verdict::Failure, fault),
+                Some(fault) => (Verdict::Warning, format!("only {count}, since {fault}")),
+            };
+            Finding::new(verdict, format!("MCP server {}", offer.server), detail)
+        });
+        let sandbox = match toolbox.sandbox() {
+            Ok(()) => Finding::new(Verdict::Fine, "Sandbox", "enforced"),
+            Err(why) => {
+                Finding::new(Verdict::Warning, "Sandbox", format!("not enforced, so every command asks: {why}"))
+            }
+        };
+        servers.chain([sandbox]).collect()
+    }
+}
+
+async fn check_model(llm: Addr<Llm>, model: ModelInfo) -> Finding {
+    let subject = format!("Model {}", model.name);
+    if model.scripted {
+        return Finding::new(Verdict::Warning, subject, "a script, not a model. Set MIDCOURSE_MODEL to use a real one");
+    }
+    let history = vec![Arc::new(Entry::User("Reply with the one word OK.".into()))];
+    let request = Request { model: model.name, system: "Be brief.".into(), tools: Arc::default(), history };
+    let call = async {
+        let chunks = llm.send(Complete(Arc::new(request))).await.map_err(|error| error.to_string())?;
+        chunks.try_for_each(async |_| Ok(())).await.map_err(|failure| failure.message)
+    };
+    let started = Instant::now();
+    let (verdict, detail) = match tokio::time::timeout(MODEL_ANSWERS_WITHIN, call).await {
+        Ok(Ok(())) => (Verdict::Fine, format!("answered in {:.1} s", started.elapsed().as_secs_f64())),
+        Ok(Err(cause)) => (Verdict::Failure, cause),
+        Err(_) => (Verdict::Failure, format!("no whole answer within {} s", MODEL_ANSWERS_WITHIN.as_secs())),
+    };
+    Finding::new(verdict, subject, detail)
+}

@@ -1,0 +1,71 @@
+//! The subreaper of a program that the server talks to, such as an MCP server.
+//!
+//! Its arguments are the data folder's lock file, or nothing, and then the program's command line. The program has the
+//! keeper's standard streams. When the server closes the input, or dies, all the program's processes end.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{self, Command};
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::retry_on_intr;
+use rustix::process::Pid;
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::descendants::{self, Descendants};
+
+/// A program sees the end of its input too, and gets this long to exit by itself.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// The last line on standard error says how the program ended.
+pub(super) fn run(arguments: Vec<OsString>) -> ! {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let _ = match runtime.as_ref().map(|runtime| runtime.block_on(keep(&arguments))) {
+        Ok(Ok(code)) => writeln!(io::stderr(), "It exited with code {code}."),
+        Ok(Err(error)) => writeln!(io::stderr(), "{error}"),
+        Err(error) => writeln!(io::stderr(), "{error}"),
+    };
+    process::exit(0);
+}
+
+async fn keep(arguments: &[OsString]) -> io::Result<i32> {
+    let [lock, program, arguments @ ..] = arguments else { return Err(io::ErrorKind::InvalidInput.into()) };
+    let mut child_ended = signal(SignalKind::child())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    descendants::adopt_orphans()?;
+    let lock = (!lock.is_empty()).then(|| File::open(lock)).transpose()?;
+    lock.as_ref().map(File::lock_shared).transpose()?;
+    // The next server may have got past the lock already.
+    if input_closes(Some(&Timespec::default())) {
+        return Err(io::ErrorKind::BrokenPipe.into());
+    }
+
+    let started = Command::new(program).args(arguments).process_group(0).spawn();
+    let child = started.map_err(|error| io::Error::other(format!("{} cannot be run: {error}", program.display())))?;
+    let mut descendants = Descendants::of(Pid::from_child(&child));
+    let exited = async {
+        while !descendants.shell_has_exited() {
+            child_ended.recv().await;
+        }
+    };
+    let abandoned = async {
+        _ = tokio::task::spawn_blocking(|| input_closes(None)).await;
+        tokio::time::sleep(GRACE).await;
+    };
+    tokio::select! {
+        () = exited => {}
+        () = abandoned => {}
+        _ = terminate.recv() => {}
+    }
+    descendants.kill_all();
+    Ok(descendants.exit_code())
+}
+
+/// Reads nothing, since the input is the program's.
+fn input_closes(within: Option<&Timespec>) -> bool {
+    let input = io::stdin();
+    retry_on_intr(|| poll(&mut [PollFd::new(&input, PollFlags::HUP)], within)) != Ok(0)
+}

@@ -1,0 +1,45 @@
+//! Starts a call of an MCP tool, which always counts as having side effects.
+
+use std::sync::Arc;
+
+use entity::agent::McpTool;
+use entity::message::ToolCall;
+
+use super::Conversation;
+use crate::mcp::names;
+use crate::run::Order;
+use crate::session::step::Step;
+use crate::tools::permission::Ruling;
+
+impl Conversation {
+    pub fn mcp_tools(&self) -> &[Arc<McpTool>] {
+        self.tools.mcp()
+    }
+
+    pub(super) fn start_mcp_call(
+        &mut self,
+        index: usize,
+        tool: usize,
+        call: &ToolCall,
+        approved: bool,
+        step: &mut Step,
+    ) -> Result<(), String> {
+        let text = if call.arguments.trim().is_empty() { "{}" } else { &call.arguments };
+        let arguments =
+            serde_json::from_str(text).map_err(|error| format!("The arguments must be one JSON object: {error}"))?;
+        if let Some(reason) = self.rule_on_mcp(tool, call).reason_to_ask.filter(|_| !approved) {
+            self.ask_approval(index, call, reason, None, step);
+            return Ok(());
+        }
+        if let Some(run) = &mut self.row.run {
+            run.started_call = Some(index);
+            self.save(step);
+        }
+        self.order(Order::Mcp { index, tool: self.mcp_tools()[tool].clone(), arguments: Box::new(arguments) }, step);
+        Ok(())
+    }
+
+    pub(super) fn rule_on_mcp(&self, tool: usize, call: &ToolCall) -> Ruling {
+        Ruling::of_mcp(call, &self.tree.policy(), names::any_matches(&self.tree.mcp_allow, &self.mcp_tools()[tool]))
+    }
+}

@@ -1,0 +1,128 @@
+//! `midcourse mcp`: offers the five tools on standard input and output, so that any MCP client can be the parent.
+
+mod forms;
+mod parent;
+mod prompts;
+mod remote;
+mod seat;
+mod tools;
+
+use std::io::{Write, stderr};
+use std::path::Path;
+use std::pin::pin;
+use std::sync::Arc;
+
+use actors::Runtime;
+use actors::wire::{ExecutionMode, NewSession};
+use anyhow::{Context, Result};
+use futures::{StreamExt, stream};
+use rmcp::ServiceExt;
+use rmcp::service::ServerInitializeError;
+use tokio_util::io::{ReaderStream, StreamReader};
+use tokio_util::sync::CancellationToken;
+
+use crate::run::Permission;
+use crate::settings::{Flags, Settings};
+use crate::{local, serve};
+pub use parent::{Host, Parent, title};
+use prompts::Prompts;
+use remote::Remote;
+use seat::Seat;
+pub use tools::Tools;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The server to use, with MIDCOURSE_TOKEN [default: the one at MIDCOURSE_LISTEN, if it is running]
+    #[arg(long, value_name = "URL")]
+    server: Option<String>,
+    /// Run the children's tools in this process, for a server on this machine that cannot reach this folder
+    #[arg(long)]
+    local_tools: bool,
+    /// What the children may do without asking [default: read-write]
+    #[arg(long, value_name = "LEVEL", ignore_case = true)]
+    permission: Option<Permission>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+/// Serves until the client closes standard input, or a signal comes.
+pub async fn serve(args: Args) -> Result<()> {
+    let settings = Settings::load(&args.flags)?;
+    let _telemetry = crate::telemetry::start(&settings.log, settings.log_format)?;
+    let stop = pin!(serve::stop_signal()?);
+    let folder = std::env::current_dir().context("Cannot open the current folder")?;
+    let seat = Seat::take(&folder, &settings.data_dir).await?;
+    let session = NewSession {
+        title: Some(seat.title.clone()),
+        workspace: Some(folder.to_str().context("The current folder's name is not UTF-8")?.into()),
+        permission_level: args.permission.map(Into::into),
+        ..NewSession::default()
+    };
+
+    if let Some(server) = Remote::find(args.server.as_deref(), &settings).await? {
+        return tokio::select! {
+            served = through(server, &folder, &seat, session, args.local_tools) => served,
+            () = stop => Ok(()),
+        };
+    }
+
+    serve::raise_open_file_limit();
+    let runtime = Runtime::start(settings.runtime_config(seat.store.clone())?).await?;
+    let why = if settings.token.is_some() { "No server is running" } else { "MIDCOURSE_TOKEN is not set" };
+    say(&format!("{why}, so subagents run in this process. They are stored in {}", seat.store.display()));
+    if !settings.model_named {
+        say("No model is named, so they use the demo: a script, not a model. Set MIDCOURSE_MODEL to use a real one.");
+    }
+    let served = tokio::select! {
+        served = within(&runtime, session) => served,
+        () = stop => Ok(()),
+    };
+    runtime.shutdown().await;
+    served
+}
+
+/// Only an admin's server on this machine can work in the folder. Any other sends its tool calls here.
+async fn through(server: Remote, folder: &Path, seat: &Seat, mut session: NewSession, local_tools: bool) -> Result<()> {
+    say(&format!("Using the server at {}. Watch the subagents and answer their prompts there.", server.address));
+    let executor = (local_tools || !server.shares_folders)
+        .then(|| local::Args::new(server.address.clone(), folder.into(), server.token.clone()));
+    session.execution_mode = executor.as_ref().map(|_| ExecutionMode::Local);
+    let name = format!("{} {}", hostname::get()?.display(), seat.title);
+    let tools = offer(Parent::new(Host::Remote(server), name, session), None);
+    let Some(executor) = executor else { return tools.await };
+    tokio::select! {
+        served = tools => served,
+        ended = local::serve(executor) => ended,
+    }
+}
+
+async fn within(runtime: &Runtime, session: NewSession) -> Result<()> {
+    let client = runtime.client(runtime.accounts().ensure_admin().await?);
+    let prompts = Arc::new(Prompts::new(client.clone()));
+    let parent = Parent::new(Host::Own(runtime.clone(), client.into()), String::new(), session);
+    tokio::select! {
+        served = offer(parent, Some(prompts.clone())) => served,
+        never = prompts.relay() => match never {},
+    }
+}
+
+async fn offer(parent: Parent, prompts: Option<Arc<Prompts>>) -> Result<()> {
+    // rmcp lets open calls finish after the input ends. A wait must not, since nobody would read what it claims.
+    let gone = CancellationToken::new();
+    let end = gone.clone();
+    let input = ReaderStream::new(tokio::io::stdin()).chain(stream::poll_fn(move |_| {
+        end.cancel();
+        None.into()
+    }));
+    match Tools::new(parent, gone).asking(prompts).serve((StreamReader::new(input), tokio::io::stdout())).await {
+        Ok(service) => _ = service.waiting().await?,
+        Err(ServerInitializeError::ConnectionClosed(_)) => {}
+        Err(error) => return Err(error).context("The MCP handshake failed"),
+    }
+    Ok(())
+}
+
+/// Standard output carries nothing but the protocol.
+fn say(line: &str) {
+    let _ = writeln!(stderr(), "{line}");
+}

@@ -1,0 +1,326 @@
+//! An MCP client as the parent: through `midcourse mcp`, with a server and without one, and through `/mcp`.
+
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::Duration;
+
+use rmcp::model::*;
+use rmcp::service::{NotificationContext, PeerRequestOptions, RequestContext, RequestHandle, RunningService};
+use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::{ClientHandler, ClientLifecycleMode, ClientServiceExt, ErrorData, RoleClient};
+use serde_json::{Value, json};
+use tokio::sync::{Mutex, mpsc, oneshot};
+
+use crate::rig::{Child, Rig, TOKEN, pluck, within};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Way {
+    OwnProcess,
+    ThroughServer,
+    Http,
+}
+
+const WAYS: [Way; 3] = [Way::OwnProcess, Way::ThroughServer, Way::Http];
+
+/// The protocol with a handshake, and the one without.
+#[derive(Clone, Copy, Default)]
+struct Abilities {
+    is_modern: bool,
+    elicits: bool,
+}
+
+type Form = (Value, oneshot::Sender<ElicitResult>, RequestContext<RoleClient>);
+
+/// Passes on to the test what the server sends unasked.
+struct Listener {
+    elicits: bool,
+    progress: mpsc::UnboundedSender<String>,
+    forms: mpsc::UnboundedSender<Form>,
+}
+
+impl ClientHandler for Listener {
+    fn get_info(&self) -> ClientConfig {
+        let can = if self.elicits { json!({"elicitation": {}}) } else { json!({}) };
+        ClientConfig::new(serde_json::from_value(can).unwrap(), Implementation::new("tester", "1"))
+    }
+
+    async fn on_progress(&self, progress: ProgressNotificationParam, _: NotificationContext<RoleClient>) {
+        _ = self.progress.send(progress.message.unwrap());
+    }
+
+    async fn create_elicitation(
+        &self,
+        form: ElicitRequestParams,
+        context: RequestContext<RoleClient>,
+    ) -> Result<ElicitResult, ErrorData> {
+        let (sender, filled) = oneshot::channel();
+        _ = self.forms.send((json!(form), sender, context));
+        match filled.await {
+            Ok(result) => Ok(result),
+            Err(_) => std::future::pending().await,
+        }
+    }
+}
+
+struct Parent {
+    service: RunningService<RoleClient, Listener>,
+    process: Option<tokio::process::Child>,
+    progress: Mutex<mpsc::UnboundedReceiver<String>>,
+    forms: Mutex<mpsc::UnboundedReceiver<Form>>,
+}
+
+async fn rig_for(way: Way) -> Rig {
+    let mut rig = if way == Way::OwnProcess { Rig::new().await } else { Rig::serving().await };
+    match way {
+        Way::OwnProcess => rig.set("token", ""),
+        _ => {
+            let address = rig.address.clone();
+            rig.set("listen", address)
+        }
+    };
+    std::fs::create_dir(project(&rig)).unwrap();
+    rig
+}
+
+fn project(rig: &Rig) -> PathBuf {
+    rig.folder().canonicalize().unwrap().join("project")
+}
+
+impl Parent {
+    async fn connect(rig: &Rig, way: Way) -> Self {
+        Self::connect_with(rig, way, Abilities::default(), &[]).await
+    }
+
+    async fn connect_with(rig: &Rig, way: Way, can: Abilities, flags: &[&str]) -> Self {
+        let (progress, forms) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
+        let listener = Listener { elicits: can.elicits, progress: progress.0, forms: forms.0 };
+        let lifecycle = match can.is_modern {
+            true => ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::V_2026_07_28] },
+            false => ClientLifecycleMode::Initialize,
+        };
+        let (service, process) = if way == Way::Http {
+            let url = format!("http://{}/mcp?workspace={}", rig.address, project(rig).display());
+            let http = actors::http_client(&url).no_proxy().build().unwrap();
+            let config = StreamableHttpClientTransportConfig::with_uri(url).auth_header(TOKEN);
+            let transport = StreamableHttpClientTransport::with_client(http, config);
+            (within("a handshake", listener.serve_with_lifecycle(transport, lifecycle)).await, None)
+        } else {
+            let mut command = rig.command(&["mcp"]);
+            command.args(flags).current_dir(project(rig)).stdin(Stdio::piped()).stdout(Stdio::piped());
+            let mut process = command.stderr(Stdio::null()).spawn().unwrap();
+            let pipes = (process.stdout.take().unwrap(), process.stdin.take().unwrap());
+            (within("a handshake", listener.serve_with_lifecycle(pipes, lifecycle)).await, Some(process))
+        };
+        Self { service: service.unwrap(), process, progress: progress.1.into(), forms: forms.1.into() }
+    }
+
+    async fn call(&self, tool: &'static str, arguments: Value) -> Value {
+        let request = CallToolRequestParams::new(tool).with_arguments(arguments.as_object().unwrap().clone());
+        let result = within(tool, self.service.call_tool(request)).await.unwrap();
+        let value: Value = serde_json::from_str(&result.content[0].as_text().unwrap().text).unwrap();
+        assert_eq!(result.is_error == Some(true), value["code"].is_string(), "{value}");
+        value
+    }
+
+    async fn spawn(&self, rig: &Rig, tag: &str) -> Child {
+        let task = json!({"agent_type": "coder", "task": format!("[[{tag}]] first task")});
+        rig.child(&self.call("spawn_subagent", task).await, tag).await
+    }
+
+    /// Returns once the wait has reported on its one running child.
+    async fn start_waiting(&self) -> RequestHandle<RoleClient> {
+        let request = CallToolRequest::new(CallToolRequestParams::new("wait_subagents"));
+        let wait = self.service.send_cancellable_request(request.into(), PeerRequestOptions::no_options()).await;
+        let progress = within("progress", self.progress.lock().await.recv()).await.unwrap();
+        assert!(progress.starts_with("1 running; coder #") && progress.contains("model call"), "{progress}");
+        wait.unwrap()
+    }
+
+    async fn results(&self) -> Value {
+        pluck(&self.call("wait_subagents", json!({})).await["results"], "result")
+    }
+
+    async fn form(&self) -> Form {
+        within("an elicitation", self.forms.lock().await.recv()).await.unwrap()
+    }
+
+    async fn leave(mut self) {
+        self.service.close_with_timeout(Duration::from_secs(30)).await.unwrap();
+        if let Some(process) = &mut self.process {
+            assert!(within("the exit", process.wait()).await.unwrap().success());
+        }
+    }
+}
+
+fn accept(content: Value) -> ElicitResult {
+    ElicitResult::new(ElicitationAction::Accept).with_content(content)
+}
+
+#[tokio::test]
+async fn a_client_spawns_corrects_and_waits_and_its_child_works_in_its_folder() {
+    for (way, is_modern) in WAYS.into_iter().flat_map(|way| [(way, false), (way, true)]) {
+        let rig = rig_for(way).await;
+        std::fs::create_dir_all(project(&rig).join(".claude/agents")).unwrap();
+        let poet = "---\nname: poet\ndescription: Rhymes\n---\nRhyme.";
+        std::fs::write(project(&rig).join(".claude/agents/poet.md"), poet).unwrap();
+        let parent = Parent::connect_with(&rig, way, Abilities { is_modern, elicits: false }, &[]).await;
+        let tools = json!(parent.service.list_all_tools().await.unwrap());
+        let names = ["spawn_subagent", "subagent_followup", "check_subagent", "cancel_subagent", "wait_subagents"];
+        assert_eq!(pluck(&tools, "name"), json!(names));
+        assert!(tools[0]["description"].as_str().unwrap().contains("\n- poet: Rhymes"), "{tools}");
+
+        let first = parent.spawn(&rig, "child").await;
+        let corrected = parent.call("subagent_followup", json!({"child_session_id": first.id, "task": "Other"})).await;
+        assert_eq!(corrected["corrected"], true, "{way:?}");
+        first.turn.hung_up().await;
+        rig.model.next("child").await.call("write_file", json!({"path": "a.txt", "content": "here"})).await;
+        rig.model.next("child").await.finish("Done").await;
+        assert_eq!((parent.results().await, parent.results().await), (json!(["Done"]), json!([])));
+        assert_eq!(std::fs::read_to_string(project(&rig).join("a.txt")).unwrap(), "here");
+
+        assert_eq!(parent.call("check_subagent", json!({"task_id": 999})).await["code"], "not_found");
+        let unknown = parent.service.call_tool(CallToolRequestParams::new("delegate")).await.unwrap_err();
+        assert!(unknown.to_string().contains("Unknown tool `delegate`"), "{unknown}");
+    }
+}
+
+#[tokio::test]
+async fn a_cancelled_wait_claims_nothing() {
+    for way in WAYS {
+        let rig = rig_for(way).await;
+        let parent = Parent::connect(&rig, way).await;
+        let child = parent.spawn(&rig, "child").await;
+        parent.start_waiting().await.cancel(None).await.unwrap();
+        // A call behind the cancellation shows that it has been read.
+        parent.call("check_subagent", json!({})).await;
+        child.turn.finish("Kept").await;
+        assert_eq!(parent.results().await, json!(["Kept"]), "{way:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_client_that_leaves_in_a_wait_finds_its_child_again() {
+    for way in WAYS {
+        let rig = rig_for(way).await;
+        let parent = Parent::connect(&rig, way).await;
+        let mut turn = parent.spawn(&rig, "child").await.turn;
+        let _wait = parent.start_waiting().await;
+        parent.leave().await;
+
+        let parent = Parent::connect(&rig, way).await;
+        if way == Way::OwnProcess {
+            turn = rig.model.next("child").await;
+        } else {
+            let title = if way == Way::Http { "MCP: tester" } else { "MCP: project" };
+            assert_eq!(pluck(&rig.get("/sessions").await, "title"), json!([title]));
+        }
+        turn.finish("Still here").await;
+        assert_eq!(parent.results().await, json!(["Still here"]), "{way:?}");
+    }
+}
+
+#[tokio::test]
+async fn two_clients_in_one_folder_keep_their_own_children() {
+    for way in [Way::OwnProcess, Way::ThroughServer] {
+        let rig = rig_for(way).await;
+        let (first, second) = (Parent::connect(&rig, way).await, Parent::connect(&rig, way).await);
+        first.spawn(&rig, "child").await.turn.finish("Mine").await;
+        assert_eq!((second.results().await, first.results().await), (json!([]), json!(["Mine"])));
+    }
+}
+
+#[tokio::test]
+async fn a_client_whose_session_is_deleted_gets_a_new_one() {
+    let rig = rig_for(Way::ThroughServer).await;
+    let parent = Parent::connect(&rig, Way::ThroughServer).await;
+    let _child = parent.spawn(&rig, "child").await;
+    rig.data("DELETE", &format!("/sessions/{}", rig.get("/sessions").await[0]["id"]), Value::Null).await;
+    assert_eq!(parent.call("check_subagent", json!({})).await["background_subagents"], json!([]));
+}
+
+#[tokio::test]
+async fn the_children_of_a_user_who_is_no_admin_work_through_the_clients_process() {
+    let mut rig = rig_for(Way::ThroughServer).await;
+    let user = rig.add_user("member").await;
+    rig.set("token", &user.token);
+    let parent = Parent::connect(&rig, Way::ThroughServer).await;
+    parent.spawn(&rig, "child").await.turn.call("write_file", json!({"path": "a.txt", "content": "here"})).await;
+    rig.model.next("child").await;
+    assert_eq!(std::fs::read_to_string(project(&rig).join("a.txt")).unwrap(), "here");
+    assert_eq!(pluck(&user.get("/sessions").await, "executionMode"), json!(["LOCAL"]));
+}
+
+#[tokio::test]
+async fn without_a_server_prompts_go_to_the_client_as_elicitations() {
+    for is_modern in [false, true] {
+        let (rig, can) = (rig_for(Way::OwnProcess).await, Abilities { is_modern, elicits: true });
+        let parent = Parent::connect_with(&rig, Way::OwnProcess, can, &["--permission", "read-only"]).await;
+        let child = parent.spawn(&rig, "child").await;
+        let work = async {
+            let write = json!({"path": "a.txt", "content": "approved"});
+            child.turn.call("write_file", write.clone()).await;
+            let (form, fill, _) = parent.form().await;
+            assert!(form["message"].as_str().unwrap().contains("write_file with {\"path\":\"a.txt\""), "{form}");
+            fill.send(ElicitResult::new(ElicitationAction::Decline)).unwrap();
+            let turn = rig.model.next("child").await;
+            assert!(turn.result().to_string().contains("declined") && !project(&rig).join("a.txt").exists());
+
+            turn.call("write_file", write).await;
+            parent.form().await.1.send(accept(json!({}))).unwrap();
+            let options = json!([{"label": "L"}, {"label": "R"}]);
+            let one = json!({"question": "Which?", "options": options});
+            let several = json!({"question": "Which too?", "options": options, "multiSelect": true});
+            rig.model.next("child").await.call("ask_user_questions", json!({"questions": [one, several]})).await;
+            parent.form().await.1.send(accept(json!({"q1": "R", "q2_1": true, "q2_text": "Up"}))).unwrap();
+            let turn = rig.model.next("child").await;
+            let answers = &turn.result()["answers"];
+            assert_eq!(
+                (pluck(answers, "selectedLabels"), &answers[1]["customInput"]),
+                (json!([["R"], ["L"]]), &json!("Up"))
+            );
+            turn.finish("Done").await;
+        };
+        assert_eq!(tokio::join!(parent.results(), work).0, json!(["Done"]));
+        assert!(project(&rig).join("a.txt").exists());
+    }
+}
+
+#[tokio::test]
+async fn a_correction_withdraws_an_open_elicitation() {
+    let (rig, can) = (rig_for(Way::OwnProcess).await, Abilities { is_modern: false, elicits: true });
+    let parent = Parent::connect_with(&rig, Way::OwnProcess, can, &[]).await;
+    let child = parent.spawn(&rig, "child").await;
+    child.turn.call("ask_user_questions", json!({"questions": [{"question": "Why?"}]})).await;
+    let (_, _fill, request) = parent.form().await;
+    parent.call("subagent_followup", json!({"child_session_id": child.id, "task": "Never mind"})).await;
+    within("the cancellation", request.ct.cancelled()).await;
+}
+
+#[tokio::test]
+async fn a_client_that_cannot_ask_has_an_approval_denied_with_the_reason() {
+    let rig = rig_for(Way::OwnProcess).await;
+    let parent =
+        Parent::connect_with(&rig, Way::OwnProcess, Abilities::default(), &["--permission", "read-only"]).await;
+    parent.spawn(&rig, "child").await.turn.call("write_file", json!({"path": "a.txt", "content": ""})).await;
+    assert!(rig.model.next("child").await.result().to_string().contains("takes no elicitations"));
+}
+
+#[tokio::test]
+async fn a_wrong_token_is_refused_on_both_transports() {
+    let mut rig = rig_for(Way::ThroughServer).await;
+    let url = format!("http://{}/mcp", rig.address);
+    let request = actors::http_client(&url).no_proxy().build().unwrap().post(url).bearer_auth("wrong");
+    assert_eq!(request.json(&json!({})).send().await.unwrap().status(), 401);
+    let error = rig.set("token", "wrong").run(&["mcp"]).await.unwrap_err();
+    assert!(error.contains("refused the token"), "{error}");
+}
+
+#[tokio::test]
+async fn with_no_server_running_the_command_says_so_and_prints_nothing_else() {
+    let output = within("the exit", Rig::new().await.command(&["mcp"]).output()).await.unwrap();
+    assert!(output.status.success() && output.stdout.is_empty(), "{output:?}");
+    assert!(
+        String::from_utf8(output.stderr).unwrap().contains("No server is running, so subagents run in this process")
+    );
+}

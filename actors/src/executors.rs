@@ -45,7 +45,8 @@ pub(crate) struct Wanted<'a> {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Answer {
-    Decided(bool),
+    /// Mao's clients do not say which way.
+    Decided(Option<bool>),
     Finished(Output),
 }
 

@@ -92,9 +92,7 @@ impl Connection {
             ClientFrame::ToolError { request_id, error } => {
                 self.answer(request_id, Answer::Finished(tools::failure(error)))?
             }
-            ClientFrame::ToolApproval { request_id, approved } => {
-                self.answer(request_id, Answer::Decided(approved.unwrap_or(true)))?
-            }
+            ClientFrame::ToolApproval { request_id, approved } => self.answer(request_id, Answer::Decided(approved))?,
         }
         Ok(())
     }

@@ -9,6 +9,7 @@ use std::ops::ControlFlow;
 
 pub use connection::Connection;
 use entity::{SessionType, session};
+use futures::FutureExt;
 pub(crate) use once::{Claim, Claims};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -215,7 +216,15 @@ impl Client {
         session: SessionId,
     ) -> Result<ControlFlow<T, Option<Claim>>, Error> {
         let Some(key) = key else { return Ok(ControlFlow::Continue(None)) };
-        let claim = self.services().claims.take(self.user.id, key, session).await;
+        let mut turn = std::pin::pin!(self.services().claims.take(self.user.id, key, session));
+        let claim = match turn.as_mut().now_or_never() {
+            Some(claim) => claim,
+            None => {
+                // The earlier request may be a wait whose client has gone, which the parent drops at its next step.
+                self.wake(session);
+                turn.await
+            }
+        };
         let Some(first) = self.services().store.receipt(&claim.key).await? else {
             return Ok(ControlFlow::Continue(Some(claim)));
         };

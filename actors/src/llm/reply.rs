@@ -34,15 +34,18 @@ pub(super) struct Reply {
 
 impl Reply {
     pub fn text(&mut self, text: String) {
-        if !text.is_empty() {
-            self.has_text = true;
-            self.ready.push_back(Chunk::Text(text));
+        self.has_text |= !text.is_empty();
+        match self.ready.back_mut() {
+            // Deltas that arrive together travel together, so a fast stream costs by the read and not by the token.
+            Some(Chunk::Text(earlier)) => earlier.push_str(&text),
+            _ => self.ready.extend((!text.is_empty()).then_some(Chunk::Text(text))),
         }
     }
 
     pub fn thinking(&mut self, text: String) {
-        if !text.is_empty() {
-            self.ready.push_back(Chunk::Thinking(text));
+        match self.ready.back_mut() {
+            Some(Chunk::Thinking(earlier)) => earlier.push_str(&text),
+            _ => self.ready.extend((!text.is_empty()).then_some(Chunk::Thinking(text))),
         }
     }
 

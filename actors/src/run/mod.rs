@@ -19,7 +19,7 @@ use crate::executors::Seat;
 use crate::llm::{Chunk, Complete, Request};
 use crate::mcp::Connections;
 use crate::services::Services;
-use crate::session::{Heard, Hold, Journal, RunId, Stimulus};
+use crate::session::{Heard, Hold, Journal, RunId, Stimulus, Tree};
 use crate::tools;
 use crate::wire::Retry;
 use crate::{Job, Output};
@@ -84,6 +84,7 @@ pub(crate) struct RunSetting {
     pub id: RunId,
     pub user: UserId,
     pub root: SessionId,
+    pub tree: Arc<Tree>,
     pub session_id: SessionId,
     pub session: Recipient<Heard>,
     pub services: Arc<Services>,
@@ -93,7 +94,7 @@ pub(crate) struct RunSetting {
     pub stop: CancellationToken,
     pub span: tracing::Span,
     /// The tree does not count as gone while a tool of this run works.
-    pub _tree: Journal,
+    pub _journal: Journal,
 }
 
 impl RunSetting {

@@ -45,6 +45,8 @@ pub(super) async fn call(run: &RunSetting, request: Arc<Request>) {
 async fn attempt_reply(run: &RunSetting, request: &Arc<Request>) -> Result<(), Failure> {
     let Services { slots, models, metrics, .. } = &*run.services;
     let _slot = slots.acquire(run.user).await;
+    // The budget may have been spent while this call waited for its turn, or for a retry.
+    run.tree.check_budget().map_err(|message| Failure { kind: FailureKind::Final, message })?;
     let (_open, began) = (Counted::new(&metrics.model_calls), Instant::now());
     let model = models.find(&request.model);
     let span = model.map_or_else(Span::none, |model| spans::model_call(&run.span, model));
@@ -54,6 +56,7 @@ async fn attempt_reply(run: &RunSetting, request: &Arc<Request>) -> Result<(), F
         (Usage { cost_nanos: (cost * 1e9).round() as i64, ..usage }, replay)
     });
     let usage = ended.as_ref().ok().map(|(usage, _)| *usage);
+    run.tree.spend(usage.map_or(0, |usage| usage.total()));
     spans::end_model_call(&span, usage);
     metrics.model_call(&request.model, began.elapsed(), usage);
     ended.map(|(usage, replay)| run.report(Report::Chunk(Chunk::Done { usage, replay })))

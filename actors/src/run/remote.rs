@@ -16,6 +16,8 @@ use crate::wire::{Event, ToolExecute};
 const FILE_TOOL_TIMEOUT: Duration = Duration::from_secs(60);
 /// Lets the executor's own report of a timeout arrive first.
 const SLACK: Duration = Duration::from_secs(3);
+/// A `tool_approval` that does not say which way the user decided was a denial if an error comes this soon.
+const DENIAL_FOLLOWS_WITHIN: Duration = Duration::from_millis(200);
 
 pub(crate) struct Remote {
     pub index: usize,
@@ -63,7 +65,11 @@ pub(super) async fn call(run: &RunSetting, Remote { index, seat, execute, run: n
             biased;
             answer = answers.next() => match answer {
                 Answer::Finished(output) => return output,
-                Answer::Decided(approved) => run.report(Report::Decided { index, approved }),
+                Answer::Decided(Some(approved)) => run.report(Report::Decided { index, approved }),
+                Answer::Decided(None) => match timeout(DENIAL_FOLLOWS_WITHIN, answers.next()).await {
+                    Ok(Answer::Finished(output)) => return output,
+                    _ => run.report(Report::Decided { index, approved: true }),
+                },
             },
             () = seat.watcher.until_closed() => return tools::outcome_unknown("the executor disconnected during the call"),
             () = run.stop.cancelled(), if !cancelled => {

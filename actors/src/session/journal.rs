@@ -95,8 +95,9 @@ impl Entries {
 
     async fn next_transaction(&mut self) -> Option<(Vec<Write>, Vec<Effect>)> {
         let (mut writes, mut effects, mut holds) = (Vec::new(), Vec::new(), 0);
+        let mut entry = self.0.recv().await?;
         loop {
-            match self.0.recv().await? {
+            match entry {
                 Entry::Step(more_writes, more_effects) => {
                     writes.extend(more_writes);
                     effects.extend(more_effects);
@@ -105,9 +106,12 @@ impl Entries {
                 Entry::Release => holds -= 1,
                 Entry::Abort => return None,
             }
-            if holds == 0 && self.0.is_empty() {
-                return Some((writes, effects));
-            }
+            // Awaiting here would yield to the sessions, and a fast stream could keep the queue from ever emptying.
+            entry = match self.0.try_recv() {
+                Ok(next) => next,
+                Err(_) if holds == 0 => return Some((writes, effects)),
+                Err(_) => self.0.recv().await?,
+            };
         }
     }
 }

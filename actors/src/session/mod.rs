@@ -16,4 +16,4 @@ pub(crate) use conversation::{Reply, title_from};
 pub(crate) use journal::{Hold, Journal};
 pub(crate) use parent::{Command, Visit};
 pub(crate) use step::{Responder, RunId, Stimulus};
-pub(crate) use tree::Surroundings;
+pub(crate) use tree::{Surroundings, Tree};

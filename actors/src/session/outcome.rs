@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 use entity::session::RunState;
-use entity::{Status, Usage, execution};
+use entity::{EndReason, Status, Usage, execution};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -137,7 +137,8 @@ fn describe(task: &Task, offset: usize, chars: usize) -> Value {
 }
 
 fn result(task: &Task) -> &str {
-    task.row.result.as_deref().unwrap_or_default()
+    // What a child had written when its parent was stopped is suppressed, even from an explicit check.
+    task.row.result.as_deref().filter(|_| task.row.end_reason != Some(EndReason::ParentStopped)).unwrap_or_default()
 }
 
 fn usage(usage: Usage) -> Value {

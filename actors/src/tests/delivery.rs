@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::rig::{GRACE, Stuck, test};
+use crate::Refusal;
 use crate::llm::FailureKind;
 use crate::wire::{ClientKind, Phase, Role};
 
@@ -91,6 +92,21 @@ fn a_wait_whose_client_has_gone_claims_nothing() {
 }
 
 #[test]
+fn the_repeat_of_an_abandoned_wait_does_not_queue_behind_it() {
+    test(async |rig| {
+        let mut parent = rig.session(json!({})).await;
+        let (plain, _child) = (parent.clone(), parent.spawn("child").await);
+        parent.client = parent.client.once(Some("key".into()));
+        let abandoned = parent.begin("wait_subagents", json!({}));
+        plain.settle().await;
+        plain.settle().await;
+        abandoned.abort();
+        assert!(abandoned.await.unwrap_err().is_cancelled());
+        assert_eq!(parent.try_tool("wait_subagents", json!({"until": "never"})).await, Err(Refusal::InvalidArguments));
+    });
+}
+
+#[test]
 fn a_parent_that_fails_leaves_its_children_running_for_its_next_run() {
     test(async |rig| {
         let (parent, turn) = rig.parent("parent", json!({})).await;
@@ -130,12 +146,14 @@ fn a_stop_keeps_the_inbox_and_starts_no_run_for_it() {
         let (parent, turn) = rig.parent("parent", json!({})).await;
         let child = parent.spawn("child").await;
         turn.say("So far");
+        child.turn.say("suppressed");
         parent.say("by the way").await;
         assert_eq!(rig.client.cancel(parent.id).await.unwrap().phase, Phase::Cancelled);
         assert!(turn.is_closed() && child.turn.is_closed() && !rig.model.has_request("parent"));
         assert_eq!(parent.records().await, ["CANCELLED PARENT_STOPPED SUPPRESSED"]);
         let contents: Vec<_> = parent.messages(parent.id).await.into_iter().map(|message| message.content).collect();
         assert_eq!(contents, ["parent", "So far", "by the way"]);
+        assert_eq!(parent.tool("check_subagent", json!({"task_id": child.task})).await["result"], "");
     });
 }
 

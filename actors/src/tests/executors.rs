@@ -57,6 +57,20 @@ fn a_tree_stays_with_its_executor_and_waits_a_minute_for_it() {
 }
 
 #[test]
+fn watchers_learn_how_a_terminal_decided_even_if_it_does_not_say() {
+    test(async |rig| {
+        let mut terminal = rig.socket(ClientKind::Cli);
+        let (parent, turn) = rig.parent("parent", json!({"executionMode": "LOCAL"})).await;
+        terminal.subscribe(parent.id).await;
+        turn.call("shell", json!({"command": "make"}));
+        let call = terminal.until("tool_execute", parent.id).await;
+        terminal.reply(&call, "tool_approval", "").await;
+        terminal.reply(&call, "tool_error", "denied").await;
+        assert_eq!(terminal.until("approval_resolved", parent.id).await["approved"], false);
+    });
+}
+
+#[test]
 fn only_the_executor_that_got_a_call_can_answer_it() {
     test(async |rig| {
         let stuck = Stuck::start(&rig).await;

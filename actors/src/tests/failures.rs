@@ -86,6 +86,35 @@ fn a_run_that_passes_a_limit_fails_and_names_it() {
 }
 
 #[test]
+fn a_call_that_waited_for_its_turn_does_not_start_on_a_spent_budget() {
+    test_with(Limits { max_model_calls: 1, ..Limits::default() }, async |rig| {
+        let parent = rig.session(json!({"tokenBudget": 100})).await;
+        let first = parent.spawn("first").await;
+        parent.tool("spawn_subagent", json!({"agent_type": "coder", "task": "second"})).await;
+        first.turn.finish("done");
+        parent.wait().await;
+        assert_eq!(parent.records().await, ["COMPLETED DELIVERED", "FAILED DELIVERED"]);
+        assert!(!rig.model.has_request("second"));
+    });
+}
+
+#[test]
+fn a_model_that_never_pauses_can_be_cancelled() {
+    test(async |rig| {
+        let parent = rig.session(json!({})).await;
+        let child = parent.spawn("child").await;
+        let flood = actix::spawn(async move {
+            while !child.turn.is_closed() {
+                (0..1_000).for_each(|_| child.turn.say("x"));
+                tokio::task::yield_now().await;
+            }
+        });
+        assert_eq!(parent.tool("cancel_subagent", json!({"task_id": child.task})).await["status"], "CANCELLED");
+        flood.await.unwrap();
+    });
+}
+
+#[test]
 fn a_held_parent_takes_no_slot_from_its_child() {
     test_with(Limits { max_model_calls: 1, ..Limits::default() }, async |rig| {
         let (parent, turn) = rig.parent("parent", json!({})).await;

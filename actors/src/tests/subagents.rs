@@ -122,6 +122,8 @@ fn only_running_children_hold_a_slot() {
         parent.wait().await;
         parent.spawn("second").await;
         assert_eq!(parent.try_tool("subagent_followup", again).await, Err(Refusal::LimitReached));
+        let missing = json!({"child_session_id": 999, "task": "again"});
+        assert_eq!(parent.try_tool("subagent_followup", missing).await, Err(Refusal::NotFound));
     });
 }
 

@@ -47,6 +47,9 @@ fn a_snapshot_holds_what_is_streamed_and_what_waits() {
             ..MessageQuery::default()
         };
         assert_eq!(rig.client.messages(parent.id, query).await.unwrap().messages.len(), 1);
+
+        rig.client.cancel(parent.id).await.unwrap();
+        assert_eq!(socket.until("tool_call_result", parent.id).await["summary"], "Interrupted");
     });
 }
 

@@ -97,6 +97,7 @@ impl Host {
             id,
             user: talk.tree.user,
             root: talk.tree.root,
+            tree: talk.tree.clone(),
             session_id: talk.row.id,
             session: context.address().recipient(),
             services: home.services.clone(),
@@ -104,7 +105,7 @@ impl Host {
             mcp: mcp.clone(),
             stop: home.halt.child_token(),
             span: spans.run.clone(),
-            _tree: journal.clone(),
+            _journal: journal.clone(),
         };
         Current { id, address: Run::new(setting).start(), spans, _active: Counted::new(&home.services.metrics.runs) }
     }

@@ -8,7 +8,8 @@ use super::calls::Calls;
 use super::{Conversation, Doing};
 use crate::llm::Chunk;
 use crate::session::step::Step;
-use crate::wire::{self, Event, Retry};
+use crate::tools;
+use crate::wire::{self, CallStatus, Event, Retry};
 
 /// What has been streamed so far. It is never written to storage piece by piece.
 #[derive(Default)]
@@ -82,13 +83,20 @@ impl Conversation {
         true
     }
 
-    /// Keeps the words of a reply that was cut short. Its calls were never whole, so they are dropped.
+    /// Keeps the words of a reply that was cut short. Its calls were never whole, so only watchers hear of their end.
     pub(super) fn keep_partial(&mut self, step: &mut Step) {
         let Some(draft) = self.take_draft(step) else { return };
         if !draft.text.is_empty() || !draft.thinking.is_empty() {
             let mut row = self.assistant_message(draft.text, draft.thinking, step);
             row.metadata = Some(json!({"interrupted": true}));
             self.append(row, &[], step);
+        }
+        for ToolCall { id: tool_call_id, name: tool_name, .. } in draft.calls {
+            let (result, summary) = (tools::failure(tools::INTERRUPTED).text, "Interrupted".into());
+            self.emit(
+                Event::ToolCallResult { tool_call_id, tool_name, result, status: CallStatus::Error, summary },
+                step,
+            );
         }
     }
 
@@ -116,9 +124,8 @@ impl Conversation {
         self.account(usage, step);
     }
 
-    /// Adds a model call that has ended well to the sums of its run, its session and its tree.
+    /// Adds a model call that has ended well to the sums of its run and its session.
     pub(super) fn account(&mut self, usage: Usage, step: &mut Step) {
-        self.tree.spend(usage.total());
         self.row.usage += usage;
         self.row.attempts = 0;
         let Some(run) = &mut self.row.run else { return };

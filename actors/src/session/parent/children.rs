@@ -55,9 +55,7 @@ impl Parent {
         if running.is_some() {
             self.mail.push(Mail::Tell(id, child::Input::Own(Stimulus::Resume)));
         }
-        let slot = self.children.entry(id).or_default();
-        slot.running = running;
-        self.mail.extend(slot.loading.take().into_iter().flatten().map(|input| Mail::Tell(id, input)));
+        self.children.insert(id, Slot { running, ..Slot::default() });
     }
 
     pub(super) fn tell(&mut self, child: SessionId, input: child::Input) {
@@ -73,15 +71,17 @@ impl Parent {
     }
 
     pub(super) fn child_found(&mut self, child: SessionId, found: Result<Box<StoredChild>, Error>, step: &mut Step) {
-        let error = match found {
-            Ok(stored) => return self.adopt(*stored),
-            Err(error) => error,
-        };
-        for input in self.children.remove(&child).and_then(|slot| slot.loading).unwrap_or_default() {
-            match input {
-                child::Input::Assign(assignment) => self.resolve(assignment.request, Err(error.clone()), step),
-                child::Input::Visit(visit) => visit.refuse(error.clone()),
-                child::Input::Own(_) | child::Input::Cancel(..) => {}
+        let waiting = self.children.remove(&child).and_then(|slot| slot.loading).unwrap_or_default();
+        let (found, slot) = (found.map(|stored| self.adopt(*stored)), self.check_slot());
+        for input in waiting {
+            match (input, &found, &slot) {
+                (child::Input::Assign(assignment), Err(error), _)
+                | (child::Input::Assign(assignment), _, Err(error)) => {
+                    self.resolve(assignment.request, Err(error.clone()), step);
+                }
+                (child::Input::Visit(visit), Err(error), _) => visit.refuse(error.clone()),
+                (input, Ok(()), _) => self.tell(child, input),
+                (_, Err(_), _) => {}
             }
         }
     }

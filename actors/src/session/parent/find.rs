@@ -8,7 +8,7 @@ use crate::store::{Store, StoredChild, Task};
 use crate::{Error, Refusal};
 
 /// The finished executions that `check_subagent` lists.
-const LISTED_TASKS: u64 = 200;
+pub(super) const LISTED_TASKS: u64 = 200;
 
 impl Find {
     pub async fn run(self, services: &Services, row: &session::Model) -> Found {

@@ -3,6 +3,7 @@
 use entity::{EndReason, InvocationType, SessionId, Status, TaskId, execution};
 use serde_json::json;
 
+use super::find::LISTED_TASKS;
 use super::requests::{Awaits, Caller, RequestId};
 use super::spawn::Spawn;
 use super::{Find, Mail, Parent, stop};
@@ -56,8 +57,10 @@ impl Parent {
     }
 
     fn follow_up(&mut self, child: SessionId, assignment: Assignment) -> Result<(), Error> {
-        // A correction keeps the slot that its child has.
-        if self.stop.is_some() || !self.children.get(&child).is_some_and(|slot| slot.is_busy()) {
+        // A correction keeps the slot that its child has. A child that has to be loaded gets one once it is found.
+        if self.stop.is_some()
+            || self.children.get(&child).is_some_and(|slot| !slot.is_busy() && slot.loading.is_none())
+        {
             self.check_slot()?;
         }
         self.tell(child, child::Input::Assign(assignment));
@@ -123,12 +126,13 @@ impl Parent {
         step: &mut Step,
     ) {
         let list = found.map(|stored| {
+            let is_cut = stored.len() as u64 == LISTED_TASKS;
             // What this actor knows is newer than the rows, so it comes last and wins.
             let stored = stored.iter().chain(self.pending.iter().map(|task| &task.row)).map(|row| (row, None));
             let running = self.running().map(|running| (&running.row, Some(&running.gauge)));
             let all: std::collections::BTreeMap<_, _> = stored.chain(running).map(|task| (task.0.id, task)).collect();
             let all: Vec<_> = all.into_values().map(|(row, gauge)| progress(row, gauge, step.now)).collect();
-            json!({"success": true, "background_subagents": all})
+            json!({"success": true, "background_subagents": all, "older_left_out": is_cut})
         });
         self.resolve(request, list, step);
     }

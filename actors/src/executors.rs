@@ -34,6 +34,8 @@ pub(crate) struct Seat {
     pub asks_itself: bool,
     pub watcher: Arc<Watcher>,
     pub root: Option<String>,
+    /// The executors that were connected when it came. It is not one of them that has reconnected.
+    pub beside: Vec<String>,
 }
 
 pub(crate) struct Wanted<'a> {
@@ -51,6 +53,12 @@ pub(crate) enum Answer {
 }
 
 impl Seat {
+    /// Whether this could be an executor with no id that has reconnected: the same kind, and come after it left.
+    fn could_be(&self, earlier: &str) -> bool {
+        let same_kind = earlier.split(' ').next() == self.name.split(' ').next();
+        earlier.starts_with(ANONYMOUS) && same_kind && self.beside.iter().all(|other| other != earlier)
+    }
+
     /// A tree is bound only to an executor that can serve it. Any other gets the call only to say why it cannot.
     pub fn covers(&self, workspace: &str) -> bool {
         let workspace = Path::new(workspace);
@@ -63,15 +71,18 @@ impl Executors {
         if peer.client == ClientKind::Browser {
             return;
         }
-        let name = peer.executor_id.map_or_else(|| format!("{ANONYMOUS}{}", watcher.id), |id| format!("id:{id}"));
+        let name = peer
+            .executor_id
+            .map_or_else(|| format!("{ANONYMOUS}{:?} {}", peer.client, watcher.id), |id| format!("id:{id}"));
         let asks_itself = peer.client != ClientKind::Executor;
-        self.seat(Seat { name, asks_itself, watcher: watcher.clone(), root: peer.root });
+        self.seat(Seat { name, asks_itself, watcher: watcher.clone(), root: peer.root, beside: Vec::new() });
     }
 
-    pub fn seat(&self, seat: Seat) {
+    pub fn seat(&self, mut seat: Seat) {
         let mut seats = self.seats.lock();
         let seats = seats.entry(seat.watcher.user).or_default();
         seats.retain(|seat| !seat.watcher.is_closed());
+        seat.beside = seats.iter().map(|other| other.name.clone()).collect();
         seats.push(seat);
         self.joined.notify_waiters();
     }
@@ -99,9 +110,7 @@ impl Executors {
 
     fn choose(&self, wanted: &Wanted, hub: &Hub) -> Option<Seat> {
         let is_bound = |seat: &Seat| wanted.bound == Some(&seat.name);
-        let may_take_over = |seat: &Seat| {
-            wanted.bound.is_none_or(|bound| bound.starts_with(ANONYMOUS) && seat.name.starts_with(ANONYMOUS))
-        };
+        let may_take_over = |seat: &Seat| wanted.bound.is_none_or(|bound| seat.could_be(bound));
         let seats = self.seats.lock();
         let open = seats.get(&wanted.user)?.iter().filter(|seat| !seat.watcher.is_closed());
         // A terminal that watches the session is the one it was started from. Among equals the newest wins.

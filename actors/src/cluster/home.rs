@@ -179,7 +179,7 @@ impl<'a> Home<'a> {
         for seat in self.term.services.executors.connected_here() {
             let (watcher, user) = (seat.watcher.id, seat.watcher.user);
             if self.executors.insert(watcher, seat.clone()).is_none() {
-                let Seat { name, asks_itself, root, watcher: connection } = seat;
+                let Seat { name, asks_itself, root, watcher: connection, .. } = seat;
                 self.outlet.send(&Up::ExecutorJoined { watcher, user, name, asks_itself, root });
                 self.departures.push(async move { connection.until_closed().map(|()| watcher).await }.boxed_local());
             }

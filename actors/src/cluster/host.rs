@@ -74,7 +74,7 @@ impl Host {
             Up::ExecutorJoined { watcher, user, name, asks_itself, root } => {
                 let watcher = self.stand_in(watcher, user);
                 self.executors.borrow_mut().insert(watcher.id, watcher.clone());
-                services.executors.seat(Seat { name, asks_itself, watcher, root });
+                services.executors.seat(Seat { name, asks_itself, watcher, root, beside: Vec::new() });
             }
             Up::ExecutorLeft(watcher) => {
                 self.executors.borrow_mut().remove(&watcher).inspect(|executor| executor.close(Closed::Shutdown));

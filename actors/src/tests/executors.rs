@@ -11,8 +11,9 @@ use crate::wire::{ClientKind, Peer};
 fn a_call_whose_executor_goes_has_an_unknown_outcome_and_is_not_sent_again() {
     test(async |rig| {
         let stuck = Stuck::start(&rig).await;
-        let mut next = rig.socket(ClientKind::Executor);
+        let _bystander = rig.socket(ClientKind::Executor);
         drop(stuck.executor);
+        let (mut next, _other_kind) = (rig.socket(ClientKind::Executor), rig.socket(ClientKind::Cli));
         let turn = rig.model.next("child").await;
         assert!(turn.text().contains("outcome unknown"));
         turn.call("shell", json!({"command": "second"}));

@@ -1,6 +1,7 @@
 //! What the server tells a connection.
 
 use std::collections::BTreeMap;
+use std::fmt::Write;
 
 use bytestring::ByteString;
 use serde::{Deserialize, Serialize};
@@ -222,11 +223,14 @@ pub struct ToolExecute {
 impl Event {
     /// The frame as it is sent, made once for all its watchers.
     pub(crate) fn frame(&self, session: Option<SessionId>, run: Option<&str>) -> ByteString {
-        let mut frame = json!(self);
-        frame["sessionId"] = json!(session);
-        if let Some(run) = run {
-            frame["data"]["executionId"] = json!(run);
+        // This runs for every delta, so the two extra fields are written into the text and no tree of values is built.
+        let mut frame = serde_json::to_string(self).unwrap_or_default();
+        frame.truncate(frame.len().saturating_sub("}}".len()));
+        if let Some(run) = run.filter(|_| !matches!(self, Self::SessionSnapshot(_))) {
+            let comma = if frame.ends_with('{') { "" } else { "," };
+            _ = write!(frame, r#"{comma}"executionId":{}"#, json!(run));
         }
-        frame.to_string().into()
+        _ = write!(frame, r#"}},"sessionId":{}}}"#, json!(session));
+        frame.into()
     }
 }

@@ -44,7 +44,7 @@ async fn text_arrives_while_the_reply_is_open_and_dropping_the_stream_hangs_up()
         turn.begin(OK).await;
         turn.send(": waiting\n\n").await;
         assert_eq!(chunks.next().await, Some(Ok(Chunk::Alive)));
-        turn.send(&mock.vendor.stream_without_ending(&[Say::Text("Hi")])).await;
+        turn.send(&mock.vendor.stream_without_ending(&[Say::Text("H")])).await;
         assert_eq!(chunks.next().await, Some(Ok(Chunk::Text("H".into()))));
         drop(chunks);
         assert!(turn.hung_up().await);

@@ -96,6 +96,9 @@ fn listen(address: &str) -> std::io::Result<TcpListener> {
     socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(Duration::from_secs(30)))?;
     #[cfg(target_os = "linux")]
     socket.set_tcp_user_timeout(Some(Duration::from_secs(60)))?;
+    // Or the kernel would hold another 4 MiB for each client that has stalled.
+    #[cfg(target_os = "linux")]
+    socket.set_tcp_notsent_lowat(256 << 10)?;
     Ok(listener)
 }
 

@@ -30,6 +30,8 @@ use super::{Failure, State, auth};
 
 /// What one poll moves in either direction before the other side has to catch up.
 const WINDOW_BYTES: usize = 64 << 10;
+/// A frame is shared by its watchers until it is written, so a long one is copied to each only a fragment at a time.
+const FRAGMENT_BYTES: usize = 256 << 10;
 const PING_INTERVAL: Duration = Duration::from_secs(20);
 const PONG_TIMEOUT: Duration = Duration::from_secs(50);
 const NOT_TEXT: &str = "A frame must be one JSON object, sent as UTF-8 text";
@@ -82,7 +84,7 @@ impl Actor for Socket {
     fn started(&mut self, ctx: &mut Self::Context) {
         let revoked = CancellationToken::clone(&self.revoked).cancelled_owned();
         ctx.spawn(revoked.into_actor(self).map(|(), _, ctx| close(ctx, CloseCode::Policy, "The token was revoked")));
-        ctx.spawn(Outflow);
+        ctx.spawn(Outflow::default());
         ctx.run_interval(PING_INTERVAL, |socket, ctx| match socket.pinged {
             Some(pinged) if pinged.elapsed() > PONG_TIMEOUT => close(ctx, CloseCode::Away, "A ping got no answer"),
             Some(_) => {}
@@ -156,20 +158,33 @@ fn close(ctx: &mut WebsocketContext<Socket>, code: CloseCode, reason: &str) {
 }
 
 /// Sends the backlog a window at a time, so that what a stalled client has not read stays where it is counted.
-struct Outflow;
+#[derive(Default)]
+struct Outflow {
+    /// The rest of a frame that goes out in fragments.
+    unsent: Bytes,
+}
 
 impl ActorFuture<Socket> for Outflow {
     type Output = ();
 
     fn poll(
-        self: Pin<&mut Self>,
+        mut self: Pin<&mut Self>,
         socket: &mut Socket,
         ctx: &mut WebsocketContext<Socket>,
         task: &mut Context<'_>,
     ) -> Poll<()> {
         let mut sent = 0;
         while sent < WINDOW_BYTES {
+            if !self.unsent.is_empty() {
+                sent += self.send_fragment(Item::Continue, ctx);
+                continue;
+            }
             let (code, reason) = match ready!(socket.frames.borrow_mut().poll_next_unpin(task)) {
+                Some(Ok(text)) if text.len() > FRAGMENT_BYTES => {
+                    self.unsent = text.into_bytes();
+                    sent += self.send_fragment(Item::FirstText, ctx);
+                    continue;
+                }
                 Some(Ok(text)) => {
                     sent += text.len();
                     ctx.text(text);
@@ -184,6 +199,19 @@ impl ActorFuture<Socket> for Outflow {
         }
         task.waker().wake_by_ref();
         Poll::Pending
+    }
+}
+
+impl Outflow {
+    /// Returns its length.
+    fn send_fragment(&mut self, unless_last: fn(Bytes) -> Item, ctx: &mut WebsocketContext<Socket>) -> usize {
+        let length = self.unsent.len().min(FRAGMENT_BYTES);
+        let item = match self.unsent.len() > length {
+            true => unless_last(self.unsent.split_to(length)),
+            false => Item::Last(std::mem::take(&mut self.unsent)),
+        };
+        ctx.write_raw(Message::Continuation(item));
+        length
     }
 }
 

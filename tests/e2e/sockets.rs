@@ -47,6 +47,17 @@ async fn a_message_in_fragments_is_joined_even_inside_a_character() {
 }
 
 #[tokio::test]
+async fn a_long_event_arrives_whole_and_in_its_place() {
+    let rig = Rig::serving().await;
+    let mut child = rig.spawn(rig.session().await, "researcher", "child").await;
+    let (mut socket, long) = (rig.watch(child.id).await, "纠偏".repeat(150_000));
+    child.turn.say(&long).await;
+    child.turn.finish("!").await;
+    let saved = socket.expect("message_saved", child.id, json!({})).await;
+    assert!(socket.streamed(child.id) == long + "!" && saved["message"]["content"] == socket.streamed(child.id));
+}
+
+#[tokio::test]
 async fn a_bad_frame_gets_an_error_and_the_connection_stays_open() {
     let rig = Rig::serving_with(&[("max_frame_bytes", "1000")]).await;
     assert_eq!(Socket::open(&rig, "client=toaster").await.err(), Some(400));

@@ -9,6 +9,8 @@ mod command;
 mod directory;
 mod error;
 mod executors;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod http;
 mod limits;
 mod llm;

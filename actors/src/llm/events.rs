@@ -22,6 +22,8 @@ pub(super) struct Events {
     // The parser owns its input, so it is fed through a channel, which is emptied before each `push`.
     input: UnboundedSender<Input>,
     parser: SseByteStream<UnboundedReceiver<Input>>,
+    /// What the parser has yet to be fed, so that a stray line after a stream's last event is never seen.
+    unread: Bytes,
     stray: Stray,
     since_event: usize,
     in_all: usize,
@@ -30,27 +32,42 @@ pub(super) struct Events {
 impl Events {
     pub fn new() -> Self {
         let (input, output) = mpsc::unbounded();
-        Self { input, parser: SseByteStream::new(output), stray: Stray::default(), since_event: 0, in_all: 0 }
+        let parser = SseByteStream::new(output);
+        Self { input, parser, unread: Bytes::new(), stray: Stray::default(), since_event: 0, in_all: 0 }
     }
 
     pub fn push(&mut self, bytes: Bytes) {
         self.since_event += bytes.len();
         self.in_all += bytes.len();
-        self.stray.scan(&bytes);
+        self.unread = bytes;
+        self.feed();
+    }
+
+    fn feed(&mut self) {
+        let length = self.stray.scan(&self.unread);
+        let rest = if length < self.unread.len() { self.unread.split_off(length) } else { Bytes::new() };
         // The parser holds the receiver for as long as `self` lives.
-        let _ = self.input.unbounded_send(Ok(bytes));
+        let _ = self.input.unbounded_send(Ok(std::mem::replace(&mut self.unread, rest)));
     }
 
     /// The next event among the bytes pushed so far.
     pub fn next(&mut self) -> Result<Option<Sse>, Failure> {
-        let event = self.parser.next().now_or_never().flatten().transpose();
+        let event = loop {
+            match self.parser.next().now_or_never().flatten() {
+                None if !self.unread.is_empty() => self.feed(),
+                event => break event.transpose(),
+            }
+        };
         let event = event.map_err(|error| Failure::passing(format!("The model's stream is unreadable: {error}")))?;
         let size = match &event {
             Some(event) => event.data.as_ref().map_or(0, String::len),
             None => self.since_event,
         };
         if size.max(self.stray.text.len()) > MAX_EVENT_BYTES {
-            return Err(Failure::passing(format!("The model sent an event of over {} MiB.", MAX_EVENT_BYTES >> 20)));
+            return Err(Failure::passing(format!(
+                "The model sent over {} MiB without ending an event.",
+                MAX_EVENT_BYTES >> 20
+            )));
         }
         if self.in_all > MAX_STREAM_BYTES {
             return Err(Failure::passing(format!("The model sent a stream of over {} MiB.", MAX_STREAM_BYTES >> 20)));
@@ -76,9 +93,11 @@ struct Stray {
 }
 
 impl Stray {
-    fn scan(&mut self, bytes: &[u8]) {
+    /// Returns how far it has got. It stops before a stray line, unless that is the first.
+    fn scan(&mut self, bytes: &[u8]) -> usize {
         const STARTS: [&[u8]; 7] = [b"data:", b"\n", b"\r", b"event:", b":", b"id:", b"retry:"];
         let is_line_end = |byte: &u8| matches!(byte, b'\n' | b'\r');
+        let mut scanned = 0;
         for piece in bytes.split_inclusive(is_line_end) {
             if !self.in_field {
                 // Only the head is copied until the line proves stray, so that a large event leaves no large buffer.
@@ -89,6 +108,9 @@ impl Stray {
                 self.in_field = STARTS.iter().any(|start| line.starts_with(start));
                 if self.in_field {
                     self.text.truncate(self.line_start);
+                } else if scanned > 0 {
+                    self.text.truncate(self.line_start);
+                    break;
                 } else {
                     self.text.extend_from_slice(rest);
                 }
@@ -97,6 +119,8 @@ impl Stray {
                 self.in_field = false;
                 self.line_start = self.text.len();
             }
+            scanned += piece.len();
         }
+        scanned
     }
 }

@@ -8,6 +8,8 @@ mod demo;
 mod events;
 mod failure;
 mod format;
+#[cfg(fuzzing)]
+pub(crate) mod fuzzing;
 mod model;
 mod reader;
 mod replay;

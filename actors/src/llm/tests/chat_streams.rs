@@ -210,3 +210,12 @@ fn usage_is_found_wherever_it_comes_and_is_not_added_up() {
         assert_eq!(heard.usage, Usage { prompt_tokens: 9, completion_tokens: 4, cached_tokens: 2, cost_nanos: 0 });
     }
 }
+
+#[test]
+fn what_follows_the_end_of_a_stream_is_not_read() {
+    let event = json!({ "choices": [{ "delta": { "content": "Hi" }, "finish_reason": "stop" }] });
+    for after in ["error: too late\n".into(), event.to_string()] {
+        let body = format!("data: {event}\n\ndata: [DONE]\n\n{after}");
+        assert_eq!(read::<Chat>(&body).unwrap().text, "Hi", "{after}");
+    }
+}

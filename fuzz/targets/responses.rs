@@ -1,0 +1,5 @@
+//! A Responses stream, cut anywhere.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| actors::fuzzing::stream(actors::Api::Responses, input));

@@ -164,8 +164,8 @@ async fn insert_token(
 }
 
 fn checked<'a>(what: &str, text: &'a str) -> Result<&'a str, Error> {
-    let text = text.trim();
-    if text.is_empty() || text.chars().count() > MAX_NAME_CHARS || text.contains(char::is_control) {
+    let (chars, text) = (text.chars().count(), text.trim());
+    if text.is_empty() || chars > MAX_NAME_CHARS || text.contains(char::is_control) {
         return Err(Error::Invalid(format!("{what} must be 1 to {MAX_NAME_CHARS} characters on one line")));
     }
     Ok(text)

@@ -50,7 +50,8 @@ fn entries(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
 fn describe() -> Value {
     let app = App::new().into_utoipa_app().openapi(Description::openapi());
     let (_, declared) = app.service(scope(API).configure(routes::configure)).split_for_parts();
-    let declared = json!(declared);
+    let mut declared = json!(declared);
+    describe_each_tool(&mut declared["paths"]);
     let mut document = declared.clone();
     for (path, item) in entries(&declared["paths"]) {
         for (method, _) in entries(item) {
@@ -74,6 +75,43 @@ fn describe() -> Value {
     document
 }
 
+/// One route serves the five tools, but each takes its own arguments, and so is described as a path of its own.
+fn describe_each_tool(paths: &mut Value) {
+    let route = format!("{API}/sessions/{{id}}/tools/{{name}}");
+    let Some(shared) = paths.as_object_mut().and_then(|paths| paths.shift_remove(&route)) else { return };
+    for tool in actors::subagent_tools() {
+        let mut operation = shared["post"].clone();
+        operation["operationId"] = json!(tool.name);
+        operation["summary"] = json!(tool.description);
+        operation["parameters"].as_array_mut().into_iter().for_each(|all| all.retain(|each| each["name"] != "name"));
+        operation["requestBody"]["content"]["application/json"]["schema"] = as_accepted(tool.parameters);
+        paths[route.replace("{name}", &tool.name)] = json!({"post": operation});
+    }
+}
+
+/// A model is told of less than is accepted: a number may come as a string, and a null is an argument left out.
+fn as_accepted(mut schema: Value) -> Value {
+    let required = schema["required"].as_array().cloned().unwrap_or_default();
+    for (name, argument) in schema["properties"].as_object_mut().into_iter().flatten() {
+        let (mut types, limits) = match argument["type"].as_str() {
+            Some("integer") => {
+                (vec!["integer", "string"], json!({"format": "int64", "pattern": "^(0|[1-9][0-9]{0,17})$"}))
+            }
+            Some("number") => {
+                (vec!["number", "string"], json!({"minimum": 0, "pattern": r"^(0|[1-9][0-9]*)(\.[0-9]+)?$"}))
+            }
+            _ => (vec!["string"], json!({"pattern": r"\S"})),
+        };
+        entries(&limits).for_each(|(keyword, limit)| argument[keyword] = limit.clone());
+        if !required.contains(&json!(name)) {
+            types.push("null");
+            argument.get_mut("enum").and_then(Value::as_array_mut).into_iter().for_each(|all| all.push(Value::Null));
+        }
+        argument["type"] = types.into();
+    }
+    schema
+}
+
 fn response_name(status: StatusCode) -> String {
     format!("Failure{}", status.as_str())
 }
@@ -95,9 +133,9 @@ fn wrap_replies(operation: &mut Value) {
 /// An absent body counts as `{}`, so a body is required only if one of its fields is.
 fn mark_optional_body(operation: &mut Value, document: &Value) {
     let Some(body) = operation.get_mut("requestBody") else { return };
-    let reference = body["content"]["application/json"]["schema"]["$ref"].as_str();
-    let schema = reference.and_then(|reference| document.pointer(reference.trim_start_matches('#')));
-    body["required"] = json!(schema.is_some_and(|schema| schema.get("required").is_some()));
+    let schema = &body["content"]["application/json"]["schema"];
+    let referred = schema["$ref"].as_str().and_then(|reference| document.pointer(reference.trim_start_matches('#')));
+    body["required"] = json!(referred.unwrap_or(schema).get("required").is_some());
 }
 
 fn add_idempotency_key(operation: &mut Value) {

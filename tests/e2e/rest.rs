@@ -9,16 +9,20 @@ async fn every_failure_is_the_envelope_with_its_true_status() {
     let rig = Rig::serving_with(&[("max_frame_bytes", "1000"), ("max_message_bytes", "100")]).await;
     let session = rig.session().await;
     let (over_a_message, over_a_body) = (json!({"content": "x".repeat(101)}).to_string(), " ".repeat(1001));
+    let null_prefix = r#"{"requestId": "1", "approved": true, "remember": {"prefix": null}}"#;
     for (method, path, body, status, code, says) in [
         ("POST", "/sessions", "{", 400, 2001, "line 1"),
         ("POST", "/sessions", "[]", 400, 2001, "JSON object"),
         ("POST", "/sessions", r#"{"permissionLevel": "ROOT"}"#, 400, 2001, "READ_ONLY"),
+        ("POST", "/sessions", r#"{"tokenBudget": 0.5}"#, 400, 2001, "integer"),
+        ("POST", "/sessions", r#"{"tokenBudget": -1e6}"#, 400, 2001, "negative"),
         ("POST", "/sessions", &over_a_body, 413, 2003, "MAX_FRAME_BYTES"),
         ("GET", "/sessions?limit=many", "", 400, 2001, "digit"),
         ("GET", "/sessions/first", "", 400, 2001, "integer"),
         ("GET", "/sessions/999", "", 404, 3002, "999"),
         ("POST", "/sessions/ID/messages", "", 400, 2001, "content"),
         ("POST", "/sessions/ID/messages", &over_a_message, 413, 2003, "100"),
+        ("POST", "/sessions/ID/approvals", null_prefix, 400, 2001, "Remember"),
         ("POST", "/sessions/ID/tools/delegate", "", 404, 3002, "delegate"),
         ("POST", "/sessions/ID/tools/spawn_subagent", "", 400, 2001, "invalid_arguments"),
         ("POST", "/sessions/ID/tools/check_subagent", r#"{"task_id": 999}"#, 404, 3002, "not_found"),
@@ -108,4 +112,7 @@ async fn the_description_needs_no_token_and_every_reference_in_it_resolves() {
     for pointer in references.chain(["/components/schemas/ServerFrame", "/components/schemas/ClientFrame"]) {
         assert!(served.pointer(pointer).is_some(), "{pointer}");
     }
+    let body = &served["paths"]["/api/v1/sessions/{id}/tools/cancel_subagent"]["post"]["requestBody"];
+    let task_id = &body["content"]["application/json"]["schema"]["properties"]["task_id"];
+    assert_eq!((&body["required"], &task_id["type"]), (&json!(true), &json!(["integer", "string"])));
 }

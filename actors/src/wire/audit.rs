@@ -22,6 +22,7 @@ pub struct AuditQuery {
     /// The `nextCursor` of the page before.
     pub cursor: Option<String>,
     /// 50 by default, and at most 200.
+    #[param(format = Int64, maximum = 4294967295u32)]
     pub limit: Option<u32>,
 }
 

@@ -1,7 +1,8 @@
 //! Approvals and questions, and the answers to them.
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::de::IntoDeserializer;
+use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
 use super::*;
@@ -89,7 +90,7 @@ pub struct Decision {
 pub enum Remember {
     /// `true` is the narrowest scope that fits: a command's prefix, or else the tool.
     Flag(bool),
-    Scope(Scope),
+    Scope(#[serde(deserialize_with = "scope_word")] Scope),
     /// Commands that start with these words, as the approved one must.
     Prefix {
         prefix: String,
@@ -102,6 +103,11 @@ pub enum Remember {
 pub enum Scope {
     Tool,
     Prefix,
+}
+
+/// Left to itself, serde would also read `{"prefix": null}` as a scope, and approve a prefix that nobody named.
+fn scope_word<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Scope, D::Error> {
+    Scope::deserialize(String::deserialize(deserializer)?.into_deserializer())
 }
 
 /// The user's answers to one call's questions.

@@ -1,6 +1,8 @@
 //! The bodies and queries of clients' requests.
 
-use serde::{Deserialize, Serialize};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Number;
 use utoipa::{IntoParams, ToSchema};
 
 use super::*;
@@ -17,8 +19,16 @@ pub struct NewSession {
     pub workspace: Option<String>,
     /// The tokens that the session and its children may spend in all.
     #[schema(minimum = 0)]
+    #[serde(default, deserialize_with = "whole_number")]
     pub token_budget: Option<i64>,
     pub model_name: Option<String>,
+}
+
+/// In JSON, `1e6` and `1000000.0` are integers too.
+fn whole_number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<i64>, D::Error> {
+    let Some(number) = Option::<Number>::deserialize(deserializer)? else { return Ok(None) };
+    let whole = number.as_i64().or_else(|| number.as_f64()?.to_string().parse().ok());
+    whole.map(Some).ok_or_else(|| D::Error::custom(format!("{number} is not a 64-bit integer")))
 }
 
 /// The settings of a session that can change.

@@ -33,7 +33,7 @@ struct SignedIn {
 #[derive(Deserialize, ToSchema)]
 struct NewToken {
     /// What it is for.
-    #[schema(min_length = 1, max_length = 100, pattern = r"^[^\x00-\x1f\x7f-\x9f]*$")]
+    #[schema(max_length = 100, pattern = r"^[\s\x85]*[^\s\x00-\x1f\x7f-\x9f][^\x00-\x1f\x7f-\x9f]*[\s\x85]*$")]
     label: Option<String>,
 }
 

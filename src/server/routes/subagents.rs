@@ -33,8 +33,6 @@ async fn list_executions(caller: Caller, id: Path<i64>) -> Reply<Vec<Execution>>
 /// The body is the tool's arguments, and `data` is what it returns. A refusal has its code as `reason`.
 #[utoipa::path(
     tag = "subagents",
-    params(("name" = String, Path,
-        pattern = "^(spawn_subagent|subagent_followup|check_subagent|cancel_subagent|wait_subagents)$")),
     request_body = HashMap<String, Value>,
     responses((status = OK, body = HashMap<String, Value>))
 )]

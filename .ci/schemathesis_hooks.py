@@ -1,0 +1,33 @@
+"""Tells schemathesis what an OpenAPI description cannot say."""
+
+import schemathesis
+from schemathesis.openapi.checks import EnsureResourceAvailability, RejectedPositiveData
+
+# Refusals of well-formed requests, for reasons that depend on what the server holds.
+REFUSALS = [
+    "A side task has no side tasks",
+    "cannot be a workspace",
+    "`from` is later than `to`",
+    "is a subagent",
+    "is not the nextCursor",
+    "not_a_subagent",
+    "There is no such model",
+    "unknown_agent_type",
+]
+
+
+@schemathesis.hook
+def filter_failure(context, failure, case, response):
+    if isinstance(failure, EnsureResourceAvailability):
+        # What a tool does not find is the task or child in its body, and not the session in its path.
+        return response.json().get("reason") != "not_found"
+    return not (isinstance(failure, RejectedPositiveData) and any(words in response.text for words in REFUSALS))
+
+
+@schemathesis.hook
+def before_load_schema(context, raw_schema):
+    """Leaves keys out: generated ones repeat, and get the reply to an earlier request, whatever their own body."""
+    for path in raw_schema["paths"].values():
+        for operation in path.values():
+            parameters = operation.get("parameters", [])
+            parameters[:] = [each for each in parameters if each["name"] != "Idempotency-Key"]

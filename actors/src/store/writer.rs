@@ -61,7 +61,10 @@ impl Writer {
         let transaction = self.db.begin().await.map_err(Failed::RolledBack)?;
         let writes = commits.iter().flat_map(|commit| &commit.writes);
         write::apply(&transaction, writes).await.map_err(Failed::RolledBack)?;
-        transaction.commit().await.map_err(Failed::Uncertain)
+        let committed = transaction.commit().await;
+        #[cfg(test)]
+        let committed = committed.and_then(|()| crate::tests::lost_acknowledgements::acknowledge());
+        committed.map_err(Failed::Uncertain)
     }
 
     /// Storage works, so some write was bad. Only its own commit fails.

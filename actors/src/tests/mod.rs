@@ -5,6 +5,7 @@ mod correction;
 mod delivery;
 mod executors;
 mod failures;
+pub(crate) mod lost_acknowledgements;
 pub(crate) mod mock;
 mod permissions;
 mod recovery;

@@ -136,6 +136,10 @@ impl Rig {
         within("a printed line", self.server.as_mut().unwrap().stdout.next_line()).await.unwrap().unwrap()
     }
 
+    pub fn pid(&self) -> Pid {
+        Pid::from_raw(self.server.as_ref().unwrap().process.id().unwrap().cast_signed()).unwrap()
+    }
+
     pub async fn signal(&mut self, signal: Signal) -> ExitStatus {
         self.send_signal(signal);
         self.exited().await
@@ -143,8 +147,7 @@ impl Rig {
 
     /// Does not wait for the server's exit.
     pub fn send_signal(&self, signal: Signal) {
-        let id = self.server.as_ref().unwrap().process.id().unwrap();
-        kill_process(Pid::from_raw(id.cast_signed()).unwrap(), signal).unwrap();
+        kill_process(self.pid(), signal).unwrap();
     }
 
     pub async fn exited(&mut self) -> ExitStatus {

@@ -110,11 +110,29 @@ impl Turn {
 
     /// Ends the reply with a tool call.
     pub async fn call(self, name: &str, arguments: Value) {
+        self.calls(&[(name, arguments)]).await;
+    }
+
+    pub async fn calls(self, calls: &[(&str, Value)]) {
         static CALLS: AtomicUsize = AtomicUsize::new(1);
-        let id = format!("c{:08}", CALLS.fetch_add(1, Ordering::Relaxed));
-        let function = json!({"name": name, "arguments": arguments.to_string()});
-        let call = json!({"index": 0, "id": id, "type": "function", "function": function});
-        self.end(json!({"tool_calls": [call]}), "tool_calls").await;
+        let call = |(index, (name, arguments)): (usize, &(&str, Value))| {
+            let id = format!("c{:08}", CALLS.fetch_add(1, Ordering::Relaxed));
+            let function = json!({"name": name, "arguments": arguments.to_string()});
+            json!({"index": index, "id": id, "type": "function", "function": function})
+        };
+        self.end(json!({"tool_calls": Value::from_iter(calls.iter().enumerate().map(call))}), "tool_calls").await;
+    }
+
+    /// Begins a response with any body, and stays open.
+    pub async fn raw(&mut self, status: u16, body: &str) {
+        self.write(status, "text/event-stream", body.into()).await;
+    }
+
+    /// Sends `start`, and then `repeated` until the server hangs up.
+    pub async fn flood(mut self, status: u16, start: &str, repeated: &str) {
+        self.raw(status, start).await;
+        let block = repeated.repeat(1_000);
+        within("the end of a flood", async { while self.stream.write_all(block.as_bytes()).await.is_ok() {} }).await;
     }
 
     /// Answers with an HTTP error.

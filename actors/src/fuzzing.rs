@@ -1,4 +1,4 @@
-//! What the targets in `fuzz/` call. Each function takes any input, and panics if the code under it goes wrong.
+//! What the targets in `.ci/fuzz` call. Each function takes any input, and panics if the code under it goes wrong.
 
 use entity::message::ToolCall;
 use serde_json::json;

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::settings::{Flags, Location};
-use crate::{accounts, copy, doctor, local, mcp, run, serve, server};
+use crate::{accounts, copy, doctor, import, local, mcp, run, serve, server};
 
 /// Runs agents whose subagents can be watched live and corrected in mid-run.
 #[derive(Parser)]
@@ -34,6 +34,8 @@ enum Command {
     Token(accounts::TokenArgs),
     /// Copy the SQLite store into the empty PostgreSQL database that MIDCOURSE_DATABASE_URL names
     Copy(Location),
+    /// Import history from another system
+    Import(import::Args),
     /// Print the API's OpenAPI description
     Openapi,
     /// Print a shell's completions for this command
@@ -51,6 +53,7 @@ impl Cli {
             Command::User(args) => accounts::user(args).await?,
             Command::Token(args) => accounts::token(args).await?,
             Command::Copy(location) => copy::copy(location).await?,
+            Command::Import(args) => import::import(args).await?,
             Command::Openapi => writeln!(std::io::stdout(), "{:#}", server::openapi::document())?,
             Command::Completions { shell } => {
                 // The generator panics if it cannot write, as to a closed pipe.

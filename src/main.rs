@@ -4,6 +4,7 @@ mod accounts;
 mod cli;
 mod copy;
 mod doctor;
+mod import;
 mod local;
 mod mcp;
 mod run;

@@ -40,7 +40,7 @@ pub use limits::Limits;
 pub use llm::{Api, MaxTokensField, Model, Models, Prices, ToolSpec};
 pub use mcp::{McpConfig, McpServer, McpTransport};
 pub use runtime::{Config, Runtime};
-pub use store::copy_to_postgres;
+pub use store::{Intake, copy_to_postgres};
 pub use tools::subagent::specs as subagent_tools;
 pub use tools::workspace::{Confinement, Job, Output, Toolbox, ToolboxConfig};
 pub use watch::{Closed, Frames};

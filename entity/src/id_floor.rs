@@ -1,4 +1,4 @@
-//! The highest id each table had when rows were last deleted, so that no id is given out twice.
+//! The highest id each table had when rows were last deleted or ids set aside, so that no id is given out twice.
 
 use sea_orm::entity::prelude::*;
 

@@ -18,7 +18,7 @@ pub struct Model {
     pub execution_mode: ExecutionMode,
     pub permission_level: PermissionLevel,
     pub workspace: String,
-    /// The name of a configured model.
+    /// The name of a configured model. Empty in imported history, which uses whichever is the default.
     pub model: String,
     pub token_budget: Option<i64>,
     /// The executor that a LOCAL tree is bound to.

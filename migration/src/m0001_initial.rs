@@ -32,6 +32,7 @@ fn tables() -> Vec<TableCreateStatement> {
         ),
         table("id_floor", [text("table_name").primary_key().take(), big_integer("highest")]),
         table("receipt", [text("key").primary_key().take(), big_integer("session_id"), json("reply")]),
+        table("import_note", [text("key").primary_key().take(), json("note")]),
         table("agent", [id("session_id"), json("definition")]),
         table(
             "session",

@@ -52,11 +52,12 @@ impl Client {
             Some(id) => Some(self.owned(id).await?),
             None => None,
         };
-        Ok(self.services().store.sessions(self.user.id, &query, before).await?)
+        let sessions = self.services().store.sessions(self.user.id, &query, before).await?;
+        Ok(sessions.into_iter().map(|session| self.with_model(session)).collect())
     }
 
     pub async fn session(&self, id: SessionId) -> Result<Session, Error> {
-        let session = Session::of(&self.readable(id).await?);
+        let session = self.with_model(Session::of(&self.readable(id).await?));
         Ok(Session { tree_usage: Some(Usage::of(self.services().store.tree_usage(id).await?)), ..session })
     }
 
@@ -252,6 +253,10 @@ impl Client {
                 "Session {id} is a subagent. It is steered through its parent, session {root}."
             ))),
         }
+    }
+
+    fn with_model(&self, session: Session) -> Session {
+        Session { model_name: self.services().models.resolve(&session.model_name).into(), ..session }
     }
 
     fn check_level(&self, mode: ExecutionMode, level: Option<PermissionLevel>) -> Result<(), Error> {

@@ -144,7 +144,12 @@ impl Models {
     }
 
     pub(crate) fn find(&self, name: &str) -> Option<&Arc<Model>> {
-        self.0.iter().find(|model| model.name == name)
+        self.0.iter().find(|model| model.name == self.resolve(name))
+    }
+
+    /// An imported session names no model, and uses whichever is the default.
+    pub(crate) fn resolve<'a>(&'a self, name: &'a str) -> &'a str {
+        if name.is_empty() { self.default_name() } else { name }
     }
 
     /// A session whose model is no longer configured goes on with the default one, unless that is the script.

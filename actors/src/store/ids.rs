@@ -67,19 +67,23 @@ impl Ids {
 /// Notes the highest ids before rows are deleted, so that a restart does not give them out again.
 pub(super) async fn keep_floors(db: &impl ConnectionTrait) -> Result<(), DbErr> {
     for table in TABLES {
-        let floor = id_floor::Model { table_name: table.into(), highest: highest(db, table).await? };
-        // Another node may have raised it since it was read.
-        let is_lower = Expr::col((id_floor::Entity, id_floor::Column::Highest)).lt(floor.highest);
-        let replace = OnConflict::column(id_floor::Column::TableName)
-            .update_column(id_floor::Column::Highest)
-            .action_and_where(is_lower)
-            .to_owned();
-        id_floor::Entity::insert(floor.into_active_model()).on_conflict(replace).exec_without_returning(db).await?;
+        raise_floor(db, table, highest(db, table).await?).await?;
     }
     Ok(())
 }
 
-async fn highest(db: &impl ConnectionTrait, table: &'static str) -> Result<i64, DbErr> {
+pub(super) async fn raise_floor(db: &impl ConnectionTrait, table: &str, highest: i64) -> Result<(), DbErr> {
+    let floor = id_floor::Model { table_name: table.into(), highest };
+    // Another node may have raised it since it was read.
+    let is_lower = Expr::col((id_floor::Entity, id_floor::Column::Highest)).lt(highest);
+    let replace = OnConflict::column(id_floor::Column::TableName)
+        .update_column(id_floor::Column::Highest)
+        .action_and_where(is_lower)
+        .to_owned();
+    id_floor::Entity::insert(floor.into_active_model()).on_conflict(replace).exec_without_returning(db).await.map(drop)
+}
+
+pub(super) async fn highest(db: &impl ConnectionTrait, table: &'static str) -> Result<i64, DbErr> {
     let stored = db.query_one(Query::select().expr(Expr::col("id").max()).from(table)).await?;
     let stored = stored.map(|row| row.try_get_by_index::<Option<i64>>(0)).transpose()?.flatten();
     let floor = id_floor::Entity::find_by_id(table).one(db).await?.map(|floor| floor.highest);

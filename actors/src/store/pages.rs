@@ -6,6 +6,7 @@ use sea_orm::{ColumnTrait, DbErr, EntityTrait, QueryFilter, QueryOrder, QuerySel
 
 use super::{Fetch, Store};
 use crate::Error;
+use crate::tools::delegate;
 use crate::wire::{Message, MessagePage, MessageQuery};
 
 const DEFAULT_TURNS: u32 = 5;
@@ -37,7 +38,8 @@ impl Store {
         let next_before_message_id = rows.first().filter(|_| start > 0).map(|first| first.id);
         inbox.retain(|waiting| rows.iter().all(|row| row.id != waiting.id));
         rows.append(&mut inbox);
-        let messages = self.views(&rows).await?;
+        let mut messages = self.views(&rows).await?;
+        delegate::summarize_by_results(&mut messages);
         Ok(MessagePage { messages, has_more: next_before_message_id.is_some(), next_before_message_id })
     }
 

@@ -1,6 +1,7 @@
 //! The tools that a model can call: which there are, which a session is offered, and how a call reads in one line.
 
 pub(crate) mod arguments;
+pub(crate) mod delegate;
 pub(crate) mod permission;
 pub(crate) mod questions;
 pub(crate) mod subagent;
@@ -102,12 +103,16 @@ pub(crate) fn summarize(call: &ToolCall) -> String {
         Some(Kind::Workspace(tool)) => (tool.summarize)(&arguments),
         Some(Kind::Questions) => questions::summarize(&arguments),
         Some(Kind::Subagent) => subagent::summarize(&call.name, &arguments),
+        None if delegate::NAMES.contains(&call.name.as_str()) => delegate::summarize(&call.name, &arguments),
         Some(Kind::Mcp(_)) | None => format!("Call {}", headline(&call.name, 80)),
     }
 }
 
 /// What a call did, where its result says more than its arguments.
 pub(crate) fn summarize_result(call: &ToolCall, result: &str) -> String {
+    if delegate::NAMES.contains(&call.name.as_str()) {
+        return delegate::summarize_result(&call.name, &call.arguments, result);
+    }
     let of_subagents = subagent::NAMES.contains(&call.name.as_str());
     let told = of_subagents.then(|| subagent::summarize_result(&call.name, &serde_json::from_str(result).ok()?));
     told.flatten().unwrap_or_else(|| summarize(call))

@@ -45,7 +45,8 @@ pub(crate) fn tree(
     let (address, mailbox) = actix::dev::channel::channel(0);
     let life = async move {
         let (services, halt) = (home.services.clone(), home.halt.clone());
-        let Some(stored) = services.store.load_tree(root).await? else { return Ok(()) };
+        let Some(mut stored) = services.store.load_tree(root).await? else { return Ok(()) };
+        stored.parent.row.model = services.models.resolve(&stored.parent.row.model).into();
         let _loaded = Counted::new(&services.metrics.trees);
         let mut audience = Audience::new(services.hub.clone(), services.metrics.clone(), &stored.parent.row);
         let (journal, mut entries) = Journal::new();

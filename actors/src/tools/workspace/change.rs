@@ -36,7 +36,7 @@ pub(super) fn is_stale(call: &Call, name: &str, content: &[u8]) -> bool {
     call.seen.get(name).is_some_and(|seen| *seen != fingerprint(content))
 }
 
-pub(super) fn describe(name: &str, old: Option<&[u8]>, new: &[u8]) -> FileChange {
+pub(crate) fn describe(name: &str, old: Option<&[u8]>, new: &[u8]) -> FileChange {
     let (r#type, old_name) = match old {
         Some(_) => (ChangeType::Modified, format!("a/{name}")),
         None => (ChangeType::Created, "/dev/null".into()),

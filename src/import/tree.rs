@@ -1,0 +1,202 @@
+//! Imports one tree, unless an earlier import has. One that has since changed only in Mao is imported afresh.
+
+use std::collections::{BTreeMap, HashMap};
+
+use actors::Intake;
+use anyhow::Result;
+use entity::{ChangeType, DeliveryStatus, Role, SessionId, TaskId, Usage, file_change};
+use futures::TryStreamExt;
+
+use super::executions::{self, Stretch};
+use super::ledger::{Copied, fingerprint, state_here};
+use super::row::{Reason, Row};
+use super::schema::Table;
+use super::source::by_id;
+use super::survey::{OldChange, Outline, Tree};
+use super::transcript::{Transcript, reported_task};
+use super::{Import, content};
+
+/// What the steps of one tree's import hand on to each other.
+#[derive(Default)]
+struct Findings<'a> {
+    stretches: BTreeMap<TaskId, (i64, Stretch<'a>)>,
+    /// The file changes to import, by their ids in Mao.
+    changes: BTreeMap<i64, (SessionId, &'a str)>,
+    usage: HashMap<SessionId, Usage>,
+    pending: u64,
+}
+
+impl Import {
+    pub(super) async fn tree(&mut self, tree: &Tree, earlier: &HashMap<i64, Copied>) -> Result<()> {
+        let (there, copied) = (fingerprint(&(&tree.parent, &tree.children)), earlier.get(&tree.parent.id));
+        let is_current = copied.is_some_and(|copied| copied.there == there);
+        let obstacle = if is_current { None } else { self.obstacle(&tree.parent, earlier).await? };
+        if is_current || obstacle.is_some() {
+            self.report.pass(tree, copied.map(|copied| copied.rows).unwrap_or_default(), obstacle);
+            return Ok(());
+        }
+        if copied.is_some() {
+            self.intake.delete_tree(self.numbering.session(tree.parent.id)).await?;
+            self.report.refreshed();
+        }
+
+        let before = self.report.counts();
+        let here = self.copy(tree).await?;
+        let copied = Copied { there, here, rows: self.report.imported_since(before) };
+        self.ledger.write_tree(&mut self.intake, tree, &copied);
+        Ok(())
+    }
+
+    /// What a user has done here that importing the tree would undo.
+    async fn obstacle(&self, parent: &Outline, earlier: &HashMap<i64, Copied>) -> Result<Option<Reason>> {
+        // A new side task depends only on its conversation still being here.
+        let Some(known) = [parent.id, parent.top].into_iter().find(|id| earlier.contains_key(id)) else {
+            return Ok(None);
+        };
+        let (sessions, pending) = self.intake.tree(self.numbering.session(known)).await?;
+        Ok(match earlier.get(&parent.id) {
+            _ if sessions.is_empty() => Some("deleted here after an earlier import"),
+            Some(copied) if copied.here != state_here(&sessions, pending) => Some("changed both here and in Mao"),
+            _ => None,
+        })
+    }
+
+    /// Returns the state that it leaves the tree in.
+    async fn copy(&mut self, tree: &Tree) -> Result<String> {
+        let mut findings = Findings::default();
+        // The children come first, since the parent's reports refer to their file changes.
+        for child in &tree.children {
+            let (transcript, tasks) = self.messages(child, &mut findings).await?;
+            transcript.close(child.is_unfinished(), &mut self.intake).await?;
+            let stretches = Stretch::all(child, &tasks).into_iter();
+            findings.stretches.extend(stretches.map(|(old, stretch)| (self.numbering.task(old), (old, stretch))));
+        }
+        let (mut transcript, _) = self.messages(&tree.parent, &mut findings).await?;
+        self.executions(tree, &mut transcript, &mut findings).await?;
+        transcript.close(tree.parent.is_unfinished(), &mut self.intake).await?;
+        self.changes(&findings).await?;
+
+        let sessions = self.sessions(tree)?;
+        let here = state_here(&sessions, findings.pending);
+        let agent_types = std::iter::once(None).chain(tree.children.iter().map(|child| Some(child.built_in_type())));
+        for (mut session, agent_type) in sessions.into_iter().zip(agent_types) {
+            session.usage = findings.usage.remove(&session.id).unwrap_or_default();
+            self.intake.add_session(session, agent_type).await?;
+            self.report.imported(Table::Session);
+        }
+        Ok(here)
+    }
+
+    /// Also returns the ids in Mao of the `USER` messages.
+    async fn messages<'a>(&mut self, of: &'a Outline, findings: &mut Findings<'a>) -> Result<(Transcript, Vec<i64>)> {
+        let Self { source, intake, numbering, report, .. } = self;
+        let (mut transcript, mut tasks) = (Transcript::new(of, numbering), Vec::new());
+        for filter in by_id(&of.messages) {
+            let mut rows = source.select(Table::Message, content::SHORT_COLUMNS, content::LONG_COLUMNS, &filter);
+            while let Some(row) = rows.try_next().await? {
+                let (id, bytes, message) = (row.id(), row.bytes(), content::read(&row, of, numbering));
+                drop(row);
+                let mut changes = of.changes_of(id);
+                let mut skip_changes =
+                    |reason| of.changes_of(id).iter().for_each(|change| report.skip(Table::Change, change.id, reason));
+                let message = match message {
+                    Ok(message) => message,
+                    Err(reason) => {
+                        skip_changes("of a skipped message");
+                        report.skip(Table::Message, id, reason);
+                        continue;
+                    }
+                };
+
+                let reported = reported_task(&message).and_then(|task| findings.stretches.get(&task));
+                if let Some((_, stretch)) = reported.filter(|(_, stretch)| stretch.has_originals()) {
+                    skip_changes("copied to a report, which lists the subagent's own instead");
+                    changes = stretch.changes;
+                } else {
+                    let own = changes.iter().map(|change| (change.id, (message.session_id, change.path.as_str())));
+                    findings.changes.extend(own);
+                }
+                tasks.extend((message.role == Role::User).then_some(id));
+                let change = |change: &OldChange| (numbering.change(change.id), change.path.clone());
+                transcript.push((message, bytes), changes.iter().map(change).collect(), numbering);
+                transcript.store(intake).await?;
+                report.imported(Table::Message);
+            }
+        }
+        Ok((transcript, tasks))
+    }
+
+    async fn executions(&mut self, tree: &Tree, parent: &mut Transcript, findings: &mut Findings<'_>) -> Result<()> {
+        let Self { source, intake, numbering, report, .. } = self;
+        let ids: Vec<_> = findings.stretches.values().map(|(old, _)| *old).collect();
+        for filter in by_id(&ids) {
+            let mut rows =
+                source.select(Table::Execution, executions::SHORT_COLUMNS, executions::LONG_COLUMNS, &filter);
+            while let Some(row) = rows.try_next().await? {
+                let Some((_, stretch)) = findings.stretches.get(&numbering.task(row.id())) else { continue };
+                let execution = match stretch.read(&row, tree.owner.id, parent, numbering) {
+                    Ok(execution) => execution,
+                    Err(reason) => {
+                        report.skip(Table::Execution, row.id(), reason);
+                        continue;
+                    }
+                };
+                let call_id = execution.parent_tool_call_id.as_deref();
+                if let Some(call_id) = call_id.filter(|id| parent.awaits(id)) {
+                    parent.supply_result(call_id, &executions::old_result(&execution), intake);
+                }
+                findings.pending += u64::from(execution.delivery_status == DeliveryStatus::Pending);
+                *findings.usage.entry(execution.child_session_id).or_default() += Usage {
+                    prompt_tokens: execution.total_prompt_tokens,
+                    completion_tokens: execution.total_completion_tokens,
+                    ..Usage::default()
+                };
+                intake.add_execution(execution, row.bytes()).await?;
+                report.imported(Table::Execution);
+            }
+        }
+        Ok(())
+    }
+
+    async fn changes(&mut self, findings: &Findings<'_>) -> Result<()> {
+        const SHORT_COLUMNS: &[&str] = &["change_type", "lines_added", "lines_deleted"];
+        const LONG_COLUMNS: &[&str] = &["patch_content", "before_content", "after_content"];
+        for filter in by_id(&findings.changes.keys().copied().collect::<Vec<_>>()) {
+            let mut rows = self.source.select(Table::Change, SHORT_COLUMNS, LONG_COLUMNS, &filter);
+            while let Some(row) = rows.try_next().await? {
+                let Some(&(session_id, path)) = findings.changes.get(&row.id()) else { continue };
+                if let Err(reason) = row.check_size() {
+                    self.report.skip(Table::Change, row.id(), reason);
+                    continue;
+                }
+                let change_type = row.named("change_type").unwrap_or(ChangeType::Modified);
+                let patch = patch(&row, path, change_type);
+                let bytes = patch.len();
+                let change = file_change::Model {
+                    id: self.numbering.change(row.id()),
+                    session_id,
+                    path: path.into(),
+                    change_type,
+                    lines_added: row.count("lines_added"),
+                    lines_deleted: row.count("lines_deleted"),
+                    patch,
+                };
+                self.intake.add_change(change, bytes).await?;
+                self.report.imported(Table::Change);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Mao keeps a small file as it was before and after, and a large one as a patch.
+fn patch(row: &Row, path: &str, change_type: ChangeType) -> String {
+    match (row.string("patch_content"), row.text("before_content"), row.text("after_content")) {
+        (Some(patch), ..) => patch,
+        (None, None, None) => String::new(),
+        (None, before, after) => {
+            let before = (change_type == ChangeType::Modified).then(|| before.unwrap_or_default());
+            Intake::patch(path, before.as_deref(), &after.unwrap_or_default())
+        }
+    }
+}

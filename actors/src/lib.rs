@@ -11,6 +11,7 @@ mod error;
 mod executors;
 #[cfg(fuzzing)]
 pub mod fuzzing;
+mod git;
 mod http;
 mod limits;
 mod llm;

@@ -1,5 +1,6 @@
 //! The agent that a session runs, fixed when the session first works.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use sea_orm::FromJsonQueryResult;
@@ -42,6 +43,23 @@ pub struct Definition {
 pub struct Bounds {
     /// They always run in the sandbox, and cannot write in the workspace.
     pub read_only: bool,
+    /// They run in the sandbox wherever it is enforced, which keeps them out of the parent's checkout.
+    pub worktree: Option<Box<Worktree>>,
+}
+
+/// A child's own Git worktree.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Worktree {
+    pub folder: PathBuf,
+    /// Where the workspace lies in a checkout. Empty if it is the root.
+    pub subfolder: PathBuf,
+    pub branch: String,
+    /// The commit that the branch started from.
+    pub base: String,
+    /// The root of the parent's checkout.
+    pub checkout: PathBuf,
+    /// The repository's `.git` folder.
+    pub shared: PathBuf,
 }
 
 /// A tool of an MCP server.

@@ -91,6 +91,7 @@ stored_enums! {
     pub enum ChangeType {
         Created,
         Modified,
+        Deleted,
     }
 }
 

@@ -1,6 +1,8 @@
 //! The record of one run of a child.
 
+use sea_orm::FromJsonQueryResult;
 use sea_orm::entity::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use crate::{DeliveryStatus, EndReason, InvocationType, MessageId, SessionId, Status, TaskId, UserId, file_change};
 
@@ -23,6 +25,8 @@ pub struct Model {
     pub error: Option<String>,
     /// Its own changes, after those of the executions that it corrected.
     pub file_changes: file_change::References,
+    /// Present if the child has a worktree.
+    pub branch: Option<Branch>,
     pub started_at: DateTimeUtc,
     pub completed_at: Option<DateTimeUtc>,
     pub execution_start_message_id: Option<MessageId>,
@@ -33,6 +37,24 @@ pub struct Model {
     pub total_completion_tokens: i64,
     pub total_cached_tokens: i64,
     pub total_cost_nanos: i64,
+}
+
+/// The branch that holds an execution's work.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, FromJsonQueryResult)]
+pub struct Branch {
+    pub name: String,
+    /// Known once the work is committed.
+    pub diff: Option<DiffSize>,
+    /// Why the work could not be committed.
+    pub error: Option<String>,
+}
+
+/// How far a branch is from its start.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DiffSize {
+    pub files: u64,
+    pub lines_added: u64,
+    pub lines_deleted: u64,
 }
 
 #[derive(Clone, Copy, Debug, EnumIter, DeriveRelation)]

@@ -92,6 +92,7 @@ fn tables() -> Vec<TableCreateStatement> {
                 text_null("result"),
                 text_null("error"),
                 json("file_changes"),
+                json_null("branch"),
                 time("started_at"),
                 timestamp_with_time_zone_null("completed_at"),
                 big_integer_null("execution_start_message_id"),

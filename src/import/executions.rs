@@ -112,6 +112,7 @@ impl<'a> Stretch<'a> {
             result,
             error,
             file_changes: References(self.changes.iter().map(|change| numbering.change(change.id)).collect()),
+            branch: None,
             started_at,
             completed_at: Some(row.time("completed_at").unwrap_or(started_at)),
             execution_start_message_id: kept(self.start_message).map(|old| numbering.message(old)),

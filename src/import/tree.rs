@@ -195,7 +195,7 @@ fn patch(row: &Row, path: &str, change_type: ChangeType) -> String {
         (Some(patch), ..) => patch,
         (None, None, None) => String::new(),
         (None, before, after) => {
-            let before = (change_type == ChangeType::Modified).then(|| before.unwrap_or_default());
+            let before = (change_type != ChangeType::Created).then(|| before.unwrap_or_default());
             Intake::patch(path, before.as_deref(), &after.unwrap_or_default())
         }
     }

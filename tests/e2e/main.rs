@@ -27,3 +27,4 @@ mod sockets;
 mod subagents;
 mod telemetry;
 mod terminal;
+mod worktrees;

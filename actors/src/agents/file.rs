@@ -32,7 +32,7 @@ pub(super) fn parse(text: &str, stem: &str) -> Result<AgentType, String> {
 
     let name = word("name").unwrap_or_else(|| stem.into());
     if name.chars().count() > MAX_NAME_CHARS || name.contains(char::is_control) {
-        return Err(format!("its name must be one line of at most {MAX_NAME_CHARS} characters"));
+        return Err(format!("its name has a control character, or more than {MAX_NAME_CHARS} characters"));
     }
     let mut agent = AgentType::new(&name, &line("description", DESCRIPTION_CHARS).unwrap_or_default(), &body, &[]);
     agent.model = word("model").filter(|model| !model.eq_ignore_ascii_case("inherit"));

@@ -188,7 +188,9 @@ fn read_text(within: &Folder, path: &Path, limit: usize) -> io::Result<String> {
     let decoded = DecodeReaderBytesBuilder::new().build(within.open_file(&resolve(within, path)?)?);
     decoded.take(2 * limit as u64).read_to_end(&mut bytes)?;
     match bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid()) {
-        text if text.len() == bytes.len() || text.len() > limit => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
+        text if text.len() == bytes.len() || text.len() > limit => {
+            Ok(text.replace("\r\n", "\n").replace('\r', "\n").replace('\0', ""))
+        }
         text => Err(io::Error::other(format!("line {} is not UTF-8 text", text.split('\n').count()))),
     }
 }

@@ -6,7 +6,7 @@ mod library;
 #[cfg(test)]
 mod tests;
 
-use entity::agent::Definition;
+use entity::agent::{Definition, Worktree};
 pub(crate) use library::{Library, Project};
 
 use crate::tools::{self, subagent};
@@ -32,6 +32,11 @@ const CHILD_PROMPT: &str = "\
 You are a subagent working on one task for a parent agent, in a workspace that you may share with others; paths are \
 relative to it. The parent reads only your final message, so make that complete and concise. A later message may \
 correct your task: follow the latest.";
+
+const WORKTREE_PROMPT: &str = "\
+Your workspace is a Git worktree of your own, with a branch of its own: stay on it. You may commit, and whatever you \
+leave uncommitted is committed for you when you finish. You cannot change other branches or use the stash. Git's \
+error about packed-refs.lock is harmless.";
 
 /// Skipped files that the refusal of an unknown type mentions.
 const QUOTED_WARNINGS: usize = 5;
@@ -135,6 +140,11 @@ impl AgentType {
             ..Definition::default()
         };
         Self { description: description.into(), definition, model: None, wants_worktree: false }
+    }
+
+    pub fn move_to(&mut self, worktree: Box<Worktree>) {
+        self.definition.prompt.extend(["\n\n", WORKTREE_PROMPT]);
+        self.definition.bounds.worktree = Some(worktree);
     }
 
     fn name(&self) -> &str {

@@ -110,14 +110,18 @@ impl Client {
         self.command(id, |responder| Command::Update(patch, responder)).await
     }
 
-    /// Stops and removes the session, its children and its side tasks. Its workspace stays.
+    /// Stops and removes the session, its children and its side tasks. Its workspace stays, as does unmerged work.
     pub async fn delete_session(&self, id: SessionId) -> Result<Session, Error> {
         self.runtime.health()?;
-        self.parent(id).await?;
+        let row = self.parent(id).await?;
         // Side tasks go first, so that a delete that is cut short can be repeated.
         self.delete_side_tasks(id).await?;
+        let worktrees = self.services().store.worktrees(&row).await?;
         let deleted = self.command(id, Command::Delete).await?;
         self.delete_side_tasks(id).await?;
+        for worktree in worktrees {
+            self.services().toolbox.git.remove_if_merged(&worktree).await;
+        }
         Ok(deleted)
     }
 

@@ -14,7 +14,7 @@ use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
 use super::sandbox::{self, Policy};
-use super::{Confined, Finished, KEEPER_FLAG, Lease, Plan, REAPER_FLAG, Report, environment};
+use super::{Confined, Finished, KEEPER_FLAG, Lease, Plan, REAPER_FLAG, Reach, Report, environment};
 use crate::{Confinement, ToolboxConfig};
 
 const LOCK_FILE: &str = "commands.lock";
@@ -56,11 +56,12 @@ impl Launcher {
         workspace: &Path,
         timeout: Duration,
         confinement: Confinement,
+        reach: Reach,
         cancel: &CancellationToken,
     ) -> io::Result<Finished> {
         let sandbox = match confinement {
             Confinement::Sandboxed { network, read_only } => {
-                Some(Confined { policy: self.policy().await?.clone(), network, read_only })
+                Some(Confined { policy: self.policy().await?.clone(), network, read_only, reach })
             }
             Confinement::Unconfined => None,
         };

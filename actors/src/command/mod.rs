@@ -48,6 +48,16 @@ struct Confined {
     policy: sandbox::Policy,
     network: bool,
     read_only: bool,
+    reach: Reach,
+}
+
+/// What one sandboxed command may use beside its workspace and the machine's folders.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Reach {
+    pub read: Vec<PathBuf>,
+    pub write: Vec<PathBuf>,
+    /// Stays unwritable even if the configuration allows a folder around it.
+    pub kept: Option<PathBuf>,
 }
 
 #[derive(Serialize, Deserialize)]

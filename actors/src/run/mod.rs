@@ -7,7 +7,8 @@ mod slots;
 use std::sync::Arc;
 
 use actix::{Actor, ActorFutureExt, AsyncContext, Context, Handler, Recipient, WrapFuture};
-use entity::agent::McpTool;
+use entity::agent::{McpTool, Worktree};
+use entity::execution::Branch;
 use entity::{SessionId, UserId};
 use futures::FutureExt;
 pub(crate) use remote::Remote;
@@ -32,6 +33,7 @@ pub(crate) enum Order {
     Work {
         index: usize,
         job: Job,
+        worktree: Option<Box<Worktree>>,
     },
     /// Finds the executor for a LOCAL call.
     Locate {
@@ -45,6 +47,8 @@ pub(crate) enum Order {
         tool: Arc<McpTool>,
         arguments: Box<Map<String, Value>>,
     },
+    /// Commits what the run leaves in its worktree, with this message. A stop does not end it.
+    Commit(Box<Worktree>, String),
     Stop,
 }
 
@@ -75,6 +79,7 @@ pub(crate) enum Report {
         index: usize,
         output: Output,
     },
+    Committed(Branch),
     /// The model connection is closed, and every tool has ended.
     Stopped,
     Died,
@@ -148,14 +153,19 @@ impl Handler<Order> for Run {
         let asks_model = matches!(order, Order::Ask(_));
         let work = match order {
             Order::Stop => return self.stop(),
+            Order::Commit(worktree, message) => {
+                async move { run.report(Report::Committed(run.services.toolbox.git.commit(&worktree, &message).await)) }
+                    .boxed_local()
+            }
             // An interrupt has overtaken this order while it waited for its commit.
             _ if run.stop.is_cancelled() => return,
             Order::Ask(request) => {
                 async move { _ = run.stop.run_until_cancelled(model::call(&run, request)).await }.boxed_local()
             }
-            Order::Work { index, job } => {
-                async move { run.finished(index, run.services.toolbox.run(job, run.stop.clone()).await) }.boxed_local()
+            Order::Work { index, job, worktree } => async move {
+                run.finished(index, run.services.toolbox.run_in(job, worktree.as_deref(), run.stop.clone()).await)
             }
+            .boxed_local(),
             Order::Mcp { index, tool, arguments } => async move {
                 let output = run.stop.run_until_cancelled(run.mcp.call(&run.services, &tool, *arguments)).await;
                 let cancelled = || tools::failure("The MCP server was told to cancel the call, which may have begun.");

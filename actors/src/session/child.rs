@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use entity::execution::Branch;
 use entity::file_change::References;
 use entity::session::{RunState, StopRequest};
 use entity::{DeliveryStatus, EndReason, InvocationType, Role, SessionId, Status, TaskId, execution, file_change};
@@ -12,12 +13,15 @@ use super::parent::{RequestId, Visit};
 use super::step::{Control, Effect, Step, Stimulus, TimerId};
 use super::tree::Tree;
 use crate::limits::seconds;
+use crate::run::{Order, Report};
 use crate::store::{StoredChild, Task, Write};
 use crate::{Error, Refusal};
 
 pub(crate) struct Child {
     pub talk: Conversation,
     state: State,
+    /// How the run has ended, while the work in its worktree is being committed.
+    committing: Option<Ending>,
     news: Vec<News>,
 }
 
@@ -70,6 +74,7 @@ impl Child {
         Self {
             talk: Conversation::load(tree, stored.session),
             state: stored.task.map_or(State::Idle, State::Running),
+            committing: None,
             news: Vec::new(),
         }
     }
@@ -129,7 +134,15 @@ impl Child {
                 self.cancel(task, EndReason::Cancelled, step)
             }
 
+            (state, Input::Own(Stimulus::Run(run, Report::Died))) if self.talk.bounds.worktree.is_some() => {
+                let Some(Turnout::Failed(error)) = self.talk.hear(run, Report::Died, step) else { return state };
+                // No run is left to commit the work.
+                self.committing.get_or_insert(Ending::Failed(error));
+                self.committed(state, self.branch(Some("The work is in the worktree, but is not committed.")), step)
+            }
             (state, Input::Own(Stimulus::Run(run, report))) => match self.talk.hear(run, report, step) {
+                Some(Turnout::Committed(branch)) => self.committed(state, Some(branch), step),
+                Some(_) if self.committing.is_some() => state,
                 Some(Turnout::Failed(error)) => self.end(state, Ending::Failed(error), step),
                 Some(Turnout::Stopped) => match &state {
                     Stopping(_, Then::Correct(_)) => self.end(state, Ending::Cancelled(EndReason::Corrected), step),
@@ -152,6 +165,7 @@ impl Child {
         loop {
             let ending = match &state {
                 State::Idle => return state,
+                _ if self.committing.is_some() => None,
                 // Also while stopping: a run that finished before the stop reached it keeps its status.
                 _ if self.talk.has_answered() => Some(Ending::Completed),
                 State::Stopping(..) => None,
@@ -194,6 +208,7 @@ impl Child {
             result: None,
             error: None,
             file_changes: References(changes.iter().map(|change| change.id).collect()),
+            branch: self.branch(None),
             started_at: step.now,
             completed_at: None,
             execution_start_message_id: Some(message.id),
@@ -218,7 +233,9 @@ impl Child {
             return self.end(State::Running(task), Ending::Failed(error.into()), step);
         }
         match self.talk.stored_stop() {
-            Some(stop) => self.end(State::Running(task), Ending::Cancelled(stop.reason), step),
+            Some(stop) => {
+                self.end(State::Stopping(task, Then::Cancel(stop.reason)), Ending::Cancelled(stop.reason), step)
+            }
             None => State::Running(task),
         }
     }
@@ -228,8 +245,38 @@ impl Child {
         State::Stopping(task, Then::Cancel(reason))
     }
 
-    /// Ends the run and its execution, and then starts the follow-up that was waiting for that.
+    fn branch(&self, error: Option<&str>) -> Option<Branch> {
+        let name = self.talk.bounds.worktree.as_ref()?.branch.clone();
+        Some(Branch { name, diff: None, error: error.map(Into::into) })
+    }
+
+    /// Work in a worktree goes onto its branch first, unless a correction carries on with it at once.
     fn end(&mut self, state: State, ending: Ending, step: &mut Step) -> State {
+        let commits = self.talk.run().is_some() && !matches!(ending, Ending::Cancelled(EndReason::Corrected));
+        let Some(worktree) = self.talk.bounds.worktree.clone().filter(|_| commits) else {
+            return self.close(state, ending, step);
+        };
+        self.committing = Some(ending);
+        self.talk.gauge.enter("committing".into(), step.now);
+        self.talk.order(Order::Commit(worktree, self.talk.row.title.clone()), step);
+        state
+    }
+
+    fn committed(&mut self, mut state: State, branch: Option<Branch>, step: &mut Step) -> State {
+        let ending = match (self.committing.take(), &state) {
+            // The parent may have been stopped since the task was cancelled.
+            (Some(Ending::Cancelled(_)), &State::Stopping(_, Then::Cancel(reason))) => Ending::Cancelled(reason),
+            (Some(ending), _) => ending,
+            (None, _) => return state,
+        };
+        if let State::Running(task) | State::Stopping(task, _) = &mut state {
+            task.row.branch = branch;
+        }
+        self.close(state, ending, step)
+    }
+
+    /// Ends the run and its execution, and then starts the follow-up that was waiting for that.
+    fn close(&mut self, state: State, ending: Ending, step: &mut Step) -> State {
         let (mut task, then) = match state {
             State::Idle => return State::Idle,
             State::Running(task) => (task, None),

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
+use entity::execution::Branch;
 use entity::session::RunState;
 use entity::{EndReason, Status, Usage, execution};
 use parking_lot::Mutex;
@@ -72,6 +73,9 @@ pub(super) fn progress(row: &execution::Model, gauge: Option<&Gauge>, now: DateT
         "tool_calls": row.total_tool_calls,
         "usage": usage(Usage { prompt_tokens: row.total_prompt_tokens, completion_tokens: row.total_completion_tokens, ..Usage::default() }),
     });
+    if let Some(branch) = &row.branch {
+        progress["branch"] = json!(branch.name);
+    }
     if let Some(reading) = gauge.map(|gauge| gauge.0.lock()) {
         progress["rounds"] = json!(reading.rounds);
         progress["tool_calls"] = json!(reading.tool_calls);
@@ -129,6 +133,11 @@ fn describe(task: &Task, offset: usize, chars: usize) -> Value {
     );
     if shown.len() < rest.len() {
         extend(&mut outcome, json!({"truncated": true, "next_offset": offset + chars}));
+    }
+    match &row.branch {
+        Some(Branch { diff: Some(diff), .. }) => outcome["diff"] = json!(diff),
+        Some(Branch { error: Some(error), .. }) => outcome["branch_error"] = json!(error),
+        _ => {}
     }
     if row.status != Status::Completed {
         outcome["error"] = json!(row.error.as_deref().unwrap_or("The task did not complete."));

@@ -116,6 +116,11 @@ impl<T> Responder<T> {
         (self.sender, self.claim)
     }
 
+    /// The same for each repeat of a request, if it can be repeated.
+    pub fn key(&self) -> Option<&str> {
+        self.claim.as_ref().map(|claim| claim.key.as_str())
+    }
+
     pub fn is_gone(&self) -> bool {
         self.sender.is_closed()
     }

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use entity::agent::Definition;
+use entity::agent::{Definition, Worktree};
 use entity::{
     ChangeId, DeliveryStatus, EndReason, SessionId, SessionType, Status, TaskId, Usage, agent, execution, file_change,
     message, prompt, receipt, session, user,
 };
-use sea_orm::{ColumnTrait, DbErr, EntityTrait, ExprTrait, QueryFilter, QueryOrder, QuerySelect};
+use sea_orm::{ColumnTrait, DbErr, EntityTrait, ExprTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait};
 use serde_json::Value;
 
 use super::write::{ROWS_PER_STATEMENT, in_tree};
@@ -134,6 +134,15 @@ impl Store {
         let stands = C::EndReason.is_null().or(C::EndReason.ne(EndReason::Corrected));
         let rows = execution::Entity::find().filter(C::ParentSessionId.eq(parent)).filter(stands);
         Ok(rows.order_by_desc(C::Id).limit(limit).rows(&self.db).await?.into_iter().rev().collect())
+    }
+
+    /// Those of a parent's children, which are the ones that work elsewhere.
+    pub async fn worktrees(&self, parent: &session::Model) -> Result<Vec<Box<Worktree>>, DbErr> {
+        let elsewhere = session::Entity::find().select_only().column(session::Column::Id).filter(in_tree(parent.id));
+        let elsewhere = elsewhere.filter(session::Column::Workspace.ne(&parent.workspace)).into_query();
+        let agents =
+            agent::Entity::find().filter(agent::Column::SessionId.in_subquery(elsewhere)).all(&self.db).await?;
+        Ok(agents.into_iter().filter_map(|agent| agent.definition.bounds.worktree).collect())
     }
 
     pub async fn receipt(&self, key: &str) -> Result<Option<Value>, DbErr> {

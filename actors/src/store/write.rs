@@ -135,7 +135,7 @@ fn prompt_changes() -> OnConflict {
 fn execution_changes() -> OnConflict {
     use execution::Column as C;
     OnConflict::column(C::Id)
-        .update_columns([C::Status, C::EndReason, C::DeliveryStatus, C::Result, C::Error, C::FileChanges])
+        .update_columns([C::Status, C::EndReason, C::DeliveryStatus, C::Result, C::Error, C::FileChanges, C::Branch])
         .update_columns([C::CompletedAt, C::FinalMessageId, C::TotalRounds, C::TotalToolCalls])
         .update_columns([C::TotalPromptTokens, C::TotalCompletionTokens, C::TotalCachedTokens, C::TotalCostNanos])
         // Final is final, whatever a caller sends.

@@ -31,14 +31,13 @@ impl Ruling {
     ) -> Self {
         let read_only = (policy.level == PermissionLevel::ReadOnly).then_some(READ_ONLY);
         let sandboxed = |network| Confinement::Sandboxed { network, read_only: bounds.read_only };
+        let is_bound = bounds.read_only || (bounds.worktree.is_some() && can_sandbox);
         let (confinement, reason) = match (tool.access, shell(call)) {
             (Access::Read, _) => (sandboxed(false), None),
             (Access::Write, _) | (Access::Command, None) => (sandboxed(false), read_only),
-            _ if bounds.read_only && policy.level == PermissionLevel::Full => (sandboxed(true), None),
-            (_, Some(ShellArguments { network, .. })) if bounds.read_only => match network {
-                Some(true) => (sandboxed(true), Some(NETWORK)),
-                _ => (sandboxed(false), read_only),
-            },
+            _ if is_bound && policy.level == PermissionLevel::Full => (sandboxed(true), None),
+            (_, Some(ShellArguments { network: Some(true), .. })) if is_bound => (sandboxed(true), Some(NETWORK)),
+            _ if is_bound => (sandboxed(false), read_only),
             _ if policy.level == PermissionLevel::Full => (Confinement::Unconfined, None),
             _ if mode == ExecutionMode::Local => {
                 (Confinement::Unconfined, Some("The command would run on your own machine."))

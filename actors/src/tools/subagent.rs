@@ -25,7 +25,7 @@ pub(crate) const NAMES: [&str; 5] = [SPAWN, FOLLOWUP, CHECK, CANCEL, WAIT];
 const DEFAULT_WAIT_SECONDS: f64 = 1_800.0;
 
 pub(crate) enum Call {
-    Spawn { agent_type: String, task: String },
+    Spawn { agent_type: String, task: String, wants_worktree: bool },
     Followup { child: SessionId, task: String },
     Check { task: Option<TaskId>, offset: usize },
     Cancel { task: TaskId },
@@ -46,6 +46,17 @@ struct Spawn {
     agent_type: String,
     /// The whole task. The subagent sees nothing else.
     task: String,
+    /// `worktree` gives it its own Git worktree and branch, starting from your last commit, without your uncommitted
+    /// changes. Its outcome names the branch for you to merge. By default it works in your workspace.
+    isolation: Option<Isolation>,
+}
+
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Isolation {
+    #[serde(alias = "")]
+    None,
+    Worktree,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -124,8 +135,8 @@ pub(crate) fn parse(name: &str, text: &str, limits: &Limits) -> Result<Call, Err
 
     Ok(match name {
         SPAWN => {
-            let Spawn { agent_type, task } = read(text)?;
-            Call::Spawn { agent_type, task: checked(task)? }
+            let Spawn { agent_type, task, isolation } = read(text)?;
+            Call::Spawn { agent_type, task: checked(task)?, wants_worktree: isolation == Some(Isolation::Worktree) }
         }
         FOLLOWUP => {
             let Followup { child_session_id, task } = read(text)?;

@@ -153,6 +153,7 @@ impl Execution {
             delivery_status: row.delivery_status,
             result: row.result.clone(),
             error: row.error.clone(),
+            branch: row.branch.as_ref().map(|branch| branch.name.clone()),
             started_at: row.started_at,
             completed_at: row.completed_at,
             execution_start_message_id: row.execution_start_message_id,

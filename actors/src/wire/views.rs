@@ -146,6 +146,8 @@ pub struct Execution {
     pub delivery_status: DeliveryStatus,
     pub result: Option<String>,
     pub error: Option<String>,
+    /// The branch of a child that has a worktree.
+    pub branch: Option<String>,
     pub started_at: DateTime<Utc>,
     pub completed_at: Option<DateTime<Utc>>,
     pub execution_start_message_id: Option<MessageId>,

@@ -31,8 +31,9 @@ pub(super) fn rules(confined: &Confined, workspace: &Path, private: &Path) -> io
     let mut rules = deny_all()?;
 
     // Rules only add to each other, so a writable cache must not take in a workspace that is read-only.
-    let kept_from_writes = confined.read_only.then_some(workspace);
-    for (paths, access, kept) in [(&policy.read, read, None), (&policy.write, write, kept_from_writes)] {
+    let kept_from_writes = confined.read_only.then_some(workspace).into_iter().chain(confined.reach.kept.as_deref());
+    for (paths, access, kept) in [(&policy.read, read, Vec::new()), (&policy.write, write, kept_from_writes.collect())]
+    {
         let closed: Vec<&Path> = policy.data_dir.as_deref().into_iter().chain(kept).collect();
         for path in paths.iter().filter(|path| !closed.iter().any(|closed| path.starts_with(closed))) {
             allow_around(&mut rules, path, access, &closed, &secrets_below(policy, path))?;
@@ -48,6 +49,9 @@ pub(super) fn rules(confined: &Confined, workspace: &Path, private: &Path) -> io
     }
     allow(&mut rules, workspace, if confined.read_only { read } else { write })?;
     allow(&mut rules, private, write)?;
+    for (paths, access) in [(&confined.reach.read, read), (&confined.reach.write, write)] {
+        paths.iter().try_for_each(|path| allow(&mut rules, path, access))?;
+    }
     Ok(rules)
 }
 

@@ -50,7 +50,9 @@ impl Sandbox {
             fs::create_dir(root.join(name))?;
             command.env(variable, root.join(name));
         }
-        fs::write(root.join("home/.gitconfig"), &confined.policy.git_identity)?;
+        // Git would clean up in the background, only to be killed when the call ends.
+        let git_settings = format!("[gc]\nauto = 0\n[maintenance]\nauto = false\n{}", confined.policy.git_identity);
+        fs::write(root.join("home/.gitconfig"), git_settings)?;
         for variable in ["XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "SSH_AUTH_SOCK"] {
             command.env_remove(variable);
         }

@@ -90,5 +90,7 @@ fn git_identity() -> String {
         let value = String::from_utf8(output.stdout).ok().filter(|_| output.status.success())?;
         Some(format!("{key} = \"{}\"\n", value.trim().replace('\\', "\\\\").replace('"', "\\\"")))
     };
-    format!("[user]\n{}", ["name", "email"].into_iter().filter_map(setting).collect::<String>())
+    // The later value wins, and Git makes no commit without these two.
+    let fallback = "name = Midcourse\nemail = midcourse@localhost";
+    format!("[user]\n{fallback}\n{}", ["name", "email"].into_iter().filter_map(setting).collect::<String>())
 }

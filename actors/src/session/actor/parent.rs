@@ -80,8 +80,9 @@ impl ParentSession {
     }
 
     fn read(&self, find: Find, address: Addr<Self>) -> Effect {
-        let (services, row) = (self.host.shared.home.services.clone(), self.parent.talk.row.clone());
-        let read = async move { address.do_send(find.run(&services, &row).await) };
+        // With its journal held, the tree is not loaded again while Git still works for it.
+        let (shared, row) = (self.host.shared.clone(), self.parent.talk.row.clone());
+        let read = async move { address.do_send(find.run(&shared.home.services, &row, &shared.home.halt).await) };
         Effect::Then(Box::new(|| _ = actix::spawn(read)))
     }
 
@@ -115,7 +116,7 @@ impl Handler<FromChild> for ParentSession {
     type Result = ();
 
     fn handle(&mut self, FromChild(child, news, hold): FromChild, context: &mut Context<Self>) {
-        self.step(Input::News(child, news), Some(hold), context);
+        self.step(Input::News(child, Box::new(news)), Some(hold), context);
     }
 }
 

@@ -146,7 +146,7 @@ impl Conversation {
             let ToolCall { name: tool, arguments, .. } = call;
             let job =
                 Job { tool, arguments, workspace: (&self.row.workspace).into(), confinement: ruling.confinement, seen };
-            self.order(Order::Work { index, job }, step);
+            self.order(Order::Work { index, job, worktree: self.bounds.worktree.clone() }, step);
             return Ok(());
         };
 

@@ -17,6 +17,7 @@ use std::sync::Arc;
 use calls::Calls;
 use compaction::{Compaction, Fill};
 use entity::agent::Bounds;
+use entity::execution::Branch;
 use entity::message::{self, ToolCall};
 use entity::session::{RunState, StopRequest};
 use entity::{EndReason, MessageId, Phase, Role, Status, file_change, session};
@@ -80,6 +81,7 @@ pub(super) enum Next {
 pub(super) enum Turnout {
     Stopped,
     Failed(String),
+    Committed(Branch),
 }
 
 #[derive(Clone, Debug)]
@@ -228,6 +230,7 @@ impl Conversation {
                 self.give_up_started_call();
                 return Some(Turnout::Failed("The run ended on an internal error. The server's log has more.".into()));
             }
+            Report::Committed(branch) => return Some(Turnout::Committed(branch)),
             Report::Stopped => return Some(Turnout::Stopped),
         }
         None
@@ -350,7 +353,7 @@ impl Conversation {
         self.emit(Event::SessionStatus { phase, error: None, end_reason: None }, step);
     }
 
-    fn order(&self, order: Order, step: &mut Step) {
+    pub(super) fn order(&self, order: Order, step: &mut Step) {
         step.controls.push(Control::Order(self.run_id, order));
     }
 }

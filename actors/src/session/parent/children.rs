@@ -97,6 +97,9 @@ impl Parent {
                 if execution.invocation_type == InvocationType::Followup {
                     started["corrected"] = corrected.into();
                 }
+                if let Some(branch) = &execution.branch {
+                    started["branch"] = json!(branch);
+                }
                 self.talk.emit(Event::SubagentExecutionUpdated { execution }, step);
                 self.resolve(request, Ok(started), step);
             }

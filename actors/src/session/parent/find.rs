@@ -1,6 +1,7 @@
-//! Reads what a parent does not keep in memory, and says why an id is not one of its own.
+//! Gets what a parent does not have in memory, and says why an id is not one of its own.
 
 use entity::{SessionId, SessionType, TaskId, UserId, session};
+use tokio_util::sync::CancellationToken;
 
 use super::{Find, Found};
 use crate::services::Services;
@@ -11,12 +12,21 @@ use crate::{Error, Refusal};
 pub(super) const LISTED_TASKS: u64 = 200;
 
 impl Find {
-    pub async fn run(self, services: &Services, row: &session::Model) -> Found {
+    pub async fn run(self, services: &Services, row: &session::Model, halt: &CancellationToken) -> Found {
         let (store, parent, user) = (&services.store, row.id, row.user_id);
         match self {
             Self::Child(id) => Found::Child(id, child(store, id, parent, user).await.map(Box::new)),
             Self::Task(request, id) => Found::Task(request, task(store, id, parent, user).await.map(Box::new)),
             Self::Project(request) => Found::Project(request, services.agents.project(Some(row)).await),
+            Self::Worktree(request, agent, wanted) => {
+                let home = services.data_dir.join("worktrees").join(user.to_string());
+                let made = services.toolbox.git.make_worktree(row.workspace.as_ref(), &home, wanted, halt).await;
+                Found::Worktree(request, agent, made.map(Box::new))
+            }
+            Self::Discard(worktree) => {
+                services.toolbox.git.remove_if_merged(&worktree).await;
+                Found::Nothing
+            }
             Self::Tasks(request) => {
                 Found::Tasks(request, store.latest_tasks(parent, LISTED_TASKS).await.map_err(Into::into))
             }

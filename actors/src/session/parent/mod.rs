@@ -14,6 +14,7 @@ use std::sync::Arc;
 
 use children::Slot;
 pub(crate) use commands::{Command, Visit};
+use entity::agent::Worktree;
 use entity::{SessionId, TaskId, execution, message};
 pub(crate) use requests::RequestId;
 use requests::{Caller, Request};
@@ -26,7 +27,8 @@ use super::outcome;
 use super::step::{Step, Stimulus};
 use super::tree::Tree;
 use crate::Error;
-use crate::agents::{AgentTypes, Project};
+use crate::agents::{AgentType, AgentTypes, Project};
+use crate::git::Wanted;
 use crate::store::{StoredChild, StoredTree, Task, Write};
 
 pub(crate) struct Parent {
@@ -51,7 +53,7 @@ pub(crate) struct Parent {
 pub(crate) enum Input {
     Own(Stimulus),
     Command(Command),
-    News(SessionId, News),
+    News(SessionId, Box<News>),
     Found(Found),
 }
 
@@ -72,6 +74,9 @@ pub(crate) enum Find {
     Tasks(RequestId),
     /// For a spawn, or else for the parent's own prompt.
     Project(Option<RequestId>),
+    Worktree(RequestId, Box<AgentType>, Wanted),
+    /// Removes a worktree whose child was never started.
+    Discard(Box<Worktree>),
 }
 
 pub(crate) enum Found {
@@ -79,6 +84,8 @@ pub(crate) enum Found {
     Task(RequestId, Result<Box<Task>, Error>),
     Tasks(RequestId, Result<Vec<execution::Model>, Error>),
     Project(Option<RequestId>, Project),
+    Worktree(RequestId, Box<AgentType>, Result<Box<Worktree>, String>),
+    Nothing,
 }
 
 impl Parent {
@@ -114,11 +121,13 @@ impl Parent {
     pub fn handle(&mut self, input: Input, step: &mut Step) -> Vec<Mail> {
         match input {
             Input::Command(command) => self.obey(command, step),
-            Input::News(child, news) => self.hear_child(child, news, step),
+            Input::News(child, news) => self.hear_child(child, *news, step),
             Input::Found(Found::Child(child, found)) => self.child_found(child, found, step),
             Input::Found(Found::Task(request, found)) => self.task_found(request, found, step),
             Input::Found(Found::Tasks(request, found)) => self.tasks_found(request, found, step),
             Input::Found(Found::Project(request, project)) => self.project_found(request, project, step),
+            Input::Found(Found::Worktree(request, agent, made)) => self.worktree_made(request, *agent, made, step),
+            Input::Found(Found::Nothing) => {}
             Input::Own(Stimulus::Resume) => self.resume(step),
             Input::Own(Stimulus::Timer(timer)) => {
                 self.stop_overdue(timer, step);
@@ -127,7 +136,7 @@ impl Parent {
             Input::Own(Stimulus::Run(run, report)) => match (self.talk.hear(run, report, step), &mut self.stop) {
                 (Some(_), Some(stop)) => stop.awaits_run = false,
                 (Some(Turnout::Failed(error)), None) => self.end_run(&Ending::Failed(error), step),
-                (Some(Turnout::Stopped) | None, _) => {}
+                (Some(Turnout::Stopped | Turnout::Committed(_)) | None, _) => {}
             },
         }
         self.proceed(step);

@@ -1,22 +1,26 @@
-//! Starts a child, at once if it can, and otherwise when the project's files have been read.
+//! Starts a child, at once if it can, and otherwise when the project's files are read and its worktree is made.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use entity::{SessionType, agent};
+use entity::agent::{self, Worktree};
+use entity::{ExecutionMode, SessionType};
 
-use super::requests::RequestId;
+use super::requests::{Caller, RequestId};
 use super::{Find, Mail, Parent};
 use crate::agents::{AgentType, Project};
+use crate::git::Wanted;
 use crate::session::child::{self, Assignment};
 use crate::session::conversation::title_from;
 use crate::session::step::Step;
 use crate::store::{StoredChild, StoredSession, Write};
 use crate::wire::Event;
-use crate::{Error, mcp};
+use crate::{Error, Refusal, mcp};
 
 /// A child that does not exist yet. It holds a slot, and goes when its request is closed.
 pub(super) struct Spawn {
     pub agent_type: String,
+    pub wants_worktree: bool,
     pub assignment: Assignment,
 }
 
@@ -67,8 +71,48 @@ impl Parent {
     fn spawn_known(&mut self, spawn: Spawn, step: &mut Step) -> Result<(), Error> {
         let agent_type = self.agent_types.find(&spawn.agent_type)?.clone();
         self.check_slot()?;
-        self.start_child(agent_type, spawn.assignment, step);
+        if !spawn.wants_worktree && !agent_type.wants_worktree {
+            self.start_child(agent_type, spawn.assignment, step);
+            return Ok(());
+        }
+        if self.talk.row.execution_mode == ExecutionMode::Local {
+            return Err(no_worktree("the session is LOCAL, so its workspace is not on the server"));
+        }
+        if !self.talk.tree.sandboxed && !self.talk.tree.user_is_admin {
+            return Err(no_worktree("this machine cannot enforce the sandbox, and only an admin may go without it"));
+        }
+        let request = spawn.assignment.request;
+        let wanted = Wanted::new(&self.talk.row, &self.call_key(request), &spawn.assignment.task);
+        self.mail.push(Mail::Find(Find::Worktree(request, Box::new(agent_type), wanted)));
+        self.spawning.insert(request, spawn);
         Ok(())
+    }
+
+    /// The same when the call is made again after a crash. A model's call follows the message that was stored last.
+    fn call_key(&self, request: RequestId) -> String {
+        let key = match self.requests.get(&request).map(|request| &request.caller) {
+            Some(Caller::Program(responder)) => responder.key().map(Into::into),
+            _ => self.talk.last_message().map(|message| message.to_string()),
+        };
+        key.unwrap_or_else(|| uuid::Uuid::new_v4().to_string())
+    }
+
+    pub(super) fn worktree_made(
+        &mut self,
+        request: RequestId,
+        mut agent_type: AgentType,
+        made: Result<Box<Worktree>, String>,
+        step: &mut Step,
+    ) {
+        match (self.spawning.remove(&request), made) {
+            (Some(spawn), Ok(worktree)) => {
+                agent_type.move_to(worktree);
+                self.start_child(agent_type, spawn.assignment, step);
+            }
+            // The parent was stopped meanwhile.
+            (None, Ok(worktree)) => self.mail.push(Mail::Find(Find::Discard(worktree))),
+            (_, Err(cause)) => self.resolve(request, Err(no_worktree(&cause)), step),
+        }
     }
 
     fn start_child(&mut self, agent_type: AgentType, assignment: Assignment, step: &mut Step) {
@@ -82,6 +126,9 @@ impl Parent {
         let mut row = self.talk.row.offshoot(self.fresh_child_id(), SessionType::Subagent, title.clone(), step.now);
         row.permission_level = tree.policy().level;
         row.model = model.unwrap_or(row.model);
+        if let Some(Worktree { folder, subfolder, .. }) = agent.bounds.worktree.as_deref() {
+            row.workspace = folder.iter().chain(subfolder).collect::<PathBuf>().display().to_string();
+        }
         let child = row.id;
         step.writes.push(Write::Agent(agent::Model { session_id: child, definition: agent.clone() }));
         let created = Event::SubagentSessionCreated {
@@ -96,4 +143,9 @@ impl Parent {
         self.adopt(StoredChild { session, task: None });
         self.tell(child, child::Input::Assign(assignment));
     }
+}
+
+fn no_worktree(cause: &str) -> Error {
+    let cause = cause.trim_end_matches('.');
+    Refusal::InvalidArguments.because(format!("No worktree can be made, so no subagent was started: {cause}."))
 }

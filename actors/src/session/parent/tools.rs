@@ -41,9 +41,10 @@ impl Parent {
     ) -> Result<(), Error> {
         let assignment = |invocation, task| Assignment { request, invocation, task, call_id };
         match call {
-            Call::Spawn { agent_type, task } => {
-                self.spawn(Spawn { agent_type, assignment: assignment(InvocationType::Background, task) }, step)?
-            }
+            Call::Spawn { agent_type, task, wants_worktree } => self.spawn(
+                Spawn { agent_type, wants_worktree, assignment: assignment(InvocationType::Background, task) },
+                step,
+            )?,
             Call::Followup { child, task } => self.follow_up(child, assignment(InvocationType::Followup, task))?,
             Call::Check { task: None, .. } => self.mail.push(Mail::Find(Find::Tasks(request))),
             Call::Check { task: Some(task), offset } => self.look_at(request, task, Awaits::Outcome(offset), step),

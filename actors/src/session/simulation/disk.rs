@@ -94,6 +94,8 @@ impl Disk {
             Find::Project(request) => {
                 Found::Project(request, Project { instructions: String::new(), types: AgentTypes::built_in() })
             }
+            Find::Worktree(request, agent, _) => Found::Worktree(request, agent, Ok(Box::default())),
+            Find::Discard(_) => Found::Nothing,
             Find::Tasks(request) => Found::Tasks(request, Ok(self.executions.values().cloned().collect())),
         }
     }

@@ -188,7 +188,8 @@ impl World {
         let child = recent(self.disk.sessions.keys().last().map(|id| id.0));
         let task = recent(self.disk.executions.keys().last().map(|id| id.0));
         match die.below(12) {
-            0..3 => ("spawn_subagent", json!({"agent_type": "coder", "task": "work"})),
+            0 => ("spawn_subagent", json!({"agent_type": "coder", "task": "work", "isolation": "worktree"})),
+            1..3 => ("spawn_subagent", json!({"agent_type": "coder", "task": "work"})),
             3..7 => ("subagent_followup", json!({"child_session_id": child, "task": "turn"})),
             7 => ("cancel_subagent", json!({"task_id": task})),
             8 => ("check_subagent", json!({"task_id": (die.below(3) > 0).then_some(task)})),

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use chrono::Utc;
+use entity::agent::Definition;
 use entity::{SessionId, TaskId};
 use serde_json::Value;
 use tokio::sync::oneshot;
@@ -88,7 +89,7 @@ impl World {
             limits: Arc::new(Limits { max_subagents: 3, ..Limits::default() }),
             ids: Arc::default(),
         };
-        let disk = Disk::with_parent(around.agent_types.main_agent());
+        let disk = Disk::with_parent(Definition { is_provisional: true, ..around.agent_types.main_agent() });
         let memory = Memory::load(&disk, &around);
         Self { fault, disk, promises: Promises::default(), memory, requests: Vec::new(), commands: 0, around }
     }
@@ -149,12 +150,13 @@ impl World {
                     self.report(index, Report::Stopped, hold);
                 }
             }
+            Order::Commit(..) => self.report(index, Report::Committed(Default::default()), false),
             _ if runs[index].stopping => {}
             Order::Ask(request) => {
                 Promises::check_request(&request, runs.iter().filter(|run| run.session == session))?;
                 runs[index].asking = Some(self.disk.task_of(session));
             }
-            Order::Work { index: call, job } => {
+            Order::Work { index: call, job, .. } => {
                 self.promises.check_job(&job)?;
                 runs[index].tools.push(call);
             }
@@ -208,7 +210,7 @@ impl World {
         }
         let mut step = Step::new(Utc::now());
         let (news, id, run) = (child.logic.handle(input, &mut step), child.logic.id(), child.logic.talk.run());
-        self.memory.to_parent.extend(news.into_iter().map(|news| (parent::Input::News(id, news), true)));
+        self.memory.to_parent.extend(news.into_iter().map(|news| (parent::Input::News(id, Box::new(news)), true)));
         self.memory.carry_out(Some(index), id, run, step);
     }
 }

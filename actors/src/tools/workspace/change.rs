@@ -49,9 +49,6 @@ pub(crate) fn describe(name: &str, old: Option<&[u8]>, new: &[u8]) -> FileChange
     for hunk in diff.unified_diff().iter_hunks() {
         let _ = write!(patch, "{hunk}");
         if patch.len() > MAX_PATCH_BYTES {
-            patch.truncate(patch.floor_char_boundary(MAX_PATCH_BYTES - PATCH_CUT.len()));
-            patch.truncate(patch.rfind('\n').map_or(0, |end| end + 1));
-            patch.push_str(PATCH_CUT);
             break;
         }
     }
@@ -60,6 +57,15 @@ pub(crate) fn describe(name: &str, old: Option<&[u8]>, new: &[u8]) -> FileChange
         r#type,
         lines_added: changed().map(|op| op.new_range().len() as i64).sum(),
         lines_deleted: changed().map(|op| op.old_range().len() as i64).sum(),
-        patch_content: patch,
+        patch_content: cut_patch(patch),
     }
+}
+
+pub(crate) fn cut_patch(mut patch: String) -> String {
+    if patch.len() > MAX_PATCH_BYTES {
+        patch.truncate(patch.floor_char_boundary(MAX_PATCH_BYTES - PATCH_CUT.len()));
+        patch.truncate(patch.rfind('\n').map_or(0, |end| end + 1));
+        patch.push_str(PATCH_CUT);
+    }
+    patch
 }

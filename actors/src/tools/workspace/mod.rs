@@ -21,7 +21,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use self::change::describe;
+pub(crate) use self::change::{cut_patch, describe};
 pub(crate) use self::folder::Folder;
 pub(crate) use self::shell::ShellArguments;
 pub use self::toolbox::{Confinement, Job, Output, Toolbox, ToolboxConfig};

@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
+use entity::agent::Worktree;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Access, Call, Confinement, Output, Tool, Work, arguments, summary};
-use crate::command::{Ending, Launcher};
+use super::{Access, Call, Confinement, Output, Tool, Toolbox, Work, arguments, summary};
+use crate::command::{Ending, Reach};
+use crate::git;
 use crate::limits::seconds;
 
 pub(super) const TOOL: Tool = Tool {
@@ -58,10 +60,25 @@ impl ShellArguments {
     }
 }
 
-pub(super) async fn run(call: &Call, launcher: &Launcher, confinement: Confinement) -> Result<Output, String> {
+pub(super) async fn run(
+    call: &Call,
+    toolbox: &Toolbox,
+    confinement: Confinement,
+    worktree: Option<&Worktree>,
+) -> Result<Output, String> {
     let arguments = ShellArguments::parse(&call.arguments)?;
     let timeout = arguments.timeout();
-    let finished = launcher.run(arguments.command, &call.folder.root, timeout, confinement, &call.cancel).await;
+    let (root, may_write) = (&call.folder.root, !matches!(confinement, Confinement::Sandboxed { read_only: true, .. }));
+    let mut reach = match worktree {
+        Some(worktree) => {
+            git::reach(worktree).await.map_err(|cause| format!("The worktree cannot be used: {cause}"))?
+        }
+        None => Reach::default(),
+    };
+    reach.write.retain(|_| may_write);
+    let watch = if may_write { toolbox.git.watch(root, &arguments.command, &call.cancel).await } else { None };
+    call.proceed()?;
+    let finished = toolbox.launcher().run(arguments.command, root, timeout, confinement, reach, &call.cancel).await;
     let finished = finished.map_err(|error| format!("The command failed to run: {error}"))?;
 
     let mut result = json!({"exit_code": finished.exit_code, "output": finished.output});
@@ -79,5 +96,9 @@ pub(super) async fn run(call: &Call, launcher: &Launcher, confinement: Confineme
     if finished.has_survivors {
         result["warning"] = "Processes that now belong to another user could not be ended.".into();
     }
-    Ok(Output { text: result.to_string(), is_error: finished.ending != Ending::Exited, ..Output::default() })
+    let changes = match watch {
+        Some(watch) => toolbox.git.changes(watch).await,
+        None => Vec::new(),
+    };
+    Ok(Output { text: result.to_string(), is_error: finished.ending != Ending::Exited, changes, ..Output::default() })
 }

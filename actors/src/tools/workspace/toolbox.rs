@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
+use entity::agent::Worktree;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
 use super::folder::Folder;
 use super::{Call, TOOLS, Work, shell};
 use crate::command::{Launcher, Lease};
+use crate::git::Git;
 use crate::wire::FileChange;
 
 /// The settings of a [`Toolbox`].
@@ -65,6 +67,7 @@ pub struct Output {
 pub struct Toolbox {
     data_dir: Option<Arc<Path>>,
     launcher: Arc<Launcher>,
+    pub(crate) git: Arc<Git>,
 }
 
 impl Toolbox {
@@ -85,7 +88,8 @@ impl Toolbox {
             let data_dir =
                 data_dir.map(|dir| fs::create_dir_all(&dir).and_then(|()| dir.canonicalize())).transpose()?;
             let launcher = Arc::new(Launcher::open(config, data_dir.clone(), lease)?);
-            Ok(Toolbox { data_dir: data_dir.map(Arc::from), launcher })
+            let data_dir = data_dir.map(Arc::from);
+            Ok(Toolbox { git: Arc::new(Git::new(launcher.clone(), data_dir.clone())), data_dir, launcher })
         })
         .await?
     }
@@ -102,22 +106,39 @@ impl Toolbox {
     /// Every failure is an output with `is_error`. After `cancel` it returns promptly, and only once nothing of the
     /// call is still working. Dropping the future ends the call too.
     pub async fn run(&self, job: Job, cancel: CancellationToken) -> Output {
+        self.run_in(job, None, cancel).await
+    }
+
+    /// `worktree` holds the job's workspace.
+    pub(crate) async fn run_in(&self, job: Job, worktree: Option<&Worktree>, cancel: CancellationToken) -> Output {
         let cancel = cancel.child_token();
         let _on_drop = cancel.drop_guard_ref();
-        let output = self.attempt(job, &cancel).await;
+        let output = self.attempt(job, worktree, &cancel).await;
         output.unwrap_or_else(|text| Output { text, is_error: true, ..Output::default() })
     }
 
-    async fn attempt(&self, job: Job, cancel: &CancellationToken) -> Result<Output, String> {
+    async fn attempt(
+        &self,
+        job: Job,
+        worktree: Option<&Worktree>,
+        cancel: &CancellationToken,
+    ) -> Result<Output, String> {
         let Job { tool, arguments, workspace, confinement, seen } = job;
         let tool = TOOLS.iter().find(|known| known.name == tool).ok_or_else(|| format!("Unknown tool `{tool}`."))?;
         let data_dir = self.data_dir.clone();
         let folder = off_thread(move || Folder::open(&workspace, data_dir.as_deref())).await?;
+        // A workspace in a subfolder can be replaced by a link.
+        if worktree.is_some_and(|worktree| !folder.root.starts_with(&worktree.folder)) {
+            return Err("The workspace leads out of its worktree, so it is refused.".into());
+        }
         let call = Call { folder, arguments, seen, cancel: cancel.clone() };
         call.proceed()?;
         match tool.work {
-            Work::Files(work) => off_thread(move || work(&call)).await,
-            Work::Shell => shell::run(&call, &self.launcher, confinement).await,
+            Work::Files(work) => {
+                let git = self.git.clone();
+                off_thread(move || work(&call).inspect(|output| git.credit(&call.folder.root, &output.changes))).await
+            }
+            Work::Shell => shell::run(&call, self, confinement, worktree).await,
         }
     }
 }

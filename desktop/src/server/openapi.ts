@@ -17,6 +17,8 @@ export interface components {
         /** @description A kind of child that a parent can spawn. */
         AgentType: {
             description: string;
+            /** @description Null if it uses its parent's model. */
+            modelName?: string | null;
             name: string;
             tools: string[];
         };
@@ -76,7 +78,7 @@ export interface components {
          * @description What happened to a file.
          * @enum {string}
          */
-        ChangeType: "CREATED" | "MODIFIED";
+        ChangeType: "CREATED" | "MODIFIED" | "DELETED";
         /** @description One option of a question. */
         Choice: {
             description?: string;
@@ -288,6 +290,18 @@ export interface components {
             /** @enum {string} */
             type: "llm_stream_reset";
         } | {
+            /** @description The older history is being summarized. The summary comes as a `SYSTEM` message with `metadata.compaction`. */
+            data: Record<string, never>;
+            /** @enum {string} */
+            type: "compaction_start";
+        } | {
+            data: {
+                error?: string | null;
+                success: boolean;
+            };
+            /** @enum {string} */
+            type: "compaction_end";
+        } | {
             data: components["schemas"]["Usage"];
             /** @enum {string} */
             type: "message_end";
@@ -361,6 +375,8 @@ export interface components {
         /** @description The record of one run of a child. */
         Execution: {
             agentType?: string | null;
+            /** @description The branch of a child that has a worktree. */
+            branch?: string | null;
             childSessionId: components["schemas"]["SessionId"];
             /** Format: date-time */
             completedAt?: string | null;
@@ -382,6 +398,11 @@ export interface components {
             totalCachedTokens: number;
             /** Format: int64 */
             totalCompletionTokens: number;
+            /**
+             * Format: double
+             * @description In the currency of the model's prices, where they are configured.
+             */
+            totalCost?: number | null;
             /** Format: int64 */
             totalPromptTokens: number;
             /** Format: int64 */
@@ -439,7 +460,8 @@ export interface components {
             id: components["schemas"]["MessageId"];
             /**
              * @description `TOOL`: `toolName`, `status`, `summary`. `SYSTEM`: one of `subagentOutcomes`,
-             *     `subagentCorrectionInterrupted` and `runError`. `ASSISTANT`: `interrupted`. `USER`: `queued`, while in the inbox.
+             *     `subagentCorrectionInterrupted`, `compaction`, `runError` and `warning`.
+             *     `ASSISTANT`: `interrupted`. `USER`: `queued`, while in the inbox.
              */
             metadata: {
                 [key: string]: unknown;
@@ -589,6 +611,7 @@ export interface components {
             title: string;
             /** Format: int64 */
             tokenBudget?: number | null;
+            treeUsage?: components["schemas"]["Usage"] | null;
             /** Format: date-time */
             updatedAt: string;
             /** @description The session's own model calls, without its children's. */
@@ -715,6 +738,11 @@ export interface components {
             cached_tokens: number;
             /** Format: int64 */
             completion_tokens: number;
+            /**
+             * Format: double
+             * @description In the currency of the model's prices, where they are configured.
+             */
+            cost?: number | null;
             /** Format: int64 */
             prompt_tokens: number;
             /** Format: int64 */

@@ -11,7 +11,7 @@ use super::{Client, checked_title};
 use crate::Error;
 use crate::agents::AgentTypes;
 use crate::directory::Route;
-use crate::session::{Command, title_from};
+use crate::session::{Command, title_from, whole_rounds};
 use crate::store::{StoredSession, Write};
 use crate::wire::{ExecutionMode, NewSession, NewSideTask, Session, SessionId};
 
@@ -143,14 +143,5 @@ impl Client {
             return Err(unusable(&format_args!("it contains Midcourse's own data, in {}", data_dir.display())));
         }
         Ok(folder)
-    }
-}
-
-/// How much of a history can be copied: not a reply whose calls are still open.
-fn whole_rounds(history: &[message::Model]) -> usize {
-    let results = history.iter().rev().take_while(|row| row.role == Role::Tool).count();
-    match history.iter().rev().nth(results).and_then(|reply| reply.tool_calls.as_ref()) {
-        Some(calls) if results < calls.0.len() => history.len() - results - 1,
-        _ => history.len(),
     }
 }

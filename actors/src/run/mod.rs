@@ -7,9 +7,9 @@ mod slots;
 use std::sync::Arc;
 
 use actix::{Actor, ActorFutureExt, AsyncContext, Context, Handler, Recipient, WrapFuture};
+use entity::SessionId;
 use entity::agent::{McpTool, Worktree};
 use entity::execution::Branch;
-use entity::{SessionId, UserId};
 use futures::FutureExt;
 pub(crate) use remote::Remote;
 use serde_json::{Map, Value};
@@ -87,8 +87,6 @@ pub(crate) enum Report {
 
 pub(crate) struct RunSetting {
     pub id: RunId,
-    pub user: UserId,
-    pub root: SessionId,
     pub tree: Arc<Tree>,
     pub session_id: SessionId,
     pub session: Recipient<Heard>,

@@ -44,7 +44,7 @@ pub(super) async fn call(run: &RunSetting, request: Arc<Request>) {
 /// One attempt. It holds a slot only while it lasts, so backing off costs none.
 async fn attempt_reply(run: &RunSetting, request: &Arc<Request>) -> Result<(), Failure> {
     let Services { slots, models, metrics, .. } = &*run.services;
-    let _slot = slots.acquire(run.user).await;
+    let _slot = slots.acquire(run.tree.user).await;
     // The budget may have been spent while this call waited for its turn, or for a retry.
     run.tree.check_budget().map_err(|message| Failure { kind: FailureKind::Final, message })?;
     let (_open, began) = (Counted::new(&metrics.model_calls), Instant::now());

@@ -28,7 +28,7 @@ pub(crate) struct Remote {
 
 pub(super) async fn locate(run: Arc<RunSetting>, index: usize, workspace: String, bound: Option<String>) {
     let wait = run.services.limits.executor_wait_secs;
-    let wanted = Wanted { user: run.user, root: run.root, workspace: &workspace, bound: bound.as_deref() };
+    let wanted = Wanted { user: run.tree.user, root: run.tree.root, workspace: &workspace, bound: bound.as_deref() };
     let found = timeout(seconds(wait), run.services.executors.find(&wanted, &run.services.hub));
     match run.stop.run_until_cancelled(found).await {
         Some(Ok(seat)) => run.report(Report::Located { index, seat, was_bound: bound }),

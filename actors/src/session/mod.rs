@@ -12,7 +12,7 @@ mod step;
 mod tree;
 
 pub(crate) use actor::{Heard, Home, ParentSession, tree};
-pub(crate) use conversation::{Reply, title_from};
+pub(crate) use conversation::{Reply, title_from, whole_rounds};
 pub(crate) use journal::{Hold, Journal};
 pub(crate) use parent::{Command, Visit};
 pub(crate) use step::{Responder, RunId, Stimulus};

@@ -95,8 +95,6 @@ impl Host {
         let spans = RunSpans::new(&above, talk.row.id, &talk.agent_type);
         let setting = RunSetting {
             id,
-            user: talk.tree.user,
-            root: talk.tree.root,
             tree: talk.tree.clone(),
             session_id: talk.row.id,
             session: context.address().recipient(),

@@ -50,10 +50,8 @@ impl Calls {
 
     /// The calls that a stored history ends with, if some have no result.
     pub fn left_open(history: &[message::Model]) -> Option<Self> {
-        let stored = history.iter().rev().take_while(|row| row.role == Role::Tool).count();
-        let reply = history.iter().rev().nth(stored)?;
-        let calls = reply.tool_calls.as_ref().filter(|calls| stored < calls.0.len())?;
-        Some(Self { stored, ..Self::new(reply.id, calls.0.clone()) })
+        let (reply, results) = history[whole_rounds(history)..].split_first()?;
+        Some(Self { stored: results.len(), ..Self::new(reply.id, reply.tool_calls.clone()?.0) })
     }
 
     pub fn open(&self) -> &[OpenCall] {
@@ -259,5 +257,14 @@ impl Conversation {
         if self.row.run.as_mut().and_then(|run| run.started_call.take()).is_some() {
             self.save(step);
         }
+    }
+}
+
+/// How much of a history comes before a last reply whose calls are still open.
+pub(crate) fn whole_rounds(history: &[message::Model]) -> usize {
+    let results = history.iter().rev().take_while(|row| row.role == Role::Tool).count();
+    match history.iter().rev().nth(results).and_then(|reply| reply.tool_calls.as_ref()) {
+        Some(calls) if results < calls.0.len() => history.len() - results - 1,
+        _ => history.len(),
     }
 }

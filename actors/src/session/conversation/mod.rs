@@ -15,6 +15,7 @@ mod transcript;
 use std::sync::Arc;
 
 use calls::Calls;
+pub(crate) use calls::whole_rounds;
 use compaction::{Compaction, Fill};
 use entity::agent::Bounds;
 use entity::execution::Branch;

@@ -6,6 +6,8 @@ import { startChat, startServer, TOKEN } from './rig'
 test('script and image tags from a model, a tool or a user stay inert', async () => {
   const chat = await startChat()
   const { window, server } = chat
+  // A row out of sight may not be drawn, and so could not be searched for tags.
+  await window.page.setViewportSize({ width: 1360, height: 1400 })
   const tags = `<script>window.ran = 1</script><img src="${server.url}/seen.png" onerror="window.ran = 1">`
   const requested: string[] = []
   window.page.on('request', (request) => requested.push(request.url()))
@@ -25,9 +27,10 @@ test('script and image tags from a model, a tool or a user stay inert', async ()
   await window.shows(tags, window.transcript.locator('td'))
   await window.shows('<script>', window.transcript.locator('.hljs-tag'))
 
-  const links = await window.transcript.locator('a[href]').evaluateAll((all) => all.map((a) => a.getAttribute('rel')))
-  expect(new Set(links)).toEqual(new Set(['noopener noreferrer']))
-  expect(await window.transcript.locator('a[href]:not([href*="/seen.png"])').count()).toBe(0)
+  const links = (): Promise<string[]> =>
+    window.transcript.locator('a[href]').evaluateAll((all: HTMLAnchorElement[]) => all.map((a) => `${a.href} ${a.rel}`))
+  // The picture, and the address in the tags of the first paragraph and of the table.
+  await expect.poll(links).toEqual(Array(3).fill(`${server.url}/seen.png noopener noreferrer`))
   expect(await window.page.locator('main :is(script, img), aside :is(script, img)').count()).toBe(0)
   expect(await window.page.evaluate('window.ran')).toBeUndefined()
   expect(requested.filter((url) => url.includes('seen.png'))).toEqual([])

@@ -150,7 +150,9 @@ fn indexes() -> Vec<IndexCreateStatement> {
         index("execution_by_start", "subagent_execution", &["started_at", "id"]),
         index("execution_by_user", "subagent_execution", &["user_id", "started_at", "id"]),
         index("execution_by_status", "subagent_execution", &["status", "started_at", "id"]),
-        index("execution_by_end_reason", "subagent_execution", &["end_reason", "started_at", "id"]),
+        index("execution_by_end_reason", "subagent_execution", &["end_reason", "started_at", "id"])
+            .and_where(Expr::col("end_reason").is_not_null())
+            .take(),
         index("execution_by_invocation", "subagent_execution", &["invocation_type", "started_at", "id"]),
         index("message_by_position", "message", &["session_id", "position"]).unique().take(),
         index("file_change_by_session", "file_change", &["session_id"]),

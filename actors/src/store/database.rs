@@ -3,6 +3,7 @@
 use std::fs::{DirBuilder, File, TryLockError};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use migration::{Migrator, MigratorTrait};
@@ -11,14 +12,16 @@ use sea_orm::{
     DatabaseConnection, DatabaseTransaction, DbErr, SqliteTransactionMode, SqlxSqliteConnector, TransactionOptions,
     TransactionTrait,
 };
+use tokio::sync::Mutex;
 
+use super::sqlite::Sqlite;
 use super::{Seat, Verbatim, postgres};
 use crate::Error;
 
 pub(super) const SQLITE_FILE: &str = "midcourse.db";
 const READERS: u32 = 4;
 /// How long a write waits for another process, such as `midcourse user add`.
-const BUSY_TIMEOUT: Duration = Duration::from_secs(3);
+pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// One connection for writing and a pool for reading, so that no read waits for an fsync.
 #[derive(Clone)]
@@ -27,6 +30,10 @@ pub(crate) struct Database {
     pub writer: DatabaseConnection,
     /// Absent on SQLite.
     pub seat: Option<Seat>,
+    /// Absent on PostgreSQL.
+    file: Option<Arc<Path>>,
+    /// SQLite's own lock is polled, so a busy writer could keep it from the process's other connection.
+    turn: Arc<Mutex<()>>,
 }
 
 pub(crate) type Transaction = Verbatim<DatabaseTransaction>;
@@ -37,7 +44,7 @@ impl Database {
         let Some(url) = url else { return Self::open_sqlite(data_dir).await };
         let seat = Seat::default();
         let (reader, writer) = postgres::open(url, seat.clone()).await?;
-        Ok(Self { reader: Verbatim(reader), writer, seat: Some(seat) })
+        Ok(Self { reader: Verbatim(reader), writer, seat: Some(seat), file: None, turn: Arc::default() })
     }
 
     async fn open_sqlite(data_dir: &Path) -> Result<Self, Error> {
@@ -45,8 +52,9 @@ impl Database {
         let turn = lock_file(data_dir, "migrate.lock")?;
         turn.lock().map_err(|error| unusable(data_dir, error))?;
 
+        let file = data_dir.join(SQLITE_FILE);
         let options = SqliteConnectOptions::new()
-            .filename(data_dir.join(SQLITE_FILE))
+            .filename(&file)
             .create_if_missing(true)
             .journal_mode(SqliteJournalMode::Wal)
             .synchronous(SqliteSynchronous::Full)
@@ -54,7 +62,11 @@ impl Database {
         let writer = connect(options.clone(), 1).await.map_err(|error| unusable(data_dir, error))?;
         Migrator::up(&writer, None).await.map_err(|error| unusable(data_dir, error))?;
         let reader = connect(options, READERS).await.map_err(|error| unusable(data_dir, error))?;
-        Ok(Self { reader: Verbatim(reader), writer, seat: None })
+        Ok(Self { reader: Verbatim(reader), writer, seat: None, file: Some(file.into()), turn: Arc::default() })
+    }
+
+    pub(super) fn connect_to_file(&self) -> Result<Option<Sqlite>, DbErr> {
+        self.file.as_ref().map(|file| Sqlite::open(file, self.turn.clone())).transpose()
     }
 
     /// Claims a PostgreSQL database for one runtime, until it is released. SQLite's claim is that of its folder.
@@ -73,6 +85,7 @@ impl Database {
     pub async fn begin(&self) -> Result<Transaction, DbErr> {
         let mode = Some(SqliteTransactionMode::Immediate);
         let options = TransactionOptions { sqlite_transaction_mode: mode, ..Default::default() };
+        let _turn = self.turn.lock().await;
         let transaction = self.writer.begin_with_options(options).await?;
         if let Some(seat) = &self.seat {
             seat.check_epoch(&transaction).await?;

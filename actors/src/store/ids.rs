@@ -3,8 +3,8 @@
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use entity::{ChangeId, MessageId, SessionId, TaskId, id_floor};
-use sea_orm::sea_query::{Expr, ExprTrait, OnConflict, Query};
-use sea_orm::{ConnectionTrait, DbErr, EntityTrait, IntoActiveModel};
+use sea_orm::sea_query::{Expr, ExprTrait, InsertStatement, OnConflict, Query};
+use sea_orm::{ConnectionTrait, DbErr, EntityTrait};
 
 use super::seat::SEATS;
 
@@ -65,22 +65,24 @@ impl Ids {
 }
 
 /// Notes the highest ids before rows are deleted, so that a restart does not give them out again.
-pub(super) async fn keep_floors(db: &impl ConnectionTrait) -> Result<(), DbErr> {
-    for table in TABLES {
-        raise_floor(db, table, highest(db, table).await?).await?;
-    }
-    Ok(())
+pub(super) fn keep_floors() -> impl Iterator<Item = InsertStatement> {
+    let highest = |table| Query::select().expr(Expr::col("id").max().if_null(0)).from(table).take();
+    TABLES.into_iter().map(move |table| raising(table, highest(table).into()))
 }
 
 pub(super) async fn raise_floor(db: &impl ConnectionTrait, table: &str, highest: i64) -> Result<(), DbErr> {
-    let floor = id_floor::Model { table_name: table.into(), highest };
-    // Another node may have raised it since it was read.
-    let is_lower = Expr::col((id_floor::Entity, id_floor::Column::Highest)).lt(highest);
-    let replace = OnConflict::column(id_floor::Column::TableName)
-        .update_column(id_floor::Column::Highest)
-        .action_and_where(is_lower)
-        .to_owned();
-    id_floor::Entity::insert(floor.into_active_model()).on_conflict(replace).exec_without_returning(db).await.map(drop)
+    db.execute(&raising(table, highest.into())).await.map(drop)
+}
+
+fn raising(table: &str, highest: Expr) -> InsertStatement {
+    use id_floor::Column::{Highest, TableName};
+    let is_lower = Expr::col((id_floor::Entity, Highest)).lt(Expr::col(("excluded", Highest)));
+    Query::insert()
+        .into_table(id_floor::Entity)
+        .columns([TableName, Highest])
+        .values_panic([table.into(), highest])
+        .on_conflict(OnConflict::column(TableName).update_column(Highest).action_and_where(is_lower).to_owned())
+        .take()
 }
 
 pub(super) async fn highest(db: &impl ConnectionTrait, table: &'static str) -> Result<i64, DbErr> {

@@ -11,6 +11,8 @@ mod load;
 mod pages;
 mod postgres;
 mod seat;
+mod sqlite;
+mod tables;
 mod verbatim;
 mod write;
 mod writer;
@@ -46,15 +48,15 @@ impl Store {
         let (commits, queue) = mpsc::unbounded_channel();
         let (report, health) = watch::channel(Ok(()));
         let store = Self { ids, db: db.reader.clone(), commits, health };
-        actix::spawn(Writer { db, queue, health: report }.run());
+        Writer::start(db, queue, report)?;
         Ok(store)
     }
 
-    /// Returns once all the writes are on disk. After an error they are either all there or all absent.
-    pub async fn commit(&self, writes: Vec<Write>) -> Result<(), Error> {
+    /// Starts at once, and ends when all the writes are on disk. After an error they are all there or all absent.
+    pub fn commit(&self, writes: Vec<Write>) -> impl Future<Output = Result<(), Error>> + use<> {
         let (done, result) = oneshot::channel();
         _ = self.commits.send(Commit { writes, done });
-        result.await.unwrap_or_else(|_| Err(Error::interrupted()))
+        async { result.await.unwrap_or_else(|_| Err(Error::interrupted())) }
     }
 
     /// For a tree that another node may have written: its next messages and tasks sort after all that it has.

@@ -1,19 +1,22 @@
 //! Writes as data, and how any number of them become a few statements.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use entity::session::Grants;
 use entity::{
-    DeliveryStatus, PermissionLevel, SessionId, SessionType, Status, TaskId, agent, execution, file_change, message,
-    prompt, receipt, session,
+    DeliveryStatus, PermissionLevel, SessionId, SessionType, TaskId, agent, execution, file_change, message, prompt,
+    receipt, session,
 };
-use sea_orm::sea_query::{Expr, OnConflict};
+use sea_orm::sea_query::Expr;
 use sea_orm::{
-    ColumnTrait, Condition, ConnectionTrait, DbErr, EntityTrait, IntoActiveModel, QueryFilter, QuerySelect, QueryTrait,
+    ColumnTrait, Condition, ConnectionTrait, DbBackend, DbErr, EntityTrait, QueryFilter, QuerySelect, QueryTrait,
+    Statement, StatementBuilder,
 };
 use serde::{Deserialize, Serialize};
 
 use super::ids;
+use super::tables::Table;
 
 /// Keeps a statement below both databases' limits on parameters.
 pub(super) const ROWS_PER_STATEMENT: usize = 500;
@@ -43,8 +46,14 @@ pub(crate) struct Policy {
     pub executor: Option<String>,
 }
 
-/// Applies the writes as if one after the other, keeping only the last version of each row.
-pub(super) async fn apply(db: &impl ConnectionTrait, writes: impl Iterator<Item = &Write>) -> Result<(), DbErr> {
+/// What takes the statements that writes become.
+pub(super) trait Script {
+    fn put<T: Table>(&mut self, rows: &[&T::Model]) -> Result<(), DbErr>;
+    fn run(&mut self, statement: &impl StatementBuilder) -> Result<(), DbErr>;
+}
+
+/// Plays the writes as if one after the other, keeping only the last version of each row.
+pub(super) fn play<'a>(writes: impl Iterator<Item = &'a Write>, script: &mut impl Script) -> Result<(), DbErr> {
     let (mut sessions, mut messages, mut executions) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
     let (mut agents, mut changes, mut receipts, mut prompts) = (BTreeMap::new(), vec![], vec![], BTreeMap::new());
     let (mut delivered, mut policies, mut deleted, mut forget) = (vec![], vec![], vec![], vec![]);
@@ -52,95 +61,58 @@ pub(super) async fn apply(db: &impl ConnectionTrait, writes: impl Iterator<Item 
         match write {
             Write::Session(row) => _ = sessions.insert(row.id, &**row),
             Write::Message(row) => _ = messages.insert(row.id, &**row),
-            Write::Execution(row) => _ = executions.insert(row.id, &**row),
+            Write::Execution(row) => _ = executions.insert(row.id, Cow::Borrowed(&**row)),
             Write::Prompt(row) => _ = prompts.insert(&row.request_id, row),
             Write::Agent(row) => _ = agents.insert(row.session_id, row),
             Write::FileChange(row) => changes.push(row),
             Write::Receipt(row) => receipts.push(row),
-            Write::Delivered(task) => delivered.push(*task),
+            Write::Delivered(task) => match executions.get_mut(task) {
+                Some(row) => row.to_mut().delivery_status = DeliveryStatus::Delivered,
+                None => delivered.push(*task),
+            },
             Write::Policy(root, policy) => policies.push((*root, policy)),
             Write::DeleteTree(root) => deleted.push(*root),
             Write::ForgetAttempts(roots) => forget.extend(roots.iter().copied()),
         }
     }
 
-    put::<session::Entity>(db, sessions.into_values().collect(), Some(session_changes)).await?;
-    put::<message::Entity>(db, messages.into_values().collect(), Some(message_changes)).await?;
-    put::<execution::Entity>(db, executions.into_values().collect(), Some(execution_changes)).await?;
-    put::<prompt::Entity>(db, prompts.into_values().collect(), Some(prompt_changes)).await?;
-    put::<agent::Entity>(db, agents.into_values().collect(), Some(agent_changes)).await?;
-    put::<file_change::Entity>(db, changes, None).await?;
-    put::<receipt::Entity>(db, receipts, None).await?;
-    for tasks in delivered.chunks(ROWS_PER_STATEMENT) {
-        execution::Entity::update_many()
-            .col_expr(execution::Column::DeliveryStatus, Expr::value(DeliveryStatus::Delivered))
-            .filter(execution::Column::Id.is_in(tasks.iter().copied()))
-            .exec(db)
-            .await?;
-    }
-    for (root, policy) in policies {
-        set_policy(db, root, policy).await?;
-    }
-    for root in deleted {
-        delete_tree(db, root).await?;
-    }
-    for roots in forget.chunks(ROWS_PER_STATEMENT) {
-        use session::Column as C;
-        let children = Condition::all()
-            .add(C::ParentSessionId.is_in(roots.to_vec()))
-            .add(C::SessionType.eq(SessionType::Subagent));
-        let members = Condition::any().add(C::Id.is_in(roots.to_vec())).add(children);
-        let reset = session::Entity::update_many().col_expr(C::Attempts, Expr::value(0));
-        reset.filter(C::Run.is_not_null()).filter(members).exec(db).await?;
+    script.put::<session::Entity>(&Vec::from_iter(sessions.into_values()))?;
+    script.put::<message::Entity>(&Vec::from_iter(messages.into_values()))?;
+    script.put::<execution::Entity>(&Vec::from_iter(executions.values().map(Cow::as_ref)))?;
+    script.put::<prompt::Entity>(&Vec::from_iter(prompts.into_values()))?;
+    script.put::<agent::Entity>(&Vec::from_iter(agents.into_values()))?;
+    script.put::<file_change::Entity>(&changes)?;
+    script.put::<receipt::Entity>(&receipts)?;
+    delivered.chunks(ROWS_PER_STATEMENT).try_for_each(|tasks| mark_delivered(tasks, script))?;
+    policies.into_iter().try_for_each(|(root, policy)| set_policy(root, policy, script))?;
+    deleted.into_iter().try_for_each(|root| delete_tree(root, script))?;
+    forget.chunks(ROWS_PER_STATEMENT).try_for_each(|roots| forget_attempts(roots, script))
+}
+
+/// Applies the writes through sea-orm, where each statement is a round trip and so takes many rows.
+pub(super) async fn apply(db: &impl ConnectionTrait, writes: impl Iterator<Item = &Write>) -> Result<(), DbErr> {
+    let mut script = Batched { backend: db.get_database_backend(), statements: Vec::new() };
+    play(writes, &mut script)?;
+    for statement in script.statements {
+        db.execute_raw(statement).await?;
     }
     Ok(())
 }
 
-async fn put<E>(
-    db: &impl ConnectionTrait,
-    rows: Vec<&E::Model>,
-    changes: Option<fn() -> OnConflict>,
-) -> Result<(), DbErr>
-where
-    E: EntityTrait<Model: IntoActiveModel<E::ActiveModel>>,
-{
-    for rows in rows.chunks(ROWS_PER_STATEMENT) {
-        let mut insert = E::insert_many(rows.iter().map(|&row| row.clone().into_active_model())).into_query();
-        if let Some(changes) = changes {
-            insert.on_conflict(changes());
-        }
-        db.execute(&insert).await?;
+struct Batched {
+    backend: DbBackend,
+    statements: Vec<Statement>,
+}
+
+impl Script for Batched {
+    fn put<T: Table>(&mut self, rows: &[&T::Model]) -> Result<(), DbErr> {
+        rows.chunks(ROWS_PER_STATEMENT).try_for_each(|rows| self.run(&T::upsert(rows)))
     }
-    Ok(())
-}
 
-fn session_changes() -> OnConflict {
-    use session::Column::*;
-    OnConflict::column(Id).update_columns([Title, Model, Phase, Run, Attempts, Usage, UpdatedAt]).to_owned()
-}
-
-fn message_changes() -> OnConflict {
-    OnConflict::column(message::Column::Id).update_column(message::Column::Position).to_owned()
-}
-
-fn agent_changes() -> OnConflict {
-    OnConflict::column(agent::Column::SessionId).update_column(agent::Column::Definition).to_owned()
-}
-
-fn prompt_changes() -> OnConflict {
-    use prompt::Column::*;
-    OnConflict::column(RequestId).update_columns([Answer, Open]).to_owned()
-}
-
-fn execution_changes() -> OnConflict {
-    use execution::Column as C;
-    OnConflict::column(C::Id)
-        .update_columns([C::Status, C::EndReason, C::DeliveryStatus, C::Result, C::Error, C::FileChanges, C::Branch])
-        .update_columns([C::CompletedAt, C::FinalMessageId, C::TotalRounds, C::TotalToolCalls])
-        .update_columns([C::TotalPromptTokens, C::TotalCompletionTokens, C::TotalCachedTokens, C::TotalCostNanos])
-        // Final is final, whatever a caller sends.
-        .action_and_where(C::Status.eq(Status::Running))
-        .to_owned()
+    fn run(&mut self, statement: &impl StatementBuilder) -> Result<(), DbErr> {
+        self.statements.push(self.backend.build(statement));
+        Ok(())
+    }
 }
 
 /// A parent and its children. Its side tasks are trees of their own.
@@ -150,35 +122,43 @@ pub(super) fn in_tree(root: SessionId) -> Condition {
     Condition::any().add(C::Id.eq(root)).add(children)
 }
 
-async fn set_policy(db: &impl ConnectionTrait, root: SessionId, policy: &Policy) -> Result<(), DbErr> {
-    use session::Column as C;
-    let level = session::Entity::update_many().col_expr(C::PermissionLevel, Expr::value(policy.level));
-    level.filter(in_tree(root)).exec(db).await?;
-    session::Entity::update_many()
-        .col_expr(C::Grants, Expr::value(policy.grants.clone()))
-        .col_expr(C::Executor, Expr::value(policy.executor.clone()))
-        .filter(C::Id.eq(root))
-        .exec(db)
-        .await?;
-    Ok(())
+fn mark_delivered(tasks: &[TaskId], script: &mut impl Script) -> Result<(), DbErr> {
+    use execution::Column as C;
+    let update = execution::Entity::update_many().col_expr(C::DeliveryStatus, Expr::value(DeliveryStatus::Delivered));
+    script.run(update.filter(C::Id.is_in(tasks.iter().copied())).as_query())
 }
 
-async fn delete_tree(db: &impl ConnectionTrait, root: SessionId) -> Result<(), DbErr> {
-    async fn clear<E: EntityTrait>(
-        db: &impl ConnectionTrait,
-        session: E::Column,
-        root: SessionId,
-    ) -> Result<(), DbErr> {
+fn set_policy(root: SessionId, policy: &Policy, script: &mut impl Script) -> Result<(), DbErr> {
+    use session::Column as C;
+    let level = session::Entity::update_many().col_expr(C::PermissionLevel, Expr::value(policy.level));
+    script.run(level.filter(in_tree(root)).as_query())?;
+    let rest = session::Entity::update_many()
+        .col_expr(C::Grants, Expr::value(policy.grants.clone()))
+        .col_expr(C::Executor, Expr::value(policy.executor.clone()));
+    script.run(rest.filter(C::Id.eq(root)).as_query())
+}
+
+fn forget_attempts(roots: &[SessionId], script: &mut impl Script) -> Result<(), DbErr> {
+    use session::Column as C;
+    let children =
+        Condition::all().add(C::ParentSessionId.is_in(roots.to_vec())).add(C::SessionType.eq(SessionType::Subagent));
+    let members = Condition::any().add(C::Id.is_in(roots.to_vec())).add(children);
+    let reset = session::Entity::update_many().col_expr(C::Attempts, Expr::value(0));
+    script.run(reset.filter(C::Run.is_not_null()).filter(members).as_query())
+}
+
+fn delete_tree(root: SessionId, script: &mut impl Script) -> Result<(), DbErr> {
+    fn clear<E: EntityTrait>(session: E::Column, root: SessionId, script: &mut impl Script) -> Result<(), DbErr> {
         let members = session::Entity::find().select_only().column(session::Column::Id).filter(in_tree(root));
-        E::delete_many().filter(session.in_subquery(members.into_query())).exec(db).await.map(drop)
+        script.run(E::delete_many().filter(session.in_subquery(members.into_query())).as_query())
     }
 
-    ids::keep_floors(db).await?;
-    clear::<message::Entity>(db, message::Column::SessionId, root).await?;
-    clear::<file_change::Entity>(db, file_change::Column::SessionId, root).await?;
-    clear::<prompt::Entity>(db, prompt::Column::SessionId, root).await?;
-    clear::<receipt::Entity>(db, receipt::Column::SessionId, root).await?;
-    clear::<agent::Entity>(db, agent::Column::SessionId, root).await?;
-    clear::<execution::Entity>(db, execution::Column::ParentSessionId, root).await?;
-    clear::<session::Entity>(db, session::Column::Id, root).await
+    ids::keep_floors().try_for_each(|statement| script.run(&statement))?;
+    clear::<message::Entity>(message::Column::SessionId, root, script)?;
+    clear::<file_change::Entity>(file_change::Column::SessionId, root, script)?;
+    clear::<prompt::Entity>(prompt::Column::SessionId, root, script)?;
+    clear::<receipt::Entity>(receipt::Column::SessionId, root, script)?;
+    clear::<agent::Entity>(agent::Column::SessionId, root, script)?;
+    clear::<execution::Entity>(execution::Column::ParentSessionId, root, script)?;
+    clear::<session::Entity>(session::Column::Id, root, script)
 }

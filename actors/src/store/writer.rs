@@ -6,6 +6,7 @@ use entity::{SessionId, receipt};
 use sea_orm::{DbErr, EntityTrait, IntoActiveModel};
 use tokio::sync::{mpsc, oneshot, watch};
 
+use super::sqlite::Sqlite;
 use super::{Database, Write, write};
 use crate::Error;
 
@@ -20,21 +21,48 @@ pub(super) struct Commit {
     pub done: oneshot::Sender<Result<(), Error>>,
 }
 
-enum Failed {
+pub(super) enum Failed {
     RolledBack(DbErr),
     /// The commit itself failed, so the writes may or may not be stored, and must not be tried again.
     Uncertain(DbErr),
 }
 
 pub(super) struct Writer {
-    pub db: Database,
+    db: Database,
+    sqlite: Option<Sqlite>,
     /// One commit per tree at most, since a journal awaits each before the next.
-    pub queue: mpsc::UnboundedReceiver<Commit>,
-    pub health: watch::Sender<Result<(), Error>>,
+    queue: mpsc::UnboundedReceiver<Commit>,
+    health: watch::Sender<Result<(), Error>>,
+    #[cfg(test)]
+    line: crate::tests::lost_acknowledgements::Line,
 }
 
 impl Writer {
-    pub async fn run(mut self) {
+    pub fn start(
+        db: Database,
+        queue: mpsc::UnboundedReceiver<Commit>,
+        health: watch::Sender<Result<(), Error>>,
+    ) -> Result<(), Error> {
+        let writer = Self {
+            sqlite: db.connect_to_file()?,
+            db,
+            queue,
+            health,
+            #[cfg(test)]
+            line: Default::default(),
+        };
+        if writer.sqlite.is_none() {
+            actix::spawn(writer.run());
+        } else {
+            let runtime = tokio::runtime::Handle::current();
+            let started =
+                std::thread::Builder::new().name("writer".into()).spawn(move || runtime.block_on(writer.run()));
+            started.map_err(|error| Error::Unavailable(format!("The store's thread cannot start: {error}")))?;
+        }
+        Ok(())
+    }
+
+    async fn run(mut self) {
         let mut batch = Vec::new();
         while self.queue.recv_many(&mut batch, COMMITS_PER_TRANSACTION).await > 0 {
             let Err(failed) = self.transact(&batch).await else {
@@ -57,18 +85,22 @@ impl Writer {
         }
     }
 
-    async fn transact(&self, commits: &[Commit]) -> Result<(), Failed> {
-        let transaction = self.db.begin().await.map_err(Failed::RolledBack)?;
+    async fn transact(&mut self, commits: &[Commit]) -> Result<(), Failed> {
         let writes = commits.iter().flat_map(|commit| &commit.writes);
-        write::apply(&transaction, writes).await.map_err(Failed::RolledBack)?;
-        let committed = transaction.commit().await;
+        if let Some(sqlite) = &mut self.sqlite {
+            sqlite.transact(writes).await?;
+        } else {
+            let transaction = self.db.begin().await.map_err(Failed::RolledBack)?;
+            write::apply(&transaction, writes).await.map_err(Failed::RolledBack)?;
+            transaction.commit().await.map_err(Failed::Uncertain)?;
+        }
         #[cfg(test)]
-        let committed = committed.and_then(|()| crate::tests::lost_acknowledgements::acknowledge());
-        committed.map_err(Failed::Uncertain)
+        self.line.acknowledge().map_err(Failed::Uncertain)?;
+        Ok(())
     }
 
     /// Storage works, so some write was bad. Only its own commit fails.
-    async fn commit_singly(&self, commits: impl Iterator<Item = Commit>) {
+    async fn commit_singly(&mut self, commits: impl Iterator<Item = Commit>) {
         for commit in commits {
             let result = self.transact(std::slice::from_ref(&commit)).await;
             _ = commit.done.send(result.map_err(|(Failed::RolledBack(cause) | Failed::Uncertain(cause))| cause.into()));

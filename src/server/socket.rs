@@ -55,7 +55,7 @@ pub async fn upgrade(state: Data<State>, request: HttpRequest, payload: Payload)
     let revoked = state.revocations.watch(token);
     let intake = Rc::new(Intake::default());
     let (queue, queued) = mpsc::unbounded_channel();
-    let frames = Rc::new(RefCell::new(frames));
+    let frames = Rc::new(RefCell::new(frames.gathering_deltas()));
     let (carried_out, open) = (intake.clone().carry_out(queued, connection, revoked.clone()), frames.clone());
     // Dropping `Frames` ends the connection, which must outlast a result that an executor sent just before leaving.
     actix::spawn(carried_out.map(move |()| drop(open)));

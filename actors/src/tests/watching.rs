@@ -1,8 +1,11 @@
 //! Snapshots, pages and subscribers.
 
+use std::future::ready;
+use std::time::Duration;
+
 use entity::message::ToolCall;
 use futures::StreamExt;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::rig::{test, test_with};
 use crate::llm::Chunk;
@@ -25,6 +28,44 @@ fn a_subscriber_that_stalls_or_leaves_affects_no_other() {
         turn.finish(".");
         steady.until_phase("COMPLETED", parent.id).await;
         assert_eq!(stalled.frames.next().await, Some(Err(Closed::Behind)));
+    });
+}
+
+#[test]
+fn a_burst_of_deltas_goes_out_at_the_end_of_its_beat_or_with_the_next_other_event() {
+    test(async |rig| {
+        let (parent, turn) = rig.parent("parent", json!({})).await;
+        let [mut prompt, mut gathering] = [(); 2].map(|()| rig.socket(ClientKind::Browser));
+        prompt.subscribe(parent.id).await;
+        gathering.subscribe(parent.id).await;
+        let (forward, mut received) = tokio::sync::mpsc::unbounded_channel();
+        let frames = gathering.frames.gathering_deltas();
+        actix::spawn(frames.for_each(move |frame| ready(_ = forward.send(frame.unwrap()))));
+        let mut say = async |words: &[&str]| {
+            for word in words {
+                turn.say(word);
+                prompt.until("content_delta", parent.id).await;
+                parent.settle().await;
+            }
+        };
+        let mut deltas = async |count| {
+            let mut text = String::new();
+            for _ in 0..count {
+                let frame: Value = serde_json::from_str(&received.recv().await.unwrap()).unwrap();
+                text += frame["data"]["delta"].as_str().unwrap_or("|");
+            }
+            (text, received.is_empty())
+        };
+
+        say(&["a", "b", "c", "d", "e"]).await;
+        assert_eq!(deltas(3).await, ("abc".into(), true));
+        rig.pass(Duration::from_millis(6)).await;
+        assert_eq!(deltas(2).await, ("de".into(), true));
+
+        say(&["f", "g", "h", "i"]).await;
+        assert_eq!(deltas(3).await, ("fgh".into(), true));
+        turn.request_call("shell", &json!({}));
+        assert_eq!(deltas(2).await, ("i|".into(), true));
     });
 }
 

@@ -4,17 +4,24 @@ use std::collections::VecDeque;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use bytestring::ByteString;
 use entity::UserId;
 use futures::Stream;
 use futures::task::AtomicWaker;
 use parking_lot::Mutex;
+use tokio::time::{Instant, Sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::Hub;
 use super::relay::{Relay, Relayed, Remote};
+use crate::wire::Event;
+
+/// Well under one frame of a screen.
+const BEAT: Duration = Duration::from_millis(5);
+const PROMPT_DELTAS_PER_BEAT: usize = 3;
 
 /// Why the server dropped a connection. The client catches up from a snapshot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +50,9 @@ struct Queue {
     frames: VecDeque<ByteString>,
     bytes: usize,
     closing: Option<Closed>,
+    deltas_this_beat: usize,
+    /// The reader will come by itself at the end of the beat, so a delta need not wake it.
+    is_gathering: bool,
 }
 
 impl Watcher {
@@ -75,9 +85,14 @@ impl Watcher {
             drop(queue);
             return self.close(Closed::Behind);
         }
+        let is_delta = Event::is_delta(&frame);
+        queue.deltas_this_beat += usize::from(is_delta);
         queue.frames.push_back(frame);
+        let can_wait = is_delta && queue.is_gathering && queue.bytes < self.limit / 8;
         drop(queue);
-        self.reader.wake();
+        if !can_wait {
+            self.reader.wake();
+        }
     }
 
     pub fn close(&self, why: Closed) {
@@ -105,32 +120,58 @@ pub struct Frames {
     watcher: Arc<Watcher>,
     hub: Arc<Hub>,
     ended: bool,
+    beat: Option<Beat>,
 }
 
 impl Frames {
     pub(super) fn new(watcher: Arc<Watcher>, hub: Arc<Hub>) -> Self {
-        Self { watcher, hub, ended: false }
+        Self { watcher, hub, ended: false, beat: None }
+    }
+
+    /// Lets deltas that come thick and fast wait up to 5 ms for each other, since waking a socket costs more than
+    /// making a frame. Any other frame goes at once, with those before it.
+    pub fn gathering_deltas(mut self) -> Self {
+        self.beat = Some(Beat { ends: Instant::now(), timer: None });
+        self
+    }
+}
+
+struct Beat {
+    ends: Instant,
+    timer: Option<Pin<Box<Sleep>>>,
+}
+
+impl Beat {
+    /// Whether the rest of this beat's deltas can wait for its end, which then wakes the reader.
+    fn gathers(&mut self, deltas: &mut usize, context: &mut Context<'_>) -> bool {
+        let now = Instant::now();
+        if now >= self.ends {
+            (self.ends, self.timer, *deltas) = (now + BEAT, None, 0);
+        }
+        *deltas >= PROMPT_DELTAS_PER_BEAT
+            && self.timer.get_or_insert_with(|| Box::pin(sleep_until(self.ends))).as_mut().poll(context).is_pending()
     }
 }
 
 impl Stream for Frames {
     type Item = Result<ByteString, Closed>;
 
-    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        if self.ended {
+    fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        let Self { watcher, ended, beat, .. } = self.get_mut();
+        if *ended {
             return Poll::Ready(None);
         }
-        let mut queue = self.watcher.queue.lock();
+        let mut queue = watcher.queue.lock();
         if let Some(frame) = queue.frames.pop_front() {
-            queue.bytes -= self.watcher.weight(&frame);
+            queue.bytes -= watcher.weight(&frame);
             return Poll::Ready(Some(Ok(frame)));
         }
         let Some(why) = queue.closing else {
-            self.watcher.reader.register(context.waker());
+            queue.is_gathering = beat.as_mut().is_some_and(|beat| beat.gathers(&mut queue.deltas_this_beat, context));
+            watcher.reader.register(context.waker());
             return Poll::Pending;
         };
-        drop(queue);
-        self.ended = true;
+        *ended = true;
         Poll::Ready(Some(Err(why)))
     }
 }

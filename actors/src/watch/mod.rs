@@ -126,9 +126,7 @@ impl Hub {
     /// Sends to a session's watchers. The frame is made only if there are any.
     pub fn publish(&self, root: SessionId, session: SessionId, frame: impl FnOnce() -> ByteString) {
         let (lists, frame) = (self.0.read(), LazyCell::new(frame));
-        if lists.audiences.contains_key(&session) {
-            lists.publish(session, &frame);
-        }
+        lists.audiences.get(&session).into_iter().flatten().for_each(|watcher| watcher.send(frame.clone()));
         lists.relay(Some(root), || Relayed::Publish { session, frame: frame.to_string() });
     }
 

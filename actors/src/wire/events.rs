@@ -221,6 +221,11 @@ pub struct ToolExecute {
 }
 
 impl Event {
+    /// Whether a frame is one of those that come by the thousand.
+    pub(crate) fn is_delta(frame: &str) -> bool {
+        frame.starts_with(r#"{"type":"content_delta""#) || frame.starts_with(r#"{"type":"thinking_delta""#)
+    }
+
     /// The frame as it is sent, made once for all its watchers.
     pub(crate) fn frame(&self, session: Option<SessionId>, run: Option<&str>) -> ByteString {
         // This runs for every delta, so the two extra fields are written into the text and no tree of values is built.

@@ -35,7 +35,7 @@ impl Llm {
             Api::Anthropic => attempt::<Anthropic>,
             Api::Demo => return Ok(demo::complete(request)),
         };
-        Ok(attempt(self.client(&model.url)?, model, request))
+        attempt(&self.client(&model.url)?, model, &request)
     }
 
     fn client(&mut self, url: &str) -> Result<Client, Failure> {

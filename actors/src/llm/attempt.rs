@@ -22,19 +22,22 @@ const DRAIN: Duration = Duration::from_secs(1);
 
 type Incoming = BoxStream<'static, reqwest::Result<Bytes>>;
 
-pub(super) fn attempt<F: Format>(client: Client, model: Arc<Model>, request: Arc<Request>) -> Chunks {
+/// Writes the request at once, and sends it when the stream is first polled.
+pub(super) fn attempt<F: Format>(client: &Client, model: Arc<Model>, request: &Request) -> Result<Chunks, Failure> {
+    let url = url::<F>(&model)?;
+    let (origin, headers) = (url.origin().ascii_serialization(), headers::<F>(&model, &url)?);
+    let sending = client.post(url).headers(headers).body(Body::of::<F>(&model, request)).send();
     // Boxed, so that its memory is freed while the reply streams.
-    let opening = Box::pin(open::<F>(client, model.clone(), request));
-    opening.try_flatten_stream().map_err(move |failure| failure.fit_to_show(&model)).boxed()
+    let opening = Box::pin(open(sending, origin, Reader::<F>::new(&model, request)));
+    Ok(opening.try_flatten_stream().map_err(move |failure| failure.fit_to_show(&model)).boxed())
 }
 
-async fn open<F: Format>(client: Client, model: Arc<Model>, request: Arc<Request>) -> Result<Chunks, Failure> {
-    let url = url::<F>(&model)?;
-    let (origin, headers) = (url.origin(), headers::<F>(&model, &url)?);
-    let sending = client.post(url).headers(headers).body(Body::of::<F>(&model, &request)).send();
-    let reader = Reader::<F>::new(&model, &request);
-    drop(request);
-    let unreached = |error| Failure::transport(&format!("No reply from {}", origin.ascii_serialization()), error);
+async fn open<F: Format>(
+    sending: impl Future<Output = reqwest::Result<Response>>,
+    origin: String,
+    reader: Reader<F>,
+) -> Result<Chunks, Failure> {
+    let unreached = |error| Failure::transport(&format!("No reply from {origin}"), error);
     let response = sending.await.map_err(unreached)?;
     if !response.status().is_success() {
         return Err(refusal(response).await);

@@ -1,10 +1,13 @@
 //! Splits a response's bytes into server-sent events, and keeps whatever is not one.
 
 use std::convert::Infallible;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
 
 use bytes::Bytes;
-use futures::channel::mpsc::{self, UnboundedReceiver, UnboundedSender};
-use futures::{FutureExt, StreamExt};
+use futures::{FutureExt, Stream, StreamExt};
+use parking_lot::Mutex;
 use sse_stream::{Sse, SseByteStream};
 
 use super::Failure;
@@ -15,13 +18,22 @@ pub(super) const MAX_EVENT_BYTES: usize = 8 << 20;
 const MAX_STREAM_BYTES: usize = 256 << 20;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
-type Input = Result<Bytes, Infallible>;
+/// The parser owns its input, so it is fed through this, which it has emptied by the time it has no more events.
+#[derive(Clone, Default)]
+struct Hatch(Arc<Mutex<Option<Bytes>>>);
+
+impl Stream for Hatch {
+    type Item = Result<Bytes, Infallible>;
+
+    fn poll_next(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        self.0.lock().take().map_or(Poll::Pending, |bytes| Poll::Ready(Some(Ok(bytes))))
+    }
+}
 
 /// Takes bytes and gives events. The content type is not asked, since servers get it wrong both ways.
 pub(super) struct Events {
-    // The parser owns its input, so it is fed through a channel, which is emptied before each `push`.
-    input: UnboundedSender<Input>,
-    parser: SseByteStream<UnboundedReceiver<Input>>,
+    input: Hatch,
+    parser: SseByteStream<Hatch>,
     /// What the parser has yet to be fed, so that a stray line after a stream's last event is never seen.
     unread: Bytes,
     stray: Stray,
@@ -31,8 +43,8 @@ pub(super) struct Events {
 
 impl Events {
     pub fn new() -> Self {
-        let (input, output) = mpsc::unbounded();
-        let parser = SseByteStream::new(output);
+        let input = Hatch::default();
+        let parser = SseByteStream::new(input.clone());
         Self { input, parser, unread: Bytes::new(), stray: Stray::default(), since_event: 0, in_all: 0 }
     }
 
@@ -46,8 +58,7 @@ impl Events {
     fn feed(&mut self) {
         let length = self.stray.scan(&self.unread);
         let rest = if length < self.unread.len() { self.unread.split_off(length) } else { Bytes::new() };
-        // The parser holds the receiver for as long as `self` lives.
-        let _ = self.input.unbounded_send(Ok(std::mem::replace(&mut self.unread, rest)));
+        *self.input.0.lock() = Some(std::mem::replace(&mut self.unread, rest));
     }
 
     /// The next event among the bytes pushed so far.
@@ -96,16 +107,18 @@ impl Stray {
     /// Returns how far it has got. It stops before a stray line, unless that is the first.
     fn scan(&mut self, bytes: &[u8]) -> usize {
         const STARTS: [&[u8]; 7] = [b"data:", b"\n", b"\r", b"event:", b":", b"id:", b"retry:"];
+        let is_field = |line: &[u8]| STARTS.iter().any(|start| line.starts_with(start));
         let is_line_end = |byte: &u8| matches!(byte, b'\n' | b'\r');
         let mut scanned = 0;
         for piece in bytes.split_inclusive(is_line_end) {
+            self.in_field |= self.text.len() == self.line_start && is_field(piece);
             if !self.in_field {
                 // Only the head is copied until the line proves stray, so that a large event leaves no large buffer.
                 let (head, rest) = piece.split_at(piece.len().min(16));
                 self.text.extend_from_slice(head);
                 let line = &self.text[self.line_start..];
                 let line = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line);
-                self.in_field = STARTS.iter().any(|start| line.starts_with(start));
+                self.in_field = is_field(line);
                 if self.in_field {
                     self.text.truncate(self.line_start);
                 } else if scanned > 0 {

@@ -56,6 +56,7 @@ impl<'a> Body<'a> {
             body.append(name, value);
         }
         body.bytes.push(b'}');
+        body.bytes.shrink_to_fit();
         body.bytes
     }
 

@@ -30,7 +30,7 @@ pub(crate) use actor::Llm;
 pub use model::{Api, MaxTokensField, Model, Models, Prices};
 pub(crate) use replay::is_bound_to_prefix;
 
-/// Asks for one attempt at a reply. Nothing happens until the stream is polled, and dropping it closes the connection.
+/// Asks for one attempt at a reply. Nothing is sent until the stream is polled, and dropping it closes the connection.
 #[derive(actix::Message)]
 #[rtype(result = "Chunks")]
 pub(crate) struct Complete(pub Arc<Request>);

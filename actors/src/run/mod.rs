@@ -20,14 +20,12 @@ use crate::executors::Seat;
 use crate::llm::{Chunk, Complete, Request};
 use crate::mcp::Connections;
 use crate::services::Services;
-use crate::session::{Heard, Hold, Journal, RunId, Stimulus, Tree};
+use crate::session::{Cue, Heard, Hold, Journal, RunId, Stimulus, Tree};
 use crate::tools;
 use crate::wire::Retry;
 use crate::{Job, Output};
 
 /// `index` is a call's place in its reply.
-#[derive(actix::Message)]
-#[rtype(result = "()")]
 pub(crate) enum Order {
     Ask(Arc<Request>),
     Work {
@@ -51,6 +49,11 @@ pub(crate) enum Order {
     Commit(Box<Worktree>, String),
     Stop,
 }
+
+/// An order. A model call comes ahead of its commit, so that its request is ready to go on the cue.
+#[derive(actix::Message)]
+#[rtype(result = "()")]
+pub(crate) struct OnCue(pub Order, pub Option<Cue>);
 
 /// A stop that comes before any commit. If it can be acknowledged at once, it all fits one transaction.
 #[derive(actix::Message)]
@@ -107,7 +110,7 @@ impl RunSetting {
 
     fn finished(&self, index: usize, mut output: Output) {
         if output.is_error && self.stop.is_cancelled() {
-            output.text = format!("{}\n{}", tools::INTERRUPTED, output.text);
+            output.text = tools::marked_as_interrupted(&output.text);
         }
         self.report(Report::Finished { index, output });
     }
@@ -143,10 +146,10 @@ impl Actor for Run {
     type Context = Context<Self>;
 }
 
-impl Handler<Order> for Run {
+impl Handler<OnCue> for Run {
     type Result = ();
 
-    fn handle(&mut self, order: Order, context: &mut Context<Self>) {
+    fn handle(&mut self, OnCue(order, cue): OnCue, context: &mut Context<Self>) {
         let run = self.setting.clone();
         let asks_model = matches!(order, Order::Ask(_));
         let work = match order {
@@ -158,7 +161,7 @@ impl Handler<Order> for Run {
             // An interrupt has overtaken this order while it waited for its commit.
             _ if run.stop.is_cancelled() => return,
             Order::Ask(request) => {
-                async move { _ = run.stop.run_until_cancelled(model::call(&run, request)).await }.boxed_local()
+                async move { _ = run.stop.run_until_cancelled(model::call(&run, request, cue)).await }.boxed_local()
             }
             Order::Work { index, job, worktree } => async move {
                 run.finished(index, run.services.toolbox.run_in(job, worktree.as_deref(), run.stop.clone()).await)

@@ -1,19 +1,21 @@
 //! One model call, with its turn in the queue, its limits and its retries.
 
+use std::pin::pin;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use entity::Usage;
 use entity::message::Replay;
 use futures::StreamExt;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep};
 use tracing::Span;
 
 use super::{Report, RunSetting};
 use crate::limits::seconds;
-use crate::llm::{Chunk, Complete, Failure, FailureKind, Request};
+use crate::llm::{Chunk, Chunks, Complete, Failure, FailureKind, Request};
 use crate::metrics::Counted;
 use crate::services::Services;
+use crate::session::Cue;
 use crate::wire::Retry;
 use crate::{Limits, spans};
 
@@ -22,9 +24,9 @@ const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 /// A provider that asks for longer is not waited for.
 const LONGEST_WAIT: Duration = Duration::from_secs(3_600);
 
-pub(super) async fn call(run: &RunSetting, request: Arc<Request>) {
+pub(super) async fn call(run: &RunSetting, request: Arc<Request>, mut cue: Option<Cue>) {
     for attempt in 1.. {
-        let Err(Failure { kind, message }) = attempt_reply(run, &request).await else { return };
+        let Err(Failure { kind, message }) = attempt_reply(run, &request, cue.take()).await else { return };
         let fail = |error| run.report(Report::Failed { error, overflow: kind == FailureKind::Overflow });
         let delay = match kind {
             FailureKind::Passing { retry_after } if attempt < ATTEMPTS => {
@@ -42,16 +44,21 @@ pub(super) async fn call(run: &RunSetting, request: Arc<Request>) {
 }
 
 /// One attempt. It holds a slot only while it lasts, so backing off costs none.
-async fn attempt_reply(run: &RunSetting, request: &Arc<Request>) -> Result<(), Failure> {
+async fn attempt_reply(run: &RunSetting, request: &Arc<Request>, cue: Option<Cue>) -> Result<(), Failure> {
     let Services { slots, models, metrics, .. } = &*run.services;
     let _slot = slots.acquire(run.tree.user).await;
+    let chunks = run.llm.send(Complete(request.clone())).await;
+    if let Some(cue) = cue {
+        cue.given().await;
+    }
+    let chunks = chunks.map_err(|_| passing("The model client is gone.".into()))?;
     // The budget may have been spent while this call waited for its turn, or for a retry.
     run.tree.check_budget().map_err(|message| Failure { kind: FailureKind::Final, message })?;
     let (_open, began) = (Counted::new(&metrics.model_calls), Instant::now());
     let model = models.find(&request.model);
     let span = model.map_or_else(Span::none, |model| spans::model_call(&run.span, model));
 
-    let ended = stream(run, request).await.map(|(usage, replay)| {
+    let ended = stream(run, chunks).await.map(|(usage, replay)| {
         let cost = model.and_then(|model| model.prices).map_or(0.0, |prices| prices.cost(usage));
         (Usage { cost_nanos: (cost * 1e9).round() as i64, ..usage }, replay)
     });
@@ -63,14 +70,20 @@ async fn attempt_reply(run: &RunSetting, request: &Arc<Request>) -> Result<(), F
 }
 
 /// Reports each chunk but the last, which it returns once the connection is closed.
-async fn stream(run: &RunSetting, request: &Arc<Request>) -> Result<(Usage, Option<Replay>), Failure> {
+async fn stream(run: &RunSetting, mut chunks: Chunks) -> Result<(Usage, Option<Replay>), Failure> {
     let limits = &run.services.limits;
-    let mut chunks =
-        run.llm.send(Complete(request.clone())).await.map_err(|_| passing("The model client is gone.".into()))?;
     let (idle, mut size) = (seconds(limits.model_idle_secs), Size::default());
+    // One timer that is put off, which costs far less than a new one for each chunk.
+    let mut silence = pin!(sleep(idle));
     loop {
-        let silent = |_| passing(format!("The model was silent for {} s (model_idle_secs).", limits.model_idle_secs));
-        let next = timeout(idle, chunks.next()).await.map_err(silent)?;
+        let next = tokio::select! {
+            biased;
+            next = chunks.next() => next,
+            () = &mut silence => {
+                return Err(passing(format!("The model was silent for {} s (model_idle_secs).", idle.as_secs())));
+            }
+        };
+        silence.as_mut().reset(Instant::now() + idle);
         let chunk = next.unwrap_or_else(|| Err(passing("The reply ended before it was whole.".into())))?;
         size.add(&chunk, limits).map_err(|message| Failure { kind: FailureKind::Final, message })?;
         match chunk {

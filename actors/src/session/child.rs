@@ -28,8 +28,8 @@ pub(crate) struct Child {
 /// A second run cannot be represented: the next one is only an `Assignment` until this one has stopped.
 enum State {
     Idle,
-    Running(Task),
-    Stopping(Task, Then),
+    Running(Box<Task>),
+    Stopping(Box<Task>, Then),
 }
 
 enum Then {
@@ -73,7 +73,7 @@ impl Child {
     pub fn load(tree: Arc<Tree>, stored: StoredChild) -> Self {
         Self {
             talk: Conversation::load(tree, stored.session),
-            state: stored.task.map_or(State::Idle, State::Running),
+            state: stored.task.map(Box::new).map_or(State::Idle, State::Running),
             committing: None,
             news: Vec::new(),
         }
@@ -224,10 +224,10 @@ impl Child {
         step.writes.push(Write::Execution(Box::new(row.clone())));
         let running = Running { row: row.clone(), gauge: self.talk.gauge.clone() };
         self.news.push(News::Started { request: assignment.request, running, corrected });
-        State::Running(Task { row, changes })
+        State::Running(Box::new(Task { row, changes }))
     }
 
-    fn resume(&mut self, task: Task, step: &mut Step) -> State {
+    fn resume(&mut self, task: Box<Task>, step: &mut Step) -> State {
         if task.row.invocation_type == InvocationType::Delegate || self.talk.run().is_none() {
             let error = "This execution was left unfinished by an earlier system, and cannot be resumed.";
             return self.end(State::Running(task), Ending::Failed(error.into()), step);
@@ -240,7 +240,7 @@ impl Child {
         }
     }
 
-    fn cancel(&mut self, task: Task, reason: EndReason, step: &mut Step) -> State {
+    fn cancel(&mut self, task: Box<Task>, reason: EndReason, step: &mut Step) -> State {
         self.talk.stop(StopRequest { reason, inbox: 0 }, step);
         State::Stopping(task, Then::Cancel(reason))
     }
@@ -313,7 +313,7 @@ impl Child {
         }
         step.writes.push(Write::Execution(Box::new(row.clone())));
         let inherited = corrected.then(|| std::mem::take(&mut task.changes));
-        self.news.push(News::Finished(task));
+        self.news.push(News::Finished(*task));
 
         let Some(Then::Correct(assignment)) = then else { return State::Idle };
         step.controls.push(Control::CancelTimer(assignment.timer()));

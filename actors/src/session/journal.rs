@@ -32,6 +32,16 @@ pub(crate) struct Journal(mpsc::UnboundedSender<Entry>);
 /// Travels with a message, and keeps the transaction open until the message has been handled.
 pub(crate) struct Hold(Journal);
 
+/// Given once a transaction is on disk, and never if it fails.
+#[derive(Clone, Default)]
+pub(crate) struct Cue(CancellationToken);
+
+impl Cue {
+    pub async fn given(&self) {
+        self.0.cancelled().await;
+    }
+}
+
 impl Journal {
     pub fn new() -> (Self, Entries) {
         let (sender, receiver) = mpsc::unbounded_channel();
@@ -74,15 +84,21 @@ impl Entries {
     ) -> Result<(), Error> {
         let mut halted = std::pin::pin!(halt.cancelled());
         loop {
-            let (writes, effects) = tokio::select! {
+            let (writes, mut effects) = tokio::select! {
                 biased;
                 () = &mut halted => return Ok(()),
                 transaction = self.next_transaction() => transaction.ok_or_else(Error::interrupted)?,
             };
-            if !writes.is_empty() {
-                let began = Instant::now();
-                store.commit(writes).await?;
+            let commit = (!writes.is_empty()).then(|| (Instant::now(), store.commit(writes)));
+            let cue = prepare(&mut effects);
+            if let Some((began, committed)) = commit {
+                committed.await?;
                 audience.metrics.commit_seconds.observe(began.elapsed().as_secs_f64());
+            }
+            if let Some(Cue(cue)) = cue {
+                cue.cancel();
+                // The requests go out first, so that the models work while the events are sent.
+                tokio::task::yield_now().await;
             }
             audience.carry_out(effects);
         }
@@ -114,6 +130,17 @@ impl Entries {
             };
         }
     }
+}
+
+/// Takes out and starts what can be done meanwhile. Returns its cue, if there is any such thing.
+fn prepare(effects: &mut Vec<Effect>) -> Option<Cue> {
+    let mut cue = None;
+    for effect in effects.extract_if(.., |effect| matches!(effect, Effect::Prepare(_))) {
+        if let Effect::Prepare(prepare) = effect {
+            prepare(cue.get_or_insert_with(Cue::default).clone());
+        }
+    }
+    cue
 }
 
 /// Whom a tree's effects reach.
@@ -159,6 +186,7 @@ impl Audience {
                     };
                 }
                 Effect::Then(action) => action(),
+                Effect::Prepare(_) => {}
             }
         }
         // Once per transaction, so that the moment between a corrected run and the next does not show.

@@ -13,7 +13,7 @@ mod tree;
 
 pub(crate) use actor::{Heard, Home, ParentSession, tree};
 pub(crate) use conversation::{Reply, title_from, whole_rounds};
-pub(crate) use journal::{Hold, Journal};
+pub(crate) use journal::{Cue, Hold, Journal};
 pub(crate) use parent::{Command, Visit};
 pub(crate) use step::{Responder, RunId, Stimulus};
 pub(crate) use tree::{Surroundings, Tree};

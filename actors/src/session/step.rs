@@ -9,6 +9,7 @@ use serde::Serialize;
 use serde_json::json;
 use tokio::sync::oneshot;
 
+use super::journal::Cue;
 use crate::Error;
 use crate::client::Claim;
 use crate::run::{Order, Report};
@@ -44,10 +45,10 @@ pub(crate) enum Effect {
     Emit {
         session: SessionId,
         run: Option<Arc<str>>,
-        event: Event,
+        event: Box<Event>,
     },
     /// To all the user's connections, under the tree's id.
-    Announce(Event),
+    Announce(Box<Event>),
     /// Sends `catch_up` and subscribes, with no event in between.
     Subscribe {
         watcher: Arc<Watcher>,
@@ -59,6 +60,8 @@ pub(crate) enum Effect {
     Follow(SessionId),
     Standing(SessionId, Standing),
     Then(Box<dyn FnOnce() + Send>),
+    /// The exception: done while the commit is under way. What it prepares must wait for the cue.
+    Prepare(Box<dyn FnOnce(Cue) + Send>),
 }
 
 /// A session's share of its tree's status.
@@ -71,7 +74,7 @@ pub(crate) struct Standing {
 
 /// For the session's own run and timers.
 pub(crate) enum Control {
-    /// Given after the commit.
+    /// Carried out after the commit.
     Order(RunId, Order),
     /// Stops the run without waiting for a commit. Only a correction does this, since its stop is not stored.
     Interrupt,

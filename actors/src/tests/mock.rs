@@ -11,7 +11,7 @@ use futures::channel::mpsc::{UnboundedReceiver, UnboundedSender, unbounded};
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::llm::{Chunk, Complete, Entry, Failure, FailureKind, Request};
+use crate::llm::{Chunk, Chunks, Complete, Entry, Failure, FailureKind, Request};
 
 /// `None` makes the stream panic.
 type Cue = Option<Result<Chunk, Failure>>;
@@ -64,6 +64,13 @@ impl Handler<Complete> for Mock {
     type Result = MessageResult<Complete>;
 
     fn handle(&mut self, Complete(request): Complete, _: &mut Context<Self>) -> Self::Result {
+        let mock = self.clone();
+        MessageResult(futures::stream::once(async move { mock.receive(request) }).flatten().boxed())
+    }
+}
+
+impl Mock {
+    fn receive(&self, request: Arc<Request>) -> Chunks {
         let Entry::User(first) = &*request.history[0] else {
             panic!("the history starts with {:?}", request.history[0])
         };
@@ -75,7 +82,7 @@ impl Handler<Complete> for Mock {
             state.faults.push(format!("{name} has two requests open"));
         }
         state.line(&name).requests.unbounded_send(Turn { request, cues }).unwrap();
-        MessageResult(stream.map(|cue: Cue| cue.expect("a planted panic")).boxed())
+        stream.map(|cue: Cue| cue.expect("a planted panic")).boxed()
     }
 }
 

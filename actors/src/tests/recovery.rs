@@ -156,6 +156,19 @@ fn a_bad_write_fails_only_its_own_tree_which_is_loaded_again() {
 }
 
 #[test]
+fn no_model_is_asked_about_a_message_that_was_not_stored() {
+    test(async |rig| {
+        let (_first, second) = (rig.parent("same", json!({})).await, rig.session(json!({})).await);
+        let database = Database::open(&rig.config.data_dir, rig.config.database_url.as_deref()).await.unwrap();
+        database.writer.execute_unprepared("CREATE UNIQUE INDEX trap ON message (content)").await.unwrap();
+
+        let refused = rig.client.send(second.id, NewMessage { content: "same".into(), event_id: None }).await;
+        assert!(matches!(refused, Err(Error::Unavailable(_))));
+        assert!(!rig.model.has_request("same"));
+    });
+}
+
+#[test]
 fn a_deleted_sessions_ids_are_not_given_out_again() {
     test(async |rig| {
         let parent = rig.session(json!({})).await;

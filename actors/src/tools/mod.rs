@@ -123,6 +123,14 @@ pub(crate) fn failure(error: impl Into<String>) -> Output {
     Output { text: json!({"success": false, "error": error.into()}).to_string(), is_error: true, ..Output::default() }
 }
 
+/// Puts the stop before a failure's own words. A result that is JSON stays so.
+pub(crate) fn marked_as_interrupted(text: &str) -> String {
+    let Ok(Value::Object(mut result)) = serde_json::from_str(text) else { return format!("{INTERRUPTED}\n{text}") };
+    let cause = result.get("error").and_then(Value::as_str).unwrap_or_default();
+    result.insert("error".into(), format!("{INTERRUPTED} {cause}").trim_end().into());
+    Value::Object(result).to_string()
+}
+
 pub(crate) fn outcome_unknown(cause: &str) -> Output {
     failure(format!("Tool outcome unknown: {cause}. It was not repeated, so check what it did before you try again."))
 }

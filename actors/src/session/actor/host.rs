@@ -10,7 +10,7 @@ use tracing::Span;
 use super::{Heard, Home};
 use crate::mcp::Connections;
 use crate::metrics::Counted;
-use crate::run::{Interrupt, Run, RunSetting};
+use crate::run::{Interrupt, OnCue, Order, Run, RunSetting};
 use crate::session::conversation::Conversation;
 use crate::session::journal::Journal;
 use crate::session::step::{Control, Effect, RunId, Step, Stimulus, TimerId};
@@ -71,7 +71,10 @@ impl Host {
             match (control, &self.run) {
                 (Control::Order(id, order), Some(run)) if id == run.id => {
                     let run = run.address.clone();
-                    effects.push(Effect::Then(Box::new(move || run.do_send(order))));
+                    effects.push(match order {
+                        Order::Ask(_) => Effect::Prepare(Box::new(move |cue| run.do_send(OnCue(order, Some(cue))))),
+                        _ => Effect::Then(Box::new(move || run.do_send(OnCue(order, None)))),
+                    });
                 }
                 (Control::Interrupt, Some(run)) => run.address.do_send(Interrupt(self.shared.journal.hold())),
                 (Control::Order(..) | Control::Interrupt, _) => {}

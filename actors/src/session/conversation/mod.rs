@@ -340,7 +340,7 @@ impl Conversation {
     }
 
     pub(super) fn emit(&self, event: Event, step: &mut Step) {
-        step.effects.push(Effect::Emit { session: self.row.id, run: self.run_name.clone(), event });
+        step.effects.push(Effect::Emit { session: self.row.id, run: self.run_name.clone(), event: event.into() });
     }
 
     pub(super) fn save(&mut self, step: &mut Step) {

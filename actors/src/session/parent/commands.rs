@@ -98,7 +98,7 @@ impl Parent {
             Command::Branch(side, writes, responder) => {
                 step.writes.extend(writes);
                 let event = Event::SideSessionCreated { side_session_id: side.id, title: side.title.clone() };
-                step.effects.push(Effect::Emit { session: id, run: None, event });
+                step.effects.push(Effect::Emit { session: id, run: None, event: event.into() });
                 step.respond(responder, Ok(*side));
             }
             Command::Visit(session, visit) if session == id => visit.serve(&mut self.talk, &self.inbox, step),
@@ -138,6 +138,6 @@ impl Parent {
             self.talk.row.title = title;
         }
         self.talk.save(step);
-        step.effects.push(Effect::Announce(Event::SessionUpdated { session: self.view() }));
+        step.effects.push(Effect::Announce(Event::SessionUpdated { session: self.view() }.into()));
     }
 }

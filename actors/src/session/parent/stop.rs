@@ -87,7 +87,7 @@ impl Parent {
         self.inbox.clear();
         self.deleted = true;
         step.writes.push(Write::DeleteTree(self.talk.row.id));
-        step.effects.push(Effect::Announce(Event::SessionDeleted {}));
+        step.effects.push(Effect::Announce(Event::SessionDeleted {}.into()));
         Ok(())
     }
 

@@ -123,7 +123,7 @@ impl World {
         self.store()?;
         for effect in std::mem::take(&mut self.memory.effects) {
             match effect {
-                Effect::Emit { session, run, event } => self.promises.check_event(session, run, event, &self.disk)?,
+                Effect::Emit { session, run, event } => self.promises.check_event(session, run, *event, &self.disk)?,
                 Effect::Then(action) => action(),
                 _ => {}
             }

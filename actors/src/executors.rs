@@ -108,7 +108,8 @@ impl Executors {
         }
     }
 
-    fn choose(&self, wanted: &Wanted, hub: &Hub) -> Option<Seat> {
+    /// The best of those that are connected now.
+    pub fn choose(&self, wanted: &Wanted, hub: &Hub) -> Option<Seat> {
         let is_bound = |seat: &Seat| wanted.bound == Some(&seat.name);
         let may_take_over = |seat: &Seat| wanted.bound.is_none_or(|bound| seat.could_be(bound));
         let seats = self.seats.lock();

@@ -45,6 +45,8 @@ pub struct Bounds {
     pub read_only: bool,
     /// They run in the sandbox wherever it is enforced, which keeps them out of the parent's checkout.
     pub worktree: Option<Box<Worktree>>,
+    /// Unless this is empty, each matches one of these patterns, such as `git diff:*`.
+    pub commands: Vec<String>,
 }
 
 /// A child's own Git worktree.

@@ -98,3 +98,25 @@ async fn a_reviewers_commands_cannot_write_at_any_level() {
         assert_eq!(fs::read_to_string(workspace.join("file")).unwrap(), "before");
     }
 }
+
+#[tokio::test]
+async fn a_command_outside_its_files_patterns_is_refused_at_any_level() {
+    let rig = Rig::serving().await;
+    let parent = rig.session_with(json!({"permissionLevel": "FULL"})).await;
+    let workspace = rig.workspace(parent).await;
+    write(&workspace, ".claude/agents/echoer.md", "---\ntools: Bash(echo:*)\n---");
+    rig.spawn(parent, "echoer", "child").await.turn.call("shell", json!({"command": "echo a && touch b"})).await;
+    let turn = rig.model.next("child").await;
+    assert!(turn.result().to_string().contains("only these: echo:*") && !workspace.join("b").exists());
+    turn.call("shell", json!({"command": "echo a"})).await;
+    assert_eq!(rig.model.next("child").await.result()["output"], "a\n");
+}
+
+#[tokio::test]
+async fn a_made_up_tool_name_goes_back_in_a_form_that_providers_take() {
+    let rig = Rig::serving().await;
+    rig.begin(rig.session().await, "parent").await.call("functions.shell", json!({})).await;
+    let turn = rig.model.next("parent").await;
+    assert_eq!(turn.messages()[2]["tool_calls"][0]["function"]["name"], "functions_shell");
+    assert!(turn.result().to_string().contains("functions.shell"));
+}

@@ -88,6 +88,23 @@ async fn a_childs_command_is_approved_and_run_under_the_root() {
 }
 
 #[tokio::test]
+async fn a_workspaces_instructions_come_from_its_executor() {
+    let rig = Rig::serving().await;
+    assert!(
+        local_child(&rig, "FULL", "").await.1.turn.text().contains("has an AGENTS.md, or else a CLAUDE.md, read it")
+    );
+
+    let (rig, files) = (Rig::serving().await, [("AGENTS.md", ""), ("CLAUDE.md", "\u{feff}One\r\nTwo\r\n")]);
+    let executor = Executor::start(&rig).await;
+    files.iter().for_each(|(name, text)| std::fs::write(executor.root.join(name), text).unwrap());
+    // A call that has been answered shows that the server knows the executor.
+    let (_, first) = local_child(&rig, "FULL", "").await;
+    first.turn.call("glob_search", json!({"pattern": "*"})).await;
+    let _open = rig.model.next("child").await;
+    assert!(local_child(&rig, "FULL", "").await.1.turn.text().contains("from its CLAUDE.md:\n\nOne\nTwo\n[[child]]"));
+}
+
+#[tokio::test]
 async fn file_changes_and_what_was_read_travel_with_the_results() {
     let rig = Rig::serving().await;
     let executor = Executor::start(&rig).await;

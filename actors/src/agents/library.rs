@@ -13,9 +13,9 @@ use super::{AgentType, AgentTypes, file};
 use crate::tools::workspace::Folder;
 use crate::{Config, Models};
 
-const INSTRUCTION_FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
+pub(super) const INSTRUCTION_FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 const WORKSPACE_FOLDERS: [&str; 2] = [".midcourse/agents", ".claude/agents"];
-const MAX_INSTRUCTION_BYTES: usize = 64 << 10;
+pub(super) const MAX_INSTRUCTION_BYTES: usize = 64 << 10;
 const MAX_AGENT_BYTES: usize = 256 << 10;
 /// Files and subfolders in one folder of agents, at any depth.
 const MAX_ENTRIES: usize = 512;
@@ -115,17 +115,14 @@ struct Reader {
 impl Reader {
     fn instructions(&mut self, workspace: &Folder, name: &str) -> Option<String> {
         let path = Path::new(name);
-        let mut text = match read_text(workspace, path, MAX_INSTRUCTION_BYTES) {
+        let text = match read_text(workspace, path, MAX_INSTRUCTION_BYTES) {
             Err(error) if error.kind() == ErrorKind::NotFound => return None,
             read => read.map_err(|cause| self.warn(workspace, path, format!("is skipped: {cause}"))).ok()?,
         };
         if text.len() > MAX_INSTRUCTION_BYTES {
-            text.truncate(text.floor_char_boundary(MAX_INSTRUCTION_BYTES));
-            text += "\n[Truncated: read the file for the rest.]";
             self.warn(workspace, path, format!("is cut after its first {} KiB", MAX_INSTRUCTION_BYTES >> 10));
         }
-        let text = text.trim();
-        (!text.is_empty()).then(|| format!("\n\nThe project's instructions, from its {name}:\n\n{text}"))
+        introduce(name, &text)
     }
 
     /// Reads a folder and its subfolders, in the order of their names.
@@ -169,6 +166,13 @@ impl Reader {
         let warning = format!("{} {}.", within.root.join(path).display(), what.trim_end_matches('.'));
         self.warnings.push(warning.replace(char::is_control, " "));
     }
+}
+
+/// A file of instructions as the end of a prompt, unless it is blank.
+pub(super) fn introduce(name: &str, text: &str) -> Option<String> {
+    let cut = if text.len() > MAX_INSTRUCTION_BYTES { "\n[Truncated: read the file for the rest.]" } else { "" };
+    let text = text[..text.floor_char_boundary(MAX_INSTRUCTION_BYTES)].trim();
+    (!text.is_empty()).then(|| format!("\n\nThe project's instructions, from its {name}:\n\n{text}{cut}"))
 }
 
 /// Leaves out hidden files, such as editors' and macOS's, and a README.

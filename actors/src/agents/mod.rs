@@ -3,8 +3,10 @@
 mod file;
 mod front_matter;
 mod library;
+pub(crate) mod local;
 #[cfg(test)]
 mod tests;
+mod tool_list;
 
 use entity::agent::{Definition, Worktree};
 pub(crate) use library::{Library, Project};

@@ -3,7 +3,10 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
+use entity::message::ToolCall;
+
 use super::*;
+use crate::tools::permission::check_command;
 use crate::{Api, Config, Model, Models};
 
 const CLEAN: &str = "---\nname: db-审计\ndescription: Use when: a query is slow\ntools: Read, Grep, Bash\nmodel: fast\n\
@@ -58,10 +61,10 @@ fn a_file_reads_the_same_however_it_is_saved() {
         ("Use when: a query is slow", ">-\n  Use when:\n  a query is slow\nColor: red"),
         ("Use when: a query is slow", "Use\n  when: a query\nis slow"),
         ("tools: Read, Grep, Bash", " TOOLS：read，grep、bash,"),
-        ("Read, Grep, Bash", "[\"Read\", Grep, Bash(git diff:*), WebSearch]"),
-        ("Read, Grep, Bash", "\n  - Read # first\n  # - Write\n  - Grep\n  - Bash(git log:*, Write)"),
+        ("Read, Grep, Bash", "[\"Read\", Grep, Bash(*), WebSearch, Task(worker)]"),
+        ("Read, Grep, Bash", "\n  - Read # first\n  # - Write\n  - Grep\n  - Bash(git log:*, Write)\n  - Bash"),
         ("Read, Grep, Bash", "\n- read_file\n- Grep\n- shell\n- Task\n- spawn_subagent"),
-        ("Read, Grep, Bash", "Read Grep Bash(npm test *) Bash(ls)"),
+        ("Read, Grep, Bash", "Read(**) Grep Bash"),
         (
             "model: fast",
             "model: Fast\npermissionMode: bypassPermissions\nmcpServers:\n  x:\n    name: y\n    tools: Write",
@@ -101,6 +104,29 @@ fn the_tools_are_those_listed_or_all_less_the_disallowed() {
 }
 
 #[test]
+fn a_shell_with_patterns_runs_only_the_commands_that_match() {
+    for (tools, allowed, refused) in [
+        (
+            "Bash(git:*)",
+            &["git", "git  log -p"][..],
+            &["gitk", "rm a", "git log; rm a", "git log > a", "git $(rm a)"][..],
+        ),
+        ("[Bash(git diff:*, git log:*)]", &["git diff", "git log -1"], &["git push", "git difftool"]),
+        ("Bash(npm test *) Bash (ls)", &["npm test", "npm test -- a", "ls"], &["npm tests", "ls /"]),
+        ("Bash（npm run test:*）, Bash(./bin/*)", &["npm run test:unit", "./bin/lint a"], &["npm run build"]),
+        ("Bash(git:*), Bash", &["rm a; rm b"], &[]),
+    ] {
+        let agent = with(&format!("tools: {tools}")).definition;
+        assert_eq!(agent.tools, ["shell"]);
+        for command in allowed.iter().chain(refused) {
+            let arguments = serde_json::json!({"command": command}).to_string();
+            let call = ToolCall { name: "shell".into(), arguments, ..ToolCall::default() };
+            assert_eq!(check_command(&call, &agent.bounds).is_ok(), allowed.contains(command), "{tools}: {command}");
+        }
+    }
+}
+
+#[test]
 fn a_model_is_the_parents_unless_it_is_configured() {
     assert_eq!(["model: inherit", "model: sonnet", ""].map(|settings| with(settings).model), [None, None, None]);
     assert_eq!(project(&[]).types.find("researcher").unwrap().model.as_deref(), Some("fast"));
@@ -117,6 +143,9 @@ fn a_file_that_cannot_be_read_is_named_with_the_cause() {
         (b"---\ntools: Read\ntools: Bash\n---", "sets `tools` twice"),
         (b"---\ntools:\n  write: false\n---", "must be given as a list"),
         (b"---\ndisallowedTools: Bash(rm, Write\n---", "not closed"),
+        (b"---\ntools: Read, Edit(docs/**)\n---", "limits edit_file by a pattern"),
+        (b"---\ntools: All tools except Bash\n---", "`All` in a list of tools must stand alone"),
+        (b"---\ntools: Bash git *\n---", "`*` in a list of tools must stand alone"),
         (&[b'-'; 300 << 10], "larger than 256 KiB"),
         (b"->secret.md", "outside the workspace"),
     ] {

@@ -10,7 +10,7 @@ use crate::text::first_chars;
 /// Every MCP tool.
 pub(crate) const ALL: &str = "mcp__*";
 /// OpenAI's limit, which is the lowest.
-const MAX_NAME_CHARS: usize = 64;
+pub(crate) const MAX_NAME_CHARS: usize = 64;
 
 /// `mcp__server__tool` in the characters that every provider takes. Where that loses too much, it ends in a hash.
 pub(super) fn for_model(server: &str, tool: &str, is_taken: impl Fn(&str) -> bool) -> String {
@@ -40,7 +40,8 @@ pub(crate) fn for_child(child: &Definition, parents: &[Arc<McpTool>]) -> Vec<Arc
     parents.iter().filter(is_allowed).cloned().collect()
 }
 
-fn plain(name: &str) -> String {
+/// In the characters that every provider takes in a tool's name.
+pub(crate) fn plain(name: &str) -> String {
     name.chars().map(|char| if char.is_ascii_alphanumeric() || char == '-' { char } else { '_' }).collect()
 }
 

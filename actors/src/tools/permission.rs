@@ -104,6 +104,30 @@ impl Ruling {
     }
 }
 
+/// Refuses a command that the agent's definition does not list.
+pub(crate) fn check_command(call: &ToolCall, bounds: &Bounds) -> Result<(), String> {
+    let Some(shell) = (!bounds.commands.is_empty()).then(|| shell(call)).flatten() else { return Ok(()) };
+    let line = simple_words(&shell.command).map(|words| words.join(" ") + " ");
+    let is_listed = line.is_some_and(|line| bounds.commands.iter().any(|pattern| fits(&line, pattern)));
+    if is_listed { Ok(()) } else { Err(format!("The command did not run. {}", describe_commands(bounds))) }
+}
+
+pub(crate) fn describe_commands(bounds: &Bounds) -> String {
+    format!(
+        "Your shell takes one plain command at a time, with no chaining, pipe, redirection or variable, and only these: {}.",
+        bounds.commands.join(", ")
+    )
+}
+
+/// In Claude Code's patterns, a last `*` stands for any text, and `:*` for any further words. `line` ends in a space.
+fn fits(line: &str, pattern: &str) -> bool {
+    match (pattern.strip_suffix(":*"), pattern.strip_suffix('*')) {
+        (Some(start), _) => line.strip_prefix(start).is_some_and(|rest| rest.starts_with([' ', ':'])),
+        (_, Some(start)) => line.starts_with(start),
+        _ => line.trim_end() == pattern,
+    }
+}
+
 /// The prefix that an approval of this call offers to remember.
 pub(crate) fn suggested_prefix(call: &ToolCall) -> Option<String> {
     shlex::try_join(default_prefix(&shell(call)?.command)?.iter().map(String::as_str)).ok()

@@ -10,7 +10,7 @@ use crate::executors::Seat;
 use crate::run::{Order, Remote};
 use crate::session::step::Step;
 use crate::store::Write;
-use crate::tools::permission::Ruling;
+use crate::tools::permission::{self, Ruling};
 use crate::tools::workspace::{Access, Tool};
 use crate::tools::{self, Kind};
 use crate::wire::{CallStatus, Event, ToolExecute};
@@ -117,6 +117,7 @@ impl Conversation {
         step: &mut Step,
     ) -> Result<(), String> {
         tool.check(&call.arguments)?;
+        permission::check_command(&call, &self.bounds)?;
         if self.row.execution_mode == ExecutionMode::Local && seat.is_none() {
             // Who asks for approval depends on the kind of executor, so it is found first.
             self.order(

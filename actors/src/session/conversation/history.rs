@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::llm::{self, Entry};
+use crate::mcp::names::{MAX_NAME_CHARS, plain};
+use crate::text::first_chars;
 
 const MAX_ID_BYTES: usize = 40;
 
@@ -95,7 +97,9 @@ impl History {
         self.unanswered.push_back((call.id.clone(), id.clone()));
         // Providers parse the arguments of earlier calls, and refuse the whole request over a malformed one.
         let sound = serde_json::from_str::<Map<String, Value>>(&call.arguments).is_ok();
-        ToolCall { id, name: call.name.clone(), arguments: if sound { call.arguments.clone() } else { "{}".into() } }
+        // They do the same over a name that a model has made up, such as `functions.shell`.
+        let name = plain(first_chars(&call.name, MAX_NAME_CHARS));
+        ToolCall { id, name, arguments: if sound { call.arguments.clone() } else { "{}".into() } }
     }
 
     fn push_result(&mut self, row: &message::Model) {

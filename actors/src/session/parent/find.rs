@@ -1,9 +1,10 @@
 //! Gets what a parent does not have in memory, and says why an id is not one of its own.
 
-use entity::{SessionId, SessionType, TaskId, UserId, session};
+use entity::{ExecutionMode, SessionId, SessionType, TaskId, UserId, session};
 use tokio_util::sync::CancellationToken;
 
 use super::{Find, Found};
+use crate::agents::local;
 use crate::services::Services;
 use crate::store::{Store, StoredChild, Task};
 use crate::{Error, Refusal};
@@ -17,7 +18,14 @@ impl Find {
         match self {
             Self::Child(id) => Found::Child(id, child(store, id, parent, user).await.map(Box::new)),
             Self::Task(request, id) => Found::Task(request, task(store, id, parent, user).await.map(Box::new)),
-            Self::Project(request) => Found::Project(request, services.agents.project(Some(row)).await),
+            Self::Project(request) => {
+                let mut project = services.agents.project(Some(row)).await;
+                if row.execution_mode == ExecutionMode::Local {
+                    project.instructions =
+                        halt.run_until_cancelled(local::instructions(services, row)).await.unwrap_or_default();
+                }
+                Found::Project(request, project)
+            }
             Self::Worktree(request, agent, wanted) => {
                 let home = services.data_dir.join("worktrees").join(user.to_string());
                 let made = services.toolbox.git.make_worktree(row.workspace.as_ref(), &home, wanted, halt).await;

@@ -23,6 +23,7 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::change::{cut_patch, describe};
 pub(crate) use self::folder::Folder;
+pub(crate) use self::read_file::EMPTY_FILE;
 pub(crate) use self::shell::ShellArguments;
 pub use self::toolbox::{Confinement, Job, Output, Toolbox, ToolboxConfig};
 use super::arguments;

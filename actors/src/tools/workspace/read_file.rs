@@ -21,6 +21,7 @@ pub(super) const TOOL: Tool = Tool {
     work: Work::Files(run),
 };
 
+pub(crate) const EMPTY_FILE: &str = "[The file is empty.]";
 const DEFAULT_LINES: usize = 2000;
 
 #[derive(Deserialize, JsonSchema)]
@@ -58,7 +59,7 @@ fn page(mut reader: impl BufRead, offset: usize, limit: usize) -> io::Result<Str
     }
     if reader.fill_buf()?.is_empty() {
         return Ok(match next {
-            0 => "[The file is empty.]".into(),
+            0 => EMPTY_FILE.into(),
             lines => format!("[Offset {offset} is past the end: the file has {lines} lines.]"),
         });
     }

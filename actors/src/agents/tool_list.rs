@@ -1,0 +1,88 @@
+//! Reads an agent file's list of tools. A restriction in it is enforced or refused, and never dropped.
+
+use std::collections::HashSet;
+
+use super::{CHANGING, READING};
+use crate::{mcp, tools};
+
+pub(super) const MCP_PREFIX: &str = "mcp__";
+
+/// Claude Code's names for our tools.
+const ALIASES: [(&str, &str); 9] = [
+    ("Read", "read_file"),
+    ("Write", "write_file"),
+    ("Edit", "edit_file"),
+    ("MultiEdit", "edit_file"),
+    ("Glob", "glob_search"),
+    ("LS", "glob_search"),
+    ("Grep", "grep_search"),
+    ("Bash", "shell"),
+    ("AskUserQuestion", "ask_user_questions"),
+];
+
+/// Our name for each listed tool, and the patterns in brackets after it. They are empty for the whole tool.
+pub(super) struct ToolList(Vec<(String, String)>);
+
+impl ToolList {
+    /// A tool that we lack, such as `WebSearch`, is passed over.
+    pub fn read(list: &str) -> Result<Self, String> {
+        let ours = tools::names(&[READING, CHANGING, &[mcp::names::ALL]]);
+        let is_all = |text: &str| ["*", "all", "all tools"].contains(&text.trim().to_lowercase().as_str());
+        let mut found = Vec::new();
+        for (word, patterns) in words(list)? {
+            let patterns = if patterns.trim().chars().all(|c| c == '*') { String::new() } else { patterns };
+            let alias = ALIASES.iter().find(|(theirs, _)| theirs.eq_ignore_ascii_case(&word));
+            let name = alias.map_or(word.as_str(), |(_, name)| name).to_lowercase();
+            if is_all(&word) && !list.split(',').any(is_all) {
+                return Err(format!(
+                    "`{word}` in a list of tools must stand alone. `disallowedTools` takes tools away"
+                ));
+            } else if is_all(&word) {
+                found.extend(ours.iter().map(|name| (name.clone(), String::new())));
+            } else if word.starts_with(MCP_PREFIX) {
+                found.push((word, patterns));
+            } else if ours.contains(&name) {
+                found.push((name, patterns));
+            }
+        }
+        Ok(Self(found))
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        let mut seen = HashSet::new();
+        self.0.iter().map(|(name, _)| name).filter(|name| seen.insert(*name)).cloned().collect()
+    }
+
+    /// The patterns that the shell is kept to, or none if all of it is listed.
+    pub fn commands(&self) -> Result<Vec<String>, String> {
+        let whole: HashSet<_> =
+            self.0.iter().filter(|(_, patterns)| patterns.is_empty()).map(|(name, _)| name).collect();
+        let mut commands = Vec::new();
+        for (name, patterns) in self.0.iter().filter(|(name, _)| !whole.contains(name)) {
+            if name != "shell" {
+                return Err(format!("it limits {name} by a pattern in brackets, which can be enforced only for Bash"));
+            }
+            commands
+                .extend(patterns.split(',').map(|pattern| pattern.split_whitespace().collect::<Vec<_>>().join(" ")));
+        }
+        Ok(commands)
+    }
+}
+
+/// Each word, with what the brackets after it hold: `Bash(git diff:*, git log:*)` names one tool.
+fn words(list: &str) -> Result<Vec<(String, String)>, String> {
+    let (mut words, mut depth, mut in_word) = (Vec::<(String, String)>::new(), 0_usize, false);
+    for c in list.replace('（', "(").replace('）', ")").chars() {
+        let depth_before = depth;
+        depth = if c == ')' { depth.saturating_sub(1) } else { depth + usize::from(c == '(') };
+        let was_in_word = std::mem::replace(&mut in_word, depth == 0 && (c.is_alphanumeric() || "_-.*".contains(c)));
+        match words.last_mut() {
+            Some((_, patterns)) if depth > 0 && depth_before > 0 => patterns.push(c),
+            Some((word, _)) if in_word && was_in_word => word.push(c),
+            _ if in_word => words.push((c.into(), String::new())),
+            _ if c == ':' => return Err("tools must be given as a list, or as names with commas between them".into()),
+            _ => {}
+        }
+    }
+    if depth > 0 { Err("a list of tools has a `(` that is not closed".into()) } else { Ok(words) }
+}

@@ -12,7 +12,7 @@ use crate::Error;
 use crate::agents::AgentTypes;
 use crate::directory::Route;
 use crate::session::{Command, title_from, whole_rounds};
-use crate::store::{StoredSession, Write};
+use crate::store::Write;
 use crate::wire::{ExecutionMode, NewSession, NewSideTask, Session, SessionId};
 
 const MAX_PATH_BYTES: usize = 4_096;
@@ -74,10 +74,12 @@ impl Client {
         }
         self.check_message(&new.content)?;
 
-        let (ids, now) = (&self.services().store.ids, Utc::now().trunc_subsecs(6));
-        let StoredSession { row, agent, mut history, .. } = self.services().store.load_session(parent).await?;
-        let row = row.offshoot(ids.session(), SessionType::SideTask, title_from(&new.content), now);
-        history.truncate(if new.inherit_context == Some(true) { whole_rounds(&history) } else { 0 });
+        let (store, now) = (&self.services().store, Utc::now().trunc_subsecs(6));
+        let (ids, agent) = (&store.ids, store.agent(parent.id).await?);
+        let row = parent.offshoot(ids.session(), SessionType::SideTask, title_from(&new.content), now);
+        let mut history =
+            if new.inherit_context == Some(true) { store.load_session(parent).await?.history } else { Vec::new() };
+        history.truncate(whole_rounds(&history));
         let copies = history.into_iter().map(|each| message::Model { id: ids.message(), session_id: row.id, ..each });
         let mut messages: Vec<_> = copies.collect();
         messages.push(message::Model::new(ids.message(), row.id, Role::User, new.content, now));

@@ -97,7 +97,7 @@ impl Store {
     }
 
     pub async fn load_session(&self, row: session::Model) -> Result<StoredSession, DbErr> {
-        let agent = agent::Entity::find_by_id(row.id).row(&self.db).await?;
+        let agent = self.agent(row.id).await?;
         let messages = message::Entity::find().filter(message::Column::SessionId.eq(row.id));
         let messages = messages.order_by_asc(message::Column::Position).rows(&self.db).await?;
         let (history, mut inbox): (Vec<_>, Vec<_>) = messages.into_iter().partition(|row| row.position.is_some());
@@ -108,13 +108,11 @@ impl Store {
             let of_reply = prompt::Column::SessionId.eq(row.id).and(prompt::Column::MessageId.eq(reply.id));
             prompts = prompt::Entity::find().filter(of_reply).rows(&self.db).await?;
         }
-        Ok(StoredSession {
-            row,
-            agent: agent.map(|agent| agent.definition).unwrap_or_default(),
-            history,
-            inbox,
-            prompts,
-        })
+        Ok(StoredSession { row, agent, history, inbox, prompts })
+    }
+
+    pub async fn agent(&self, id: SessionId) -> Result<Definition, DbErr> {
+        Ok(agent::Entity::find_by_id(id).row(&self.db).await?.map(|agent| agent.definition).unwrap_or_default())
     }
 
     pub async fn session(&self, id: SessionId) -> Result<Option<session::Model>, DbErr> {

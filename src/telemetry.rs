@@ -32,18 +32,22 @@ pub struct Telemetry(Option<SdkTracerProvider>);
 /// `filter` chooses what is logged. A command that draws on the terminal passes `off`.
 pub fn start(filter: &str, format: LogFormat) -> Result<Telemetry> {
     let filter = if filter == "off" { filter.into() } else { format!("{QUIET},{filter}") };
-    let filter = EnvFilter::builder().parse(filter).context("MIDCOURSE_LOG is not a log filter, such as `debug`")?;
+    let filter = EnvFilter::builder().parse(filter)?;
     let log = match format {
         LogFormat::Text => fmt::layer().with_writer(stderr).with_ansi(stderr().is_terminal()).boxed(),
         LogFormat::Json => fmt::layer().with_writer(stderr).json().flatten_event(true).boxed(),
     };
-    let provider = exporter()?;
+    // The variables are often meant for another program, such as the MCP client that has started this one.
+    let (provider, fault) = exporter().map_or_else(|fault| (None, Some(fault)), |provider| (provider, None));
     let spans = provider.as_ref().map(|provider| {
         let layer = tracing_opentelemetry::layer().with_tracer(provider.tracer("midcourse"));
         let layer = layer.with_location(false).with_threads(false).with_tracked_inactivity(false);
         layer.with_filter(Targets::new().with_target("midcourse::genai", Level::TRACE))
     });
     tracing_subscriber::registry().with(log.with_filter(filter)).with(spans).init();
+    if let Some(fault) = fault {
+        tracing::warn!("No spans are sent. {fault:#}");
+    }
     Ok(Telemetry(provider))
 }
 
@@ -57,7 +61,7 @@ fn exporter() -> Result<Option<SdkTracerProvider>> {
     let protocol = otlp("PROTOCOL").into_iter().find(|protocol| !protocol.is_empty());
     ensure!(
         protocol.as_deref() != Some("grpc"),
-        "Spans are sent over HTTP. Set OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf."
+        "They go over HTTP, not gRPC. Set OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf."
     );
 
     #[expect(deprecated, reason = "the runtime's own connections use ring")]

@@ -101,7 +101,7 @@ impl Metrics {
 
     /// `usage` is absent if the attempt failed.
     pub fn model_call(&self, model: &str, took: Duration, usage: Option<Usage>) {
-        let model = ("model", model.escape_default().to_string());
+        let model = ("model", model.to_owned());
         let outcome = ("outcome", if usage.is_some() { "success" } else { "error" }.into());
         self.model_call_seconds.get_or_create(&vec![model.clone(), outcome]).observe(took.as_secs_f64());
         let Some(Usage { prompt_tokens, completion_tokens, cached_tokens, cost_nanos }) = usage else { return };

@@ -91,10 +91,14 @@ async fn health(state: Data<State>) -> Reply<&'static str> {
     success(state.runtime.health().map(|()| "ok")?)
 }
 
-async fn metrics(state: Data<State>) -> HttpResponse {
-    HttpResponse::Ok()
-        .content_type("application/openmetrics-text; version=1.0.0; charset=utf-8")
-        .body(state.runtime.metrics())
+/// The text reads as Prometheus's older format too, which a client gets that does not ask for the newer.
+async fn metrics(state: Data<State>, request: HttpRequest) -> HttpResponse {
+    let accepted = request.headers().get(header::ACCEPT).and_then(|types| types.to_str().ok()).unwrap_or_default();
+    let format = match accepted.contains("application/openmetrics-text") {
+        true => "application/openmetrics-text; version=1.0.0",
+        false => "text/plain; version=0.0.4",
+    };
+    HttpResponse::Ok().content_type(format!("{format}; charset=utf-8")).body(state.runtime.metrics())
 }
 
 async fn unrouted(request: HttpRequest) -> HttpResponse {

@@ -109,7 +109,7 @@ impl Entry {
         match (kind.as_deref(), self.command, self.url) {
             (None | Some("stdio"), Some(command), None) => Ok(McpTransport::Stdio {
                 command: at_home(expander.path(&command)?).to_string_lossy().into_owned(),
-                args: self.args.iter().map(|argument| expander.text(argument)).collect::<Result<_>>()?,
+                args: expander.arguments(&self.args)?,
                 env: expander.table(&self.env)?,
                 cwd: folder.join(at_home(expander.path(&self.cwd.unwrap_or_default())?)),
             }),
@@ -130,6 +130,10 @@ impl Entry {
 
 fn at_home(path: PathBuf) -> PathBuf {
     path.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest))).unwrap_or(path)
+}
+
+pub fn expand(text: &str, sources: &Sources) -> Result<String> {
+    Expander { sources, secrets: Vec::new() }.text(text.trim())
 }
 
 /// Expands `${VAR}` and `${VAR:-default}`, and notes what could be a secret.
@@ -155,7 +159,19 @@ impl Expander<'_> {
 
     /// A path is no secret, and a message about it has to show it.
     fn path(&self, text: &str) -> Result<PathBuf> {
-        Ok(Expander { sources: self.sources, secrets: Vec::new() }.text(text.trim())?.into())
+        Ok(expand(text, self.sources)?.into())
+    }
+
+    /// A secret is the value of an option such as `--api-key`, or the password in a URL.
+    fn arguments(&mut self, arguments: &[String]) -> Result<Vec<String>> {
+        let expanded = arguments.iter().map(|argument| self.text(argument)).collect::<Result<Vec<_>>>()?;
+        let words: Vec<_> = expanded.iter().flat_map(|argument| argument.splitn(2, '=')).collect();
+        let names_one =
+            |word: &str| ["key", "token", "secret", "password"].map(|end| word.to_lowercase().ends_with(end));
+        self.secrets
+            .extend(words.windows(2).filter(|pair| names_one(pair[0]).contains(&true)).map(|pair| pair[1].into()));
+        self.secrets.extend(words.iter().filter_map(|word| Some(Url::parse(word).ok()?.password()?.to_owned())));
+        Ok(expanded)
     }
 
     fn table(&mut self, table: &BTreeMap<String, String>) -> Result<BTreeMap<String, String>> {
@@ -238,6 +254,15 @@ mod tests {
         ] {
             assert_eq!(read(NAMES_THE_FILE, &format!(r#"{{"mcpServers": {{"s": {{{entry}}}}}}}"#)).unwrap(), expected);
         }
+    }
+
+    #[test]
+    fn a_secret_among_a_programs_arguments_is_noted() {
+        let sources = Sources::gather(&Flags::default(), Default::default(), None).unwrap();
+        let mut expander = Expander { sources: &sources, secrets: Vec::new() };
+        let arguments = ["main.js", "--api-key=one", "--Token", "two", "-e", "X_SECRET=three", "postgres://u:four@db"];
+        expander.arguments(&arguments.map(Into::into)).unwrap();
+        assert_eq!(expander.secrets, ["one", "two", "three", "four"]);
     }
 
     #[test]

@@ -14,6 +14,7 @@ use anyhow::{Context, Result, ensure};
 use directories::ProjectDirs;
 use serde::Deserialize;
 use serde_json::json;
+use tracing_subscriber::EnvFilter;
 use url::{Position, Url};
 
 use crate::telemetry::LogFormat;
@@ -171,6 +172,13 @@ impl Values {
         if let Some(token) = &self.token {
             let fits_a_header = !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
             ensure!(fits_a_header, "{} must be printable ASCII with no spaces", sources.name("token"));
+        }
+        if let Some(filter) = &self.log {
+            ensure!(
+                EnvFilter::try_new(filter).is_ok(),
+                "{} must be a log filter, such as `debug`",
+                sources.name("log")
+            );
         }
         for (limit, value) in json!(self.limits).as_object().into_iter().flatten() {
             let is_positive = value.as_f64().is_some_and(|value| value > 0.0);

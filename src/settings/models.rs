@@ -4,6 +4,7 @@ use actors::{Api, Model};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use url::Url;
 
+use super::mcp::expand;
 use super::{Sources, Values};
 
 const DEMO: &str = "demo";
@@ -35,6 +36,7 @@ struct Draft<'a> {
 /// The default model, and the others. The demo is always one of them.
 pub fn choose(values: &Values, sources: &Sources) -> Result<(Model, Vec<Model>)> {
     ensure!(!values.models.contains_key(DEMO), "{} is the built-in demo's name", sources.name("models.demo"));
+    values.models.iter().try_for_each(|(name, table)| check_numbers(name, table, sources))?;
     let default = default_name(values, sources)?;
     let others = values.models.keys().filter(|name| *name != default);
     let others =
@@ -62,13 +64,24 @@ pub fn choose(values: &Values, sources: &Sources) -> Result<(Model, Vec<Model>)>
     Ok((draft.settle().context(failure)?, others))
 }
 
+fn check_numbers(name: &str, table: &Model, sources: &Sources) -> Result<()> {
+    let setting = |key| sources.name_of(&["models", name, key]);
+    for (key, count) in [("context_window", table.context_window), ("max_tokens", table.max_tokens.map(u64::from))] {
+        ensure!(count != Some(0), "{} must be a whole number above 0", setting(key));
+    }
+    let mut prices =
+        table.prices.iter().flat_map(|each| [each.input, each.output].into_iter().chain(each.cached_input));
+    ensure!(prices.all(|price| price.is_finite() && price >= 0.0), "{} must be numbers from 0 up", setting("prices"));
+    Ok(())
+}
+
 fn default_name<'a>(values: &'a Values, sources: &Sources) -> Result<&'a str> {
-    match (&values.model, values.models.keys().collect::<Vec<_>>().as_slice()) {
-        (Some(name), _) if name.is_empty() => bail!("{} is empty", sources.name("model")),
+    match (values.model.as_deref().map(str::trim), values.models.keys().collect::<Vec<_>>().as_slice()) {
+        (Some(""), _) => bail!("{} is empty", sources.name("model")),
         (Some(name), _) if values.models.contains_key(name) => Ok(name),
         // A table's name in another letter case must not be sent to a vendor as a model id.
         (Some(name), tables) => {
-            Ok(tables.iter().copied().find(|table| table.eq_ignore_ascii_case(name)).unwrap_or(name))
+            Ok(tables.iter().copied().find(|table| table.eq_ignore_ascii_case(name)).map_or(name, String::as_str))
         }
         (None, [only]) => Ok(only),
         (None, []) => {
@@ -90,6 +103,8 @@ impl<'a> Draft<'a> {
             None => (Model::default(), ["MIDCOURSE_MODEL_URL", "MIDCOURSE_MODEL_API", "MIDCOURSE_MODEL_KEY"]),
         };
         model.name = name.into();
+        model.model_id = model.model_id.trim().into();
+        model.key_env = model.key_env.map(|variable| variable.trim().into());
         let api = sources.file_has(&["models", name, "api"]).then_some(model.api);
         Self { model, api, names, sources }
     }
@@ -99,6 +114,9 @@ impl<'a> Draft<'a> {
         ensure!(self.api != Some(Api::Demo), "{api_name} must be {APIS}");
         if let (None, Some(variable)) = (&self.model.key, &self.model.key_env) {
             self.model.key = Some(self.sources.variable(variable)?.with_context(|| unset(variable))?);
+        }
+        for value in self.model.headers.values_mut() {
+            *value = expand(value, self.sources)?;
         }
         let has_url = !self.model.url.is_empty();
         let vendor = match has_url {

@@ -76,6 +76,13 @@ fn a_key_goes_only_to_the_url_it_is_meant_for() {
 }
 
 #[test]
+fn a_models_texts_lose_stray_spaces_and_its_headers_take_variables() {
+    let table = "url = 'http://models.test'\nmodel_id = 'id '\nkey_env = ' KEY'\nheaders.api-key = '${KEY}'";
+    let (model, _) = choose("KEY=k", &format!("model = ' m '\n[models.m]\n{table}")).unwrap();
+    assert_eq!([&model.name, &model.model_id, &model.key.unwrap(), &model.headers["api-key"]], ["m", "id", "k", "k"]);
+}
+
+#[test]
 fn the_demo_is_the_default_until_a_model_is_named_and_is_always_there() {
     let table = "[models.local]\nurl = 'http://models.test'";
     for (variables, file, expected) in [
@@ -120,6 +127,10 @@ fn a_mistake_is_named_with_its_place_and_never_quotes_a_secret() {
         ("", "\ntoken = secret", "line 2: not valid TOML"),
         ("", "[models.a]\nkey_env = 'KEY'", "Its key is read from KEY, which is not set"),
         ("", "[models.a]\nkey_env = 'sk-secret'", "`key_env` must be the name of a variable"),
+        ("", "log = 'a=b=c'", "line 1: `log` must be a log filter"),
+        ("", "[models.a]\ncontext_window = 0", "line 2: `models.a.context_window` must be a whole number above 0"),
+        ("", "[models.a]\nprices = { input = -1, output = 2 }", "line 2: `models.a.prices` must be numbers from 0 up"),
+        ("", "[models.a]\nheaders.api-key = '${KEY}'", "it needs the variable KEY, which is not set"),
         ("", "[models.a]\napi = 'gemini'", "line 2: `models.a.api` must be one of chat, responses"),
         ("_MODEL=b", "[models.a]\nurl = 'http://models.test'", r#"The model "b" is none of ["a"]"#),
         ("", "[models.a]\n[models.b]", r#"the default model, one of ["a", "b"]"#),

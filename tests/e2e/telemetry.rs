@@ -21,24 +21,17 @@ async fn one_tree(rig: &Rig) -> Turn {
 
 #[tokio::test]
 async fn metrics_count_what_has_happened_and_logs_can_be_json() {
-    let rig = Rig::serving_with(&[("log_format", "json")]).await;
+    let rig = Rig::serving_with(&[("log_format", "json"), ("model", r#"本地 "7B""#)]).await;
     let _open = one_tree(&rig).await;
-    let text = reqwest::Client::builder()
-        .no_proxy()
-        .build()
-        .unwrap()
-        .get(format!("http://{}/metrics", rig.address))
-        .send()
-        .await
-        .unwrap()
-        .text()
-        .await
-        .unwrap();
+    let url = format!("http://{}/metrics", rig.address);
+    let response = actors::http_client(&url).no_proxy().build().unwrap().get(url).send().await.unwrap();
+    assert_eq!(response.headers()["content-type"], "text/plain; version=0.0.4; charset=utf-8");
+    let text = response.text().await.unwrap();
     for line in [
         "midcourse_runs_active 1",
         r#"midcourse_executions_total{status="COMPLETED",end_reason=""} 1"#,
         r#"midcourse_tool_calls_total{tool="spawn_subagent",status="success"} 1"#,
-        r#"midcourse_model_call_seconds_count{model="fake",outcome="success"} 3"#,
+        r#"midcourse_model_call_seconds_count{model="本地 \"7B\"",outcome="success"} 3"#,
     ] {
         assert!(text.lines().any(|each| each == line), "no {line} in\n{text}");
     }
@@ -82,4 +75,13 @@ async fn a_childs_spans_lie_under_its_parents() {
         ["chat fake", "execute_tool spawn_subagent", "execute_tool wait_subagents", "invoke_agent researcher"];
     assert_eq!(names_under("invoke_agent main"), of_parent);
     assert_eq!(names_under("invoke_agent researcher"), ["chat fake"]);
+}
+
+#[tokio::test]
+async fn a_collector_that_takes_only_grpc_gets_a_warning_and_stops_nothing() {
+    let mut rig = Rig::new().await;
+    let endpoint = rig.model.url.clone();
+    rig.set_variable("OTEL_EXPORTER_OTLP_ENDPOINT", endpoint).set_variable("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc");
+    rig.serve().await;
+    assert!(rig.log().contains("No spans are sent"), "{}", rig.log());
 }

@@ -1,6 +1,7 @@
 //! The `midcourse` binary: the command line, settings and network edge around the `actors` runtime.
 
 mod accounts;
+mod address;
 mod cli;
 mod copy;
 mod doctor;

@@ -51,6 +51,8 @@ pub async fn serve(args: Args) -> Result<()> {
         runtime.accounts().configure_token(settings.token.as_deref()).await?;
         let (sign_in, code) = settings.token.is_none().then(SignIn::new).unzip();
         let mut server = server::start(listener, runtime.clone(), sign_in.unwrap_or_default(), max_frame_bytes)?;
+        // Of several nodes on one data folder, the first is the one that is found.
+        let _published = crate::address::publish(&settings.data_dir, address);
         announce(address, code, settings.model_named);
         tokio::select! {
             ended = &mut server => Err(ended.err().map_or(anyhow::anyhow!("The HTTP server stopped"), Into::into)),

@@ -2,6 +2,7 @@
 
 mod forms;
 mod parent;
+mod pass;
 mod prompts;
 mod remote;
 mod seat;
@@ -25,6 +26,7 @@ use crate::run::Permission;
 use crate::settings::{Flags, Settings};
 use crate::{local, serve};
 pub use parent::{Host, Parent, title};
+use pass::Pass;
 use prompts::Prompts;
 use remote::Remote;
 use seat::Seat;
@@ -32,7 +34,7 @@ pub use tools::Tools;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The server to use, with MIDCOURSE_TOKEN [default: the one at MIDCOURSE_LISTEN, if it is running]
+    /// The server to use, with MIDCOURSE_TOKEN [default: your own, if it is running]
     #[arg(long, value_name = "URL")]
     server: Option<String>,
     /// Run the children's tools in this process, for a server on this machine that cannot reach this folder
@@ -59,17 +61,31 @@ pub async fn serve(args: Args) -> Result<()> {
         ..NewSession::default()
     };
 
-    if let Some(server) = Remote::find(args.server.as_deref(), &settings).await? {
-        return tokio::select! {
+    let (mut server, mut pass) = (Remote::configured(args.server.as_deref(), &settings).await?, None);
+    if let (None, Some(address)) = (&server, crate::address::find(&settings.data_dir)) {
+        let token = match &settings.token {
+            Some(token) => token,
+            None => &pass.insert(Pass::issue(&settings, &seat).await?).token,
+        };
+        server = Remote::at(&address.to_string(), token, true).await?;
+    }
+    if let Some(server) = server {
+        let served = tokio::select! {
             served = through(server, &folder, &seat, session, args.local_tools) => served,
             () = stop => Ok(()),
         };
+        if let Some(pass) = pass {
+            pass.revoke().await?;
+        }
+        return served;
     }
 
     serve::raise_open_file_limit();
     let runtime = Runtime::start(settings.runtime_config(seat.store.clone())?).await?;
-    let why = if settings.token.is_some() { "No server is running" } else { "MIDCOURSE_TOKEN is not set" };
-    say(&format!("{why}, so subagents run in this process. They are stored in {}", seat.store.display()));
+    say(&format!(
+        "No server is running, so subagents run in this process. They are stored in {}",
+        seat.store.display()
+    ));
     if !settings.model_named {
         say("No model is named, so they use the demo: a script, not a model. Set MIDCOURSE_MODEL to use a real one.");
     }

@@ -36,13 +36,16 @@ struct Envelope<T> {
 
 impl Remote {
     /// A server that is `named` must answer. The one at the usual address need not be running.
-    pub async fn find(named: Option<&str>, settings: &Settings) -> Result<Option<Self>> {
-        let (address, token) = match (named, &settings.token) {
+    pub async fn configured(named: Option<&str>, settings: &Settings) -> Result<Option<Self>> {
+        match (named, &settings.token) {
             (Some(_), None) => bail!("--server needs MIDCOURSE_TOKEN, your token on that server"),
-            (None, None) => return Ok(None),
-            (Some(address), Some(token)) => (address.trim(), token),
-            (None, Some(token)) => (settings.listen.as_str(), token),
-        };
+            (None, None) => Ok(None),
+            (Some(address), Some(token)) => Self::at(address.trim(), token, true).await,
+            (None, Some(token)) => Self::at(&settings.listen, token, false).await,
+        }
+    }
+
+    pub async fn at(address: &str, token: &str, must_answer: bool) -> Result<Option<Self>> {
         let url = if address.contains("://") { Url::parse(address) } else { Url::parse(&format!("http://{address}")) };
         let url = url.ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.context("--server and MIDCOURSE_LISTEN must be HOST:PORT, or a URL with http:// or https://")?;
@@ -52,11 +55,11 @@ impl Remote {
         let prefix = url.path().trim_end_matches('/').trim_end_matches("/mcp").trim_end_matches("/api/v1");
         let mut server = Self {
             address: format!("{}{prefix}", url.origin().ascii_serialization()),
-            token: token.clone(),
+            token: token.into(),
             shares_folders: false,
             http: if is_here { http.no_proxy() } else { http }.build().context("HTTPS could not be set up")?,
         };
-        if named.is_none() {
+        if !must_answer {
             let health = server.http.get(format!("{}/healthz", server.address)).timeout(FOUND_WITHIN);
             if health.send().await.is_err_and(|error| error.is_connect()) {
                 return Ok(None);

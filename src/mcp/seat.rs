@@ -17,6 +17,7 @@ const RETRY: Duration = Duration::from_millis(50);
 
 /// The lowest-numbered place in a folder that no other process holds.
 pub struct Seat {
+    pub id: String,
     pub title: String,
     /// The data folder to use when there is no server.
     pub store: PathBuf,
@@ -38,7 +39,8 @@ impl Seat {
                 Ok(()) => {
                     let name = folder.file_name().unwrap_or(folder.as_os_str()).to_string_lossy();
                     let title = if number == 1 { title(&name) } else { format!("{} ({number})", title(&name)) };
-                    return Ok(Self { title, store: seats.join(number.to_string()), _lock: lock });
+                    let (id, store) = (format!("{digest:.16x}/{number}"), seats.join(number.to_string()));
+                    return Ok(Self { id, title, store, _lock: lock });
                 }
                 Err(TryLockError::WouldBlock) if tokio::time::Instant::now() < patience => {
                     tokio::time::sleep(RETRY).await;

@@ -71,14 +71,19 @@ struct Parent {
 }
 
 async fn rig_for(way: Way) -> Rig {
-    let mut rig = if way == Way::OwnProcess { Rig::new().await } else { Rig::serving().await };
-    match way {
-        Way::OwnProcess => rig.set("token", ""),
-        _ => {
-            let address = rig.address.clone();
-            rig.set("listen", address)
-        }
-    };
+    rig_with(way, &[]).await
+}
+
+async fn rig_with(way: Way, settings: &[(&str, &str)]) -> Rig {
+    let mut rig = Rig::new().await;
+    settings.iter().for_each(|(name, value)| _ = rig.set(name, value));
+    if way == Way::OwnProcess {
+        rig.set("token", "");
+    } else {
+        rig.serve().await;
+        let address = rig.address.clone();
+        rig.set("listen", address);
+    }
     std::fs::create_dir(project(&rig)).unwrap();
     rig
 }
@@ -188,12 +193,16 @@ async fn a_client_spawns_corrects_and_waits_and_its_child_works_in_its_folder() 
 #[tokio::test]
 async fn a_cancelled_wait_claims_nothing() {
     for way in WAYS {
-        let rig = rig_for(way).await;
+        let rig = rig_with(way, &[("max_open_requests", "2")]).await;
         let parent = Parent::connect(&rig, way).await;
         let child = parent.spawn(&rig, "child").await;
         parent.start_waiting().await.cancel(None).await.unwrap();
-        // A call behind the cancellation shows that it has been read.
-        parent.call("check_subagent", json!({})).await;
+        // Two more waits fit only once the first has gone.
+        let probe = || parent.call("wait_subagents", json!({"timeout_seconds": 0.1}));
+        within("the wait's end", async {
+            while pluck(&json!(tokio::join!(probe(), probe())), "success") != json!([true, true]) {}
+        })
+        .await;
         child.turn.finish("Kept").await;
         assert_eq!(parent.results().await, json!(["Kept"]), "{way:?}");
     }
@@ -228,6 +237,21 @@ async fn two_clients_in_one_folder_keep_their_own_children() {
         first.spawn(&rig, "child").await.turn.finish("Mine").await;
         assert_eq!((second.results().await, first.results().await), (json!([]), json!(["Mine"])));
     }
+}
+
+#[tokio::test]
+async fn a_server_on_the_same_data_is_found_with_no_address_and_no_token() {
+    let mut rig = rig_for(Way::ThroughServer).await;
+    rig.set("listen", "127.0.0.1:0").set("token", "");
+    let parent = Parent::connect(&rig, Way::ThroughServer).await;
+    let _child = parent.spawn(&rig, "child").await;
+    assert_eq!(pluck(&rig.get("/sessions").await, "title"), json!(["MCP: project"]));
+    parent.leave().await;
+    assert_eq!(rig.run(&["token", "list"]).await.unwrap().lines().count(), 1);
+
+    rig.signal(rustix::process::Signal::KILL).await;
+    let output = within("the exit", rig.command(&["mcp"]).output()).await.unwrap();
+    assert!(String::from_utf8(output.stderr).unwrap().contains("No server is running"));
 }
 
 #[tokio::test]

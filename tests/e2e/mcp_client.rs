@@ -150,7 +150,7 @@ async fn a_call_asks_as_the_permission_table_says_and_an_approval_can_be_remembe
 
 #[tokio::test]
 async fn a_correction_or_a_timeout_cancels_the_call() {
-    for (limits, expected) in [("", "Interrupted"), ("[limits]\nmcp_call_secs = 0.05", "mcp_call_secs")] {
+    for (limits, expected) in [("", "Interrupted"), ("[limits]\nmcp_call_secs = 1", "mcp_call_secs")] {
         let (rig, mut server) = with_notes(&format!("{ALLOWED}\n{limits}")).await;
         let parent = rig.session().await;
         let child = rig.spawn(parent, "coder", "child").await;

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 
 use super::{Mao, counts, id, session_titled, signed_in, store_with_data};
-use crate::rig::{Rig, pluck, within};
+use crate::rig::{Rig, pluck, stalling, within};
 
 /// Every execution, with its parent's and its child's transcripts.
 async fn everything(rig: &Rig) -> Vec<Value> {
@@ -47,7 +47,8 @@ async fn an_import_that_is_killed_and_run_again_ends_the_same() {
     let (mut whole, mut killed) = (Rig::new().await, Rig::new().await);
     mao.import(&whole, &[]).await.unwrap();
 
-    let mut command = killed.command(&["import", "mao", "--from", &mao.url]);
+    // Past the first commit, and short of the end.
+    let mut command = killed.command(&["import", "mao", "--from", &stalling(&mao.url, 3_500_000).await]);
     let mut import = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
     let progress = within("progress", BufReader::new(import.stderr.take().unwrap()).lines().next_line()).await;
     import.kill().await.unwrap();

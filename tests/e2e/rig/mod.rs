@@ -2,6 +2,7 @@
 
 mod api;
 mod provider;
+mod relay;
 pub mod services;
 mod socket;
 
@@ -19,6 +20,7 @@ use tokio::process::{self, ChildStdout, Command};
 
 pub use api::Api;
 pub use provider::{Provider, Turn};
+pub use relay::stalling;
 pub use socket::Socket;
 
 pub const TOKEN: &str = "the-admins-token";

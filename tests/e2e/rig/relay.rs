@@ -1,0 +1,32 @@
+//! Stops a real server in mid-reply, at the same place however fast the machine is.
+
+use tokio::io::{AsyncReadExt, copy};
+use tokio::net::{TcpListener, TcpStream};
+
+/// A URL like `url`. Its first connection stays silent after `bytes` of replies, and later ones pass everything.
+pub async fn stalling(url: &str, mut bytes: u64) -> String {
+    let (mut url, listener) = (url::Url::parse(url).unwrap(), TcpListener::bind("127.0.0.1:0").await.unwrap());
+    let port = url.port().unwrap();
+    url.set_port(Some(listener.local_addr().unwrap().port())).unwrap();
+    tokio::spawn(async move {
+        while let Ok((client, _)) = listener.accept().await {
+            let server = TcpStream::connect(("127.0.0.1", port)).await.unwrap();
+            tokio::spawn(pass(client, server, std::mem::replace(&mut bytes, u64::MAX)));
+        }
+    });
+    url.into()
+}
+
+async fn pass(mut client: TcpStream, mut server: TcpStream, bytes: u64) {
+    [&client, &server].iter().for_each(|stream| stream.set_nodelay(true).unwrap());
+    let ((mut from_client, mut to_client), (from_server, mut to_server)) = (client.split(), server.split());
+    let replies = async {
+        if copy(&mut from_server.take(bytes), &mut to_client).await.is_ok_and(|passed| passed == bytes) {
+            std::future::pending().await
+        }
+    };
+    tokio::select! {
+        _ = copy(&mut from_client, &mut to_server) => {}
+        () = replies => {}
+    }
+}

@@ -80,16 +80,34 @@ fn kill(child: Pid) -> bool {
 }
 
 fn children() -> Vec<Pid> {
-    let parse = |pid: &str| Pid::from_raw(pid.parse().ok()?);
     if let Ok(list) = fs::read_to_string("/proc/thread-self/children") {
         return list.split_whitespace().filter_map(parse).collect();
     }
     // That list is an option of the kernel's build. Without it, each process is asked for its parent.
-    let parent = |pid: Pid| {
+    all_processes().filter(|pid| Family::of(*pid).is_some_and(|its| its.parent == Some(process::getpid()))).collect()
+}
+
+pub(super) fn all_processes() -> impl Iterator<Item = Pid> {
+    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| parse(entry.file_name().to_str()?))
+}
+
+/// Where a process or a thread stands among the others.
+pub(super) struct Family {
+    pub parent: Option<Pid>,
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only the sandbox reads it"))]
+    pub group: Option<Pid>,
+}
+
+impl Family {
+    pub fn of(pid: Pid) -> Option<Self> {
         let stat = fs::read(format!("/proc/{}/stat", pid.as_raw_pid())).ok()?;
-        parse(String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().nth(1)?)
-    };
-    let all =
-        fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| parse(entry.file_name().to_str()?));
-    all.filter(|pid| parent(*pid) == Some(process::getpid())).collect()
+        let stat = String::from_utf8_lossy(&stat);
+        let mut ids = stat.rsplit_once(')')?.1.split_whitespace().skip(1).map(parse);
+        Some(Self { parent: ids.next()?, group: ids.next()? })
+    }
+}
+
+/// A process that is being collected has 0 for its parent and -1 for its group.
+fn parse(pid: &str) -> Option<Pid> {
+    Pid::from_raw(pid.parse().ok().filter(|pid| *pid > 0)?)
 }

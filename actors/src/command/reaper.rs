@@ -116,7 +116,7 @@ fn spawn(mut command: Command, mut restriction: Option<Restriction>) -> io::Resu
         setsid()?;
         restriction.take().map_or(Ok(()), Restriction::enforce)
     };
-    // SAFETY: the reaper has one thread, so no lock can be held at the fork.
+    // SAFETY: no lock can be held at the fork: the reaper's only other thread waits for a signal to judge.
     unsafe { command.pre_exec(enter) };
     Ok(Pid::from_child(&command.spawn()?))
 }

@@ -11,17 +11,35 @@ use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags, fstat, openat2};
 
 use super::{Confined, Policy, toolchains};
 
-/// The first version that confines signals.
+/// The first version that lets a file move between folders, as compilers need.
+const OLDEST: ABI = ABI::V2;
+/// What a kernel lacks of this version, seccomp makes up for.
 const VERSION: ABI = ABI::V6;
 const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
 
 pub(super) fn deny_all() -> io::Result<RulesetCreated> {
-    Ruleset::default()
-        .set_compatibility(CompatLevel::HardRequirement)
-        .handle_access(AccessFs::from_all(VERSION))
+    required()
+        .handle_access(AccessFs::from_all(OLDEST))
+        .and_then(|ruleset| {
+            ruleset.set_compatibility(CompatLevel::BestEffort).handle_access(AccessFs::from_all(VERSION))
+        })
         .and_then(|ruleset| ruleset.scope(Scope::from_all(VERSION)))
         .and_then(Ruleset::create)
-        .map_err(|_| io::Error::other("it needs Linux 6.12 or later, with Landlock enabled"))
+        .map_err(|_| io::Error::other("it needs Linux 5.19 or later, with Landlock enabled"))
+}
+
+/// Since Linux 6.2.
+pub(super) fn confines_truncation() -> bool {
+    required().handle_access(AccessFs::Truncate).is_ok()
+}
+
+/// Since Linux 6.12.
+pub(super) fn confines_signals() -> bool {
+    required().scope(Scope::Signal).is_ok()
+}
+
+fn required() -> Ruleset {
+    Ruleset::default().set_compatibility(CompatLevel::HardRequirement)
 }
 
 pub(super) fn rules(confined: &Confined, workspace: &Path, private: &Path) -> io::Result<RulesetCreated> {

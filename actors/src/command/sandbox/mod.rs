@@ -1,7 +1,9 @@
 //! The sandbox on Linux: Landlock for files, signals and tracing, and seccomp for what Landlock leaves open.
 
 mod files;
+mod git_settings;
 mod policy;
+mod signals;
 mod syscalls;
 mod toolchains;
 
@@ -21,7 +23,13 @@ use super::Confined;
 
 /// Tries the real restrictions on a thread, which ends with them.
 pub(super) fn probe() -> Result<(), String> {
-    let attempt = || Restriction { files: files::deny_all()?, syscalls: syscalls::filter(false)? }.restrict_thread();
+    let attempt = || {
+        let restriction = Restriction::new(files::deny_all()?, false)?;
+        if !files::confines_signals() {
+            signals::hold_signals()?;
+        }
+        restriction.restrict_thread()
+    };
     let outcome = thread::Builder::new().spawn(attempt).map_err(|error| error.to_string())?.join();
     outcome.map_err(|_| "trying it failed")?.map_err(|error| error.to_string())
 }
@@ -50,9 +58,9 @@ impl Sandbox {
             fs::create_dir(root.join(name))?;
             command.env(variable, root.join(name));
         }
-        // Git would clean up in the background, only to be killed when the call ends.
-        let git_settings = format!("[gc]\nauto = 0\n[maintenance]\nauto = false\n{}", confined.policy.git_identity);
-        fs::write(root.join("home/.gitconfig"), git_settings)?;
+        // Java reads no `TMPDIR`.
+        command.env("JAVA_TOOL_OPTIONS", format!("-Djava.io.tmpdir=\"{}\"", root.join("tmp").display()));
+        fs::write(root.join("home/.gitconfig"), &confined.policy.git_settings)?;
         for variable in ["XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "SSH_AUTH_SOCK"] {
             command.env_remove(variable);
         }
@@ -61,8 +69,11 @@ impl Sandbox {
             // Otherwise Cargo retries the network instead of using what it has.
             command.env("CARGO_NET_OFFLINE", "true");
         }
-        let files = files::rules(confined, workspace, &root)?;
-        Ok((Self { private }, Restriction { files, syscalls: syscalls::filter(confined.network)? }))
+        let restriction = Restriction::new(files::rules(confined, workspace, &root)?, confined.network)?;
+        if !files::confines_signals() {
+            signals::confine()?;
+        }
+        Ok((Self { private }, restriction))
     }
 }
 
@@ -72,6 +83,10 @@ pub(super) struct Restriction {
 }
 
 impl Restriction {
+    fn new(files: RulesetCreated, network: bool) -> io::Result<Self> {
+        Ok(Self { files, syscalls: syscalls::filter(network, files::confines_truncation())? })
+    }
+
     /// For a process that is about to execute the command. It cannot be undone.
     pub fn enforce(self) -> io::Result<()> {
         close_inherited_on_exec()?;

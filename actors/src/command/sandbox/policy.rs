@@ -3,14 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::{env, fs};
 
 use serde::{Deserialize, Serialize};
 
-use super::toolchains;
+use super::{git_settings, toolchains};
 use crate::ToolboxConfig;
-use crate::command::environment::{self, CERTIFICATES};
+use crate::command::environment::CERTIFICATES;
 
 #[rustfmt::skip]
 const SYSTEM: &[&str] = &[
@@ -40,18 +39,19 @@ pub(in crate::command) struct Policy {
     pub(super) data_dir: Option<PathBuf>,
     /// Lead toolchains to their folders, which they would look for in the command's private home.
     pub(super) variables: BTreeMap<String, PathBuf>,
-    /// The user's name and address as a Git configuration. The user's own file may hold tokens.
-    pub(super) git_identity: String,
+    /// The text of the command's `~/.gitconfig`.
+    pub(super) git_settings: String,
 }
 
 impl Policy {
     pub fn survey(config: &ToolboxConfig, data_dir: Option<PathBuf>) -> Self {
-        let mut policy = Self { data_dir, git_identity: git_identity(), ..Self::default() };
+        let mut policy = Self { data_dir, ..Self::default() };
         let system = SYSTEM.iter().map(PathBuf::from);
         let certificates = CERTIFICATES.iter().filter_map(env::var_os).map(PathBuf::from);
         policy.read.extend(existing(system.chain(certificates).chain(config.sandbox_read.iter().cloned())));
         policy.write.extend(existing(config.sandbox_write.iter().cloned()));
         toolchains::allow(&mut policy, &|name| env::var_os(name));
+        git_settings::allow(&mut policy);
 
         policy.secrets.extend(SERVICE_SETTINGS.iter().map(PathBuf::from));
         policy.secrets.extend(existing(config.sandbox_hide.iter().cloned()));
@@ -80,17 +80,4 @@ fn add_private_files(folder: &Path, secrets: &mut BTreeSet<PathBuf>) {
             _ => {}
         }
     }
-}
-
-fn git_identity() -> String {
-    let setting = |key: &str| {
-        let mut git = Command::new("git");
-        git.args(["config", "--global", "--includes", &format!("user.{key}")]).current_dir("/");
-        let output = git.env_clear().envs(environment::for_commands()).output().ok()?;
-        let value = String::from_utf8(output.stdout).ok().filter(|_| output.status.success())?;
-        Some(format!("{key} = \"{}\"\n", value.trim().replace('\\', "\\\\").replace('"', "\\\"")))
-    };
-    // The later value wins, and Git makes no commit without these two.
-    let fallback = "name = Midcourse\nemail = midcourse@localhost";
-    format!("[user]\n{fallback}\n{}", ["name", "email"].into_iter().filter_map(setting).collect::<String>())
 }

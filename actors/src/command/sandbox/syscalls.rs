@@ -25,12 +25,23 @@ const DENIED: &[i64] = &[
 /// The bits of a socket's type that are not flags.
 const SOCKET_TYPE: u64 = 0xf;
 
-pub(super) fn filter(network: bool) -> io::Result<BpfProgram> {
-    let program = compile(network).map_err(|error| io::Error::other(format!("seccomp failed: {error}")))?;
-    Ok(deny_x32().into_iter().chain(program).collect())
+/// Requests of `fcntl` and `ioctl` that name a process to be signalled when a descriptor is ready. libc lacks them.
+const F_SETOWN_EX: i32 = 15;
+const FIOSETOWN: i32 = 0x8901;
+const SIOCSPGRP: i32 = 0x8902;
+
+/// Answers as a kernel does that has no such call, so that programs fall back on an older one.
+pub(super) const MISSING: u32 = libc::SECCOMP_RET_ERRNO | libc::ENOSYS.cast_unsigned();
+
+pub(super) fn filter(network: bool, truncation_is_confined: bool) -> io::Result<BpfProgram> {
+    let program = compile(network, truncation_is_confined);
+    let program = program.map_err(|error| io::Error::other(format!("seccomp failed: {error}")))?;
+    // Its flags lie in memory, where a filter cannot read them.
+    let missing = divert(if truncation_is_confined { &[] } else { &[libc::SYS_openat2] }, MISSING);
+    Ok(deny_x32().into_iter().chain(missing).chain(program).collect())
 }
 
-fn compile(network: bool) -> Result<BpfProgram, BackendError> {
+fn compile(network: bool, truncation_is_confined: bool) -> Result<BpfProgram, BackendError> {
     // A call is denied if one of its rules matches, or if it has none.
     let mut denied: BTreeMap<_, _> = DENIED.iter().map(|call| (*call, Vec::new())).collect();
 
@@ -51,8 +62,14 @@ fn compile(network: bool) -> Result<BpfProgram, BackendError> {
     let sets_limit = SeccompCondition::new(2, SeccompCmpArgLen::Qword, Ne, 0)?;
     denied.insert(libc::SYS_prlimit64, vec![SeccompRule::new(vec![condition(0, Ne, 0)?, sets_limit])?]);
 
-    // Typing into a terminal, should the configuration allow one to be opened.
-    denied.insert(libc::SYS_ioctl, vec![rule(&[(1, Eq, libc::TIOCSTI as i32)])?]);
+    // Typing into a terminal, should the configuration allow one to be opened, and signals by way of a descriptor.
+    let any_of = |requests: &[i32]| requests.iter().map(|it| rule(&[(1, Eq, *it)])).collect::<Result<_, _>>();
+    denied.insert(libc::SYS_ioctl, any_of(&[libc::TIOCSTI as i32, FIOSETOWN, SIOCSPGRP])?);
+    denied.insert(libc::SYS_fcntl, any_of(&[libc::F_SETOWN, F_SETOWN_EX])?);
+
+    if !truncation_is_confined {
+        deny_truncation(&mut denied)?;
+    }
 
     let refuse = SeccompAction::Errno(libc::EPERM.cast_unsigned());
     SeccompFilter::new(denied, SeccompAction::Allow, refuse, std::env::consts::ARCH.try_into()?)?.try_into()
@@ -67,13 +84,67 @@ fn condition(argument: u8, test: SeccompCmpOp, value: i32) -> Result<SeccompCond
     SeccompCondition::new(argument, SeccompCmpArgLen::Dword, test, value.cast_unsigned().into())
 }
 
+/// Without Landlock's help, a file may be truncated only through a descriptor that was opened for writing.
+fn deny_truncation(denied: &mut BTreeMap<i64, Vec<SeccompRule>>) -> Result<(), BackendError> {
+    let mask = MaskedEq((libc::O_TRUNC | libc::O_RDONLY | libc::O_WRONLY | libc::O_RDWR) as u64);
+    let opens = |flags| {
+        let not_for_writing = [libc::O_RDONLY, libc::O_WRONLY | libc::O_RDWR].into_iter();
+        not_for_writing.map(|mode| rule(&[(flags, mask.clone(), libc::O_TRUNC | mode)])).collect::<Result<_, _>>()
+    };
+    denied.insert(libc::SYS_truncate, Vec::new());
+    denied.insert(libc::SYS_openat, opens(2)?);
+    #[cfg(target_arch = "x86_64")]
+    denied.insert(libc::SYS_open, opens(1)?);
+    Ok(())
+}
+
 /// On x86-64 each call has a second number, for the x32 interface, which seccompiler does not check.
 fn deny_x32() -> [sock_filter; 3] {
     const X32_BIT: u32 = 0x4000_0000;
-    let step = |code: u32, skip_if_false, k| sock_filter { code: code as u16, jt: 0, jf: skip_if_false, k };
-    [
-        step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
-        step(libc::BPF_JMP | libc::BPF_JGE | libc::BPF_K, 1, X32_BIT),
-        step(libc::BPF_RET | libc::BPF_K, 0, libc::SECCOMP_RET_ERRNO | libc::ENOSYS.cast_unsigned()),
-    ]
+    when_number(libc::BPF_JGE, X32_BIT, MISSING)
+}
+
+/// Steps that give these calls an action that seccompiler has not, or a second one in the same filter.
+pub(super) fn divert(calls: &[i64], action: u32) -> BpfProgram {
+    calls.iter().flat_map(|call| when_number(libc::BPF_JEQ, *call as u32, action)).collect()
+}
+
+fn when_number(test: u32, number: u32, action: u32) -> [sock_filter; 3] {
+    let load_number = step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0);
+    [load_number, step(libc::BPF_JMP | test | libc::BPF_K, 1, number), verdict(action)]
+}
+
+pub(super) fn verdict(action: u32) -> sock_filter {
+    step(libc::BPF_RET | libc::BPF_K, 0, action)
+}
+
+fn step(code: u32, skip_if_false: u8, k: u32) -> sock_filter {
+    sock_filter { code: code as u16, jt: 0, jf: skip_if_false, k }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, open, openat, openat2};
+    use rustix::io::Errno;
+
+    #[test]
+    fn on_an_older_kernel_only_a_file_that_is_opened_for_writing_is_truncated() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let (path, mode) = (file.path(), Mode::empty());
+        fs::write(path, "whole").unwrap();
+        let filtered = || {
+            seccompiler::apply_filter(&super::filter(false, false).unwrap()).unwrap();
+            for flags in [OFlags::RDONLY, OFlags::ACCMODE].map(|access| access | OFlags::TRUNC) {
+                assert_eq!(open(path, flags, mode).unwrap_err(), Errno::PERM);
+                assert_eq!(openat(CWD, path, flags, mode).unwrap_err(), Errno::PERM);
+                assert_eq!(openat2(CWD, path, flags, mode, ResolveFlags::empty()).unwrap_err(), Errno::NOSYS);
+            }
+            assert_eq!(fs::read(path).unwrap(), b"whole");
+            fs::write(path, "new").unwrap();
+        };
+        std::thread::scope(|scope| scope.spawn(filtered).join()).unwrap();
+        assert_eq!(fs::read(path).unwrap(), b"new");
+    }
 }

@@ -36,6 +36,7 @@ const BESIDE_BIN: &[&str] = &["lib", "lib64", "libexec", "include", "pyvenv.cfg"
 const PROJECT_SETTINGS: &[&str] = &[
     "Cargo.toml", ".cargo/config", ".cargo/config.toml", "rust-toolchain", "rust-toolchain.toml", "package.json",
     ".nvmrc", "pyproject.toml", "pytest.ini", "setup.cfg", "tox.ini", ".python-version", ".tool-versions", "go.work",
+    ".gitignore", ".gitattributes",
 ];
 
 pub(super) fn allow(policy: &mut Policy, variable: &dyn Fn(&str) -> Option<OsString>) {

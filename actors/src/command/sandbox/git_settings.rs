@@ -1,0 +1,49 @@
+//! The Git configuration of a sandboxed command. The user's own file may hold tokens, so only some keys are copied.
+
+use std::env;
+use std::path::PathBuf;
+use std::process::Command;
+
+use super::policy::{Policy, existing};
+use crate::command::environment;
+
+/// Git would clean up in the background, only to be killed when the call ends. It would refuse a workspace that another
+/// user owns, as in a container, for fear of programs that the sandbox confines anyway. It makes no commit without a name.
+const DEFAULTS: &str = "\
+[gc]\nauto = 0\n[maintenance]\nauto = false\n[safe]\ndirectory = *\n\
+[user]\nname = Midcourse\nemail = midcourse@localhost\n";
+
+const COPIED: [(&str, &str); 4] =
+    [("user", "name"), ("user", "email"), ("core", "autocrlf"), ("init", "defaultBranch")];
+
+pub(super) fn allow(policy: &mut Policy) {
+    let mut settings = DEFAULTS.to_owned();
+    for (section, key) in COPIED {
+        settings.extend(users_setting(&[&format!("{section}.{key}")]).map(|value| entry(section, key, &value)));
+    }
+    // Without it, `git add -A` would commit what the user keeps out of every repository.
+    for file in existing(ignore_file()).filter(|file| file.is_file()) {
+        settings += &entry("core", "excludesFile", &file.to_string_lossy());
+        policy.read.insert(file);
+    }
+    policy.git_settings = settings;
+}
+
+fn ignore_file() -> Option<PathBuf> {
+    let folder = |name| env::var_os(name).filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    let usual =
+        || Some(folder("XDG_CONFIG_HOME").or(folder("HOME").map(|home| home.join(".config")))?.join("git/ignore"));
+    users_setting(&["--path", "core.excludesFile"]).map(PathBuf::from).or_else(usual)
+}
+
+fn users_setting(arguments: &[&str]) -> Option<String> {
+    let mut git = Command::new("git");
+    git.args(["config", "--global", "--includes"]).args(arguments).current_dir("/");
+    let output = git.env_clear().envs(environment::for_commands()).output().ok()?;
+    String::from_utf8(output.stdout).ok().filter(|_| output.status.success()).map(|value| value.trim().into())
+}
+
+fn entry(section: &str, key: &str, value: &str) -> String {
+    let value = value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
+    format!("[{section}]\n{key} = \"{value}\"\n")
+}

@@ -1,6 +1,7 @@
 //! `midcourse run` without a terminal.
 
 use std::process::{Output, Stdio};
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
@@ -47,7 +48,10 @@ async fn with_no_model_the_demo_reports_on_the_real_folder_and_corrects_a_child(
     std::fs::write(rig.folder().join("project/README.md"), "# Kettle\nIt boils water.\n").unwrap();
     std::fs::write(rig.folder().join("project/main.py"), "def boil():\n    pass  # TODO: whistle\n").unwrap();
 
-    let (code, answer, log) = end(command.spawn().unwrap()).await;
+    // The demo talks for some 20 seconds, which would leave a slow machine little of the usual wait.
+    let mut demo = command.spawn().unwrap();
+    _ = tokio::time::timeout(Duration::from_secs(120), demo.wait()).await;
+    let (code, answer, log) = end(demo).await;
     assert_eq!(code, Some(0), "{log}");
     for expected in ["It boils water.", "def boil():", "TODO: whistle", "scripted demo", "So was the correction"] {
         assert!(answer.contains(expected), "{expected} is not in {answer}");

@@ -175,6 +175,55 @@ async fn a_cancelled_childs_work_is_committed_without_hooks_and_a_follow_up_carr
 }
 
 #[tokio::test]
+async fn a_repository_within_a_worktree_is_reported_and_kept_and_the_other_work_is_committed() {
+    for more in [":", "git add work && git commit -qm Nested"] {
+        let Some((rig, parent, workspace)) = repository("READ_WRITE").await else { return };
+        let (child, branch) = spawn(&rig, parent, "child").await;
+        let command = format!("echo other > other; git init -q nested; cd nested; echo work > work; {more}");
+        shell(&rig, child.turn, "child", &command).await.finish("Done").await;
+        let outcome = outcomes(&rig, parent).await[0].take();
+        assert!(outcome["branch_error"].as_str().is_some_and(|error| error.contains("nested")), "{outcome}");
+        assert_eq!(sh(&workspace, &format!("git merge -q {branch}; cat other")), "other");
+
+        let folder = rig.workspace(child.id).await;
+        rig.data("DELETE", &format!("/sessions/{parent}"), Value::Null).await;
+        assert_eq!(sh(&folder, "cat nested/work"), "work");
+    }
+}
+
+#[tokio::test]
+async fn what_the_user_ignores_in_every_repository_is_not_committed() {
+    for setup in [
+        "mkdir -p .config/git; echo .env > .config/git/ignore",
+        "echo .env > ignored; git config -f .gitconfig core.excludesFile '~/ignored'",
+    ] {
+        let Some((rig, parent, workspace)) = repository("READ_WRITE").await else { return };
+        sh(rig.folder(), setup);
+        let (child, branch) = spawn(&rig, parent, "child").await;
+        shell(&rig, child.turn, "child", "touch .env kept").await.finish("Done").await;
+        assert_eq!(outcomes(&rig, parent).await[0]["files_changed"], json!(["kept"]));
+        assert_eq!(sh(&workspace, &format!("git diff-tree -r --name-only main {branch}")), "kept");
+    }
+}
+
+#[tokio::test]
+async fn git_reads_the_history_from_a_subfolder_and_a_linked_worktree_and_changes_nothing_there() {
+    let Some((rig, _, workspace)) = repository("READ_WRITE").await else { return };
+    let root = rig.folder();
+    sh(root, &format!("git clone -q {} project; git -C project worktree add -q ../linked", workspace.display()));
+    sh(root, "echo two | tee -a project/src/file linked/src/file > project/beside");
+    for (tag, folder) in [("a", "project/src"), ("b", "linked"), ("c", "linked/src")] {
+        let parent = rig.session_with(json!({"workspace": root.join(folder)})).await;
+        let turn = rig.spawn(parent, "reviewer", tag).await.turn;
+        let turn = shell(&rig, turn, tag, "git log --format=%s; git diff --numstat .").await;
+        assert_eq!(turn.result()["output"], "First\n1\t0\tsrc/file\n", "{folder}");
+        let denied = format!("cd {}/project && ! cat beside && ! touch .git/hooks/pre-commit", root.display());
+        let tag = format!("parent-{tag}");
+        shell(&rig, rig.begin(parent, &tag).await, &tag, &denied).await;
+    }
+}
+
+#[tokio::test]
 async fn a_spawn_that_can_have_no_worktree_is_refused_with_the_cause() {
     let rig = Rig::serving().await;
     let (parent, local) = (rig.session().await, rig.session_with(json!({"executionMode": "LOCAL"})).await);

@@ -31,10 +31,10 @@ printf '%s\n' "$shared/objects" > "$scratch/objects/info/alternates"
 if [ -f "$GIT_DIR/index" ]; then cp "$GIT_DIR/index" "$scratch/index"; touch -r "$GIT_DIR/index" "$scratch/index"; fi
 "#;
 
-/// Status 1 means that some file was passed over.
+/// Compressing untracked files would take most of the time. Status 1 means that some file was passed over.
 const SNAPSHOT: &str = r#"
 export GIT_INDEX_FILE="$scratch/index" GIT_OBJECT_DIRECTORY="$scratch/objects"
-git -c core.safecrlf=false add -A --ignore-errors . || [ $? = 1 ]
+git -c core.safecrlf=false -c core.looseCompression=0 -c pack.compression=0 add -A --ignore-errors . || [ $? = 1 ]
 "#;
 
 const BEFORE: &str = r#"git write-tree > "$scratch/before""#;

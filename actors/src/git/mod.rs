@@ -13,7 +13,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use repository::Repository;
+pub(crate) use repository::Repository;
 use tokio_util::sync::CancellationToken;
 pub(crate) use worktree::{Wanted, reach};
 
@@ -60,6 +60,14 @@ struct Script<'a> {
 impl Git {
     pub fn new(launcher: Arc<Launcher>, data_dir: Option<Arc<Path>>) -> Self {
         Self { launcher, data_dir, watches: Default::default(), locks: Default::default() }
+    }
+
+    /// What a command needs for `git diff` and `git log` in a subfolder or a linked worktree, whose `.git` lies outside.
+    pub async fn history(&self, workspace: &Path) -> Reach {
+        let (workspace, data_dir) = (workspace.to_owned(), self.data_dir.clone());
+        let repository = off_thread(move || Repository::of(&workspace, data_dir.as_deref())).await;
+        let read = repository.into_iter().flat_map(|found| [found.top.join(".git"), found.shared]);
+        Reach { read: read.filter(|path| path.to_str().is_some()).collect(), ..Reach::default() }
     }
 
     /// The script's last line, or else why it failed.

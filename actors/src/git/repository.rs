@@ -10,7 +10,7 @@ const MAX_POINTER_BYTES: u64 = 8 << 10;
 
 /// All three paths are free of symbolic links.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Repository {
+pub(crate) struct Repository {
     /// The checkout's root.
     pub top: PathBuf,
     /// Holds this checkout's `HEAD` and index.
@@ -42,7 +42,11 @@ impl Repository {
         let own = top.join(pointer(top, ".git")?.strip_prefix("gitdir: ")?).canonicalize().ok()?;
         let leads_back = own.join(pointer(&own, "gitdir")?).canonicalize().ok()? == top.join(".git");
         let shared = own.parent().filter(|list| list.ends_with("worktrees"))?.parent()?.to_owned();
-        (leads_back && !own.starts_with(top)).then(|| Self { top: top.into(), own, shared })
+        (leads_back && !own.starts_with(top) && shared.join("objects").is_dir()).then(|| Self {
+            top: top.into(),
+            own,
+            shared,
+        })
     }
 }
 
@@ -64,6 +68,7 @@ mod tests {
         for folder in ["main/.git/worktrees/a", "main/src", "main/data/managed", "linked", "forged", "aliased"] {
             fs::create_dir_all(root.join(folder)).unwrap();
         }
+        fs::create_dir(root.join("main/.git/objects")).unwrap();
         fs::write(root.join("main/.git/worktrees/a/gitdir"), "../../../../linked/.git\n").unwrap();
         for folder in ["linked", "forged"] {
             fs::write(root.join(folder).join(".git"), "gitdir: ../main/.git/worktrees/a\n").unwrap();

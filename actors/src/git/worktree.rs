@@ -31,14 +31,26 @@ git rev-parse "$ref"
 
 const CHECK_OUT: &str = r#"git read-tree -u --reset HEAD; mkdir -p "$GIT_WORK_TREE/$subfolder""#;
 
-/// No command of the child is alive, so a lock was left by one that was killed.
+/// Of a submodule or a repository within the worktree, a commit holds no files. They would be lost with the folder.
+const NOTHING_NESTED: &str = r#"
+git -c core.quotePath=false ls-files --stage | grep '^160000' | cut -f 2 | while IFS= read -r path; do
+    [ -z "$(ls -A -- "$path" 2>&1)" ] || fail "$path is a Git repository of its own, so its files are left out"
+done
+"#;
+
+/// No command of the child is alive, so a lock was left by one that was killed. A file that cannot be added does not keep
+/// the others off the branch.
 const COMMIT: &str = r#"
 rm -f "$GIT_DIR/index.lock" "$GIT_DIR/HEAD.lock" "$shared/$ref.lock"
 git var GIT_COMMITTER_IDENT >/dev/null 2>&1 || export EMAIL=midcourse@localhost GIT_AUTHOR_NAME=Midcourse GIT_COMMITTER_NAME=Midcourse
-git -c core.fsync=committed add -A
-git diff-index --cached --quiet HEAD -- || git -c core.fsync=committed commit -q -m "$message"
-git merge-base --is-ancestor "$ref" HEAD || fail "the worktree's HEAD has left the branch"
+left_out=$(git -c core.fsync=committed add -A --ignore-errors --no-warn-embedded-repo 2>&1) && left_out=
+git diff-index --cached --quiet HEAD -- || said=$(git -c core.fsync=committed commit -q -m "$message" 2>&1) || fail "$said"
+git merge-base --is-ancestor "$ref" HEAD || fail "the worktree has left the branch, for commit $(git rev-parse --short HEAD)"
 git update-ref "$ref" HEAD
+[ -z "$left_out" ] || fail "$left_out"
+"#;
+
+const MEASURE: &str = r#"
 size=$(git diff-tree -r -M --shortstat "$base" "$ref")
 echo "$size"
 "#;
@@ -117,7 +129,9 @@ impl Git {
 
     /// Commits whatever is uncommitted, and measures the branch against its start. Safe to repeat.
     pub async fn commit(&self, worktree: &Worktree, message: &str) -> Branch {
-        let committed = self.in_worktree(worktree, COMMIT, &message.replace('\0', ""), &CancellationToken::new()).await;
+        let script = [COMMIT, NOTHING_NESTED, MEASURE].concat();
+        let committed =
+            self.in_worktree(worktree, &script, &message.replace('\0', ""), &CancellationToken::new()).await;
         let explain =
             |cause| format!("The work is in {}, but may not all be on the branch: {cause}", worktree.folder.display());
         Branch {
@@ -133,7 +147,7 @@ impl Git {
             let (checkout, data_dir, never) =
                 (worktree.checkout.clone(), self.data_dir.clone(), CancellationToken::new());
             let repository = off_thread(move || Repository::of(&checkout, data_dir.as_deref())).await?;
-            self.in_worktree(worktree, IS_CLEAN, "", &never).await?;
+            self.in_worktree(worktree, &[IS_CLEAN, NOTHING_NESTED].concat(), "", &never).await?;
             self.in_checkout(&repository, worktree, REMOVE, &never).await?;
             tokio::fs::remove_dir_all(&worktree.folder).await.map_err(|error| error.to_string())
         };

@@ -15,6 +15,7 @@ mod write_file;
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
+use std::path::Path;
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
@@ -71,6 +72,7 @@ impl Tool {
 /// One call of a file tool.
 struct Call {
     folder: Folder,
+    data_dir: Option<Arc<Path>>,
     arguments: String,
     seen: Arc<BTreeMap<String, String>>,
     cancel: CancellationToken,

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Access, Call, Confinement, Output, Tool, Toolbox, Work, arguments, summary};
-use crate::command::{Ending, Reach};
+use crate::command::Ending;
 use crate::git;
 use crate::limits::seconds;
 
@@ -73,7 +73,7 @@ pub(super) async fn run(
         Some(worktree) => {
             git::reach(worktree).await.map_err(|cause| format!("The worktree cannot be used: {cause}"))?
         }
-        None => Reach::default(),
+        None => toolbox.git.history(root).await,
     };
     reach.write.retain(|_| may_write);
     let watch = if may_write { toolbox.git.watch(root, &arguments.command, &call.cancel).await } else { None };

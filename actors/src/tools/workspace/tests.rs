@@ -256,6 +256,22 @@ async fn edits_of_one_file_at_once_all_land() {
 }
 
 #[tokio::test]
+async fn a_subfolder_of_a_repository_follows_the_rules_above_it_unless_they_ignore_all_of_it() {
+    let mut bench = Bench::with(&[
+        (".git/info/exclude", b"*.tmp\n"),
+        (".gitignore", b"node_modules\r\n/apps/web/dist\r\n/scratch\r\n*.log\r\n"),
+        ("apps/.gitignore", b"!kept.log\n"),
+    ])
+    .await;
+    let top = bench.workspace.clone();
+    for (folder, expected) in [("apps/web", "kept.log\n"), ("scratch", "a.tmp\ndist/b\nkept.log\nnode_modules/c\n")] {
+        bench.workspace = top.join(folder);
+        ["a.tmp", "dist/b", "kept.log", "node_modules/c"].iter().for_each(|file| bench.put(file, b""));
+        bench.expect("glob_search", json!({"pattern": "*"}), Ok(expected)).await;
+    }
+}
+
+#[tokio::test]
 async fn searches_are_sorted_and_skip_what_git_ignores() {
     let mut bench = Bench::with(&[
         ("../.gitignore", b"*\n"),

@@ -131,7 +131,7 @@ impl Toolbox {
         if worktree.is_some_and(|worktree| !folder.root.starts_with(&worktree.folder)) {
             return Err("The workspace leads out of its worktree, so it is refused.".into());
         }
-        let call = Call { folder, arguments, seen, cancel: cancel.clone() };
+        let call = Call { folder, data_dir: self.data_dir.clone(), arguments, seen, cancel: cancel.clone() };
         call.proceed()?;
         match tool.work {
             Work::Files(work) => {

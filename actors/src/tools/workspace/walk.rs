@@ -11,7 +11,8 @@ use globset::{GlobBuilder, GlobSet};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::Call;
-use super::folder::or_dot;
+use super::folder::{Folder, or_dot};
+use crate::git::Repository;
 
 const MAX_PATTERN_BYTES: usize = 4 << 10;
 
@@ -28,18 +29,18 @@ pub(super) fn files(
     let kind = call.folder.dir.metadata(or_dot(&start)).map_err(|error| format!("Cannot search {given}: {error}"))?;
     let glob = glob.filter(|glob| !glob.is_empty()).map(|glob| Glob::new(call, glob)).transpose()?;
 
-    let root = Path::new("");
-    let mut rules = Rules::default().with(call, root, ".git/info/exclude");
+    let root = &call.folder.root;
+    let mut rules = Rules::around(call);
     for folder in start.ancestors().skip(1).collect::<Vec<_>>().into_iter().rev() {
-        rules = rules.with(call, folder, ".gitignore");
+        rules = rules.within(call, folder);
     }
     let mut pending = vec![(start.clone(), kind.is_dir(), rules)];
     while let Some((path, is_dir, rules)) = pending.pop() {
         call.proceed()?;
         if is_dir {
-            let rules = rules.with(call, &path, ".gitignore");
+            let rules = rules.within(call, &path);
             let mut entries = entries(call, &path);
-            entries.retain(|(path, is_dir)| !path.ends_with(".git") && !rules.ignore(path, *is_dir));
+            entries.retain(|(path, is_dir)| !path.ends_with(".git") && !rules.ignore(&root.join(path), *is_dir));
             entries.sort_unstable();
             pending.extend(entries.into_iter().rev().map(|(path, is_dir)| (path, is_dir, rules.clone())));
         } else if glob.as_ref().is_none_or(|glob| glob.matches(&path, &start)) && visit(&path).is_break() {
@@ -68,13 +69,35 @@ fn entries(call: &Call, folder: &Path) -> Vec<(PathBuf, bool)> {
     typed.collect()
 }
 
-/// The ignore files that apply in a folder, outermost first.
+/// The ignore files that apply in a folder, outermost first, each with the absolute path that its rules start from.
 #[derive(Clone, Default)]
 struct Rules(Rc<Vec<(PathBuf, Rc<Gitignore>)>>);
 
 impl Rules {
-    fn with(mut self, call: &Call, folder: &Path, file: &str) -> Self {
-        let Ok(content) = call.folder.read(&folder.join(file)) else { return self };
+    /// The repository's own list, and the files above a workspace that is a subfolder. None if they ignore all of it.
+    fn around(call: &Call) -> Self {
+        let root = &call.folder.root;
+        let Ok(Repository { top, shared, .. }) = Repository::of(root, call.data_dir.as_deref()) else {
+            return Self::default();
+        };
+        let read = |folder: &Path, file: &str| Folder::open(folder, None).ok()?.read(Path::new(file)).ok();
+        let (mut rules, mut folder) = (Self::default().with(&top, read(&shared, "info/exclude")), top.clone());
+        for step in root.strip_prefix(&top).into_iter().flatten() {
+            rules = rules.with(&folder, read(&folder, ".gitignore"));
+            folder.push(step);
+            if rules.ignore(&folder, true) {
+                return Self::default();
+            }
+        }
+        rules
+    }
+
+    fn within(self, call: &Call, folder: &Path) -> Self {
+        self.with(&call.folder.root.join(folder), call.folder.read(&folder.join(".gitignore")).ok())
+    }
+
+    fn with(mut self, folder: &Path, content: Option<Vec<u8>>) -> Self {
+        let Some(content) = content else { return self };
         let mut builder = GitignoreBuilder::new(".");
         for line in String::from_utf8_lossy(&content).trim_start_matches('\u{feff}').lines() {
             // Git, too, passes over a line that it cannot parse.

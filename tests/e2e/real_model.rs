@@ -2,11 +2,19 @@
 
 use serde_json::json;
 
-use crate::rig::{Rig, pluck};
+use crate::rig::{Rig, pluck, stalling};
 
-async fn correct_in_mid_sentence(api: &str) {
-    let url = std::env::var("MIDCOURSE_TEST_LLAMA_URL").expect("run this through .ci/real-model");
-    let rig = Rig::serving_with(&[("model_url", &url), ("model_api", api)]).await;
+/// A request's own limit overrides llama.cpp's, and Anthropic's format always has one.
+fn use_model(rig: &mut Rig, url: &str, api: &str) {
+    std::fs::write(rig.folder().join("config.toml"), "models.fake.max_tokens = 48").unwrap();
+    rig.set("config", "config.toml").set("model_url", url).set("model_api", api);
+}
+
+async fn correct_in_mid_sentence(url: &str, api: &str) {
+    let mut rig = Rig::new().await;
+    // The first reply stops after a few words, so the correction cannot come too late.
+    use_model(&mut rig, &stalling(url, 3_000).await, api);
+    rig.serve().await;
     let parent = rig.session().await;
     let mut socket = rig.watch(parent).await;
     let task = json!({"agent_type": "researcher", "task": "Write a long story about a lighthouse keeper."});
@@ -31,11 +39,32 @@ async fn correct_in_mid_sentence(api: &str) {
     assert!(answer.contains("Paris"), "{api}: {answer}");
 }
 
-// One test for all three, since the server takes one request at a time.
+/// No `context_window` is set, so only the server's refusal can start the compaction.
+async fn compact_on_overflow(url: &str, api: &str) {
+    let mut rig = Rig::serving().await;
+    let parent = rig.session().await;
+    let child = rig.spawn(parent, "researcher", "child").await;
+    // Each digit is a token. The summary's request, once halved, holds only the words, and so is quickly read.
+    let words = " information".repeat(250);
+    child.turn.finish(&format!("{words} {} {words}", "1234567890".repeat(500))).await;
+    rig.tool(parent, "wait_subagents", json!({})).await;
+
+    use_model(&mut rig, url, api);
+    rig.crash().await;
+    let mut socket = rig.watch(child.id).await;
+    rig.tool(parent, "subagent_followup", json!({"child_session_id": child.id, "task": "Say hello."})).await;
+    assert_eq!(socket.expect("compaction_end", child.id, json!({})).await["success"], true, "{api}");
+    socket.expect("message_end", child.id, json!({})).await;
+    assert_eq!(pluck(&rig.executions(parent).await, "status"), json!(["COMPLETED", "COMPLETED"]), "{api}");
+}
+
+// One test for everything, since the server takes one request at a time.
 #[tokio::test]
 #[ignore = "needs .ci/real-model"]
-async fn a_child_is_corrected_in_mid_sentence_and_only_its_new_answer_is_delivered() {
+async fn a_child_is_corrected_in_mid_sentence_and_a_history_that_overflows_is_compacted() {
+    let url = std::env::var("MIDCOURSE_TEST_LLAMA_URL").expect("run this through .ci/real-model");
     for api in ["chat", "responses", "anthropic"] {
-        correct_in_mid_sentence(api).await;
+        correct_in_mid_sentence(&url, api).await;
+        compact_on_overflow(&url, api).await;
     }
 }

@@ -26,9 +26,12 @@ pub use socket::Socket;
 pub const TOKEN: &str = "the-admins-token";
 pub const MODEL_KEY: &str = "the-providers-key";
 
-/// Fails a test that would otherwise hang. No passing test waits this long.
+/// Fails a test that would otherwise hang. No passing test waits this long, though a real model on one core is slow.
 pub async fn within<T>(what: &str, future: impl Future<Output = T>) -> T {
-    tokio::time::timeout(Duration::from_secs(30), future).await.unwrap_or_else(|_| panic!("never happened: {what}"))
+    let seconds = if std::env::var_os("MIDCOURSE_TEST_LLAMA_URL").is_some() { 300 } else { 30 };
+    tokio::time::timeout(Duration::from_secs(seconds), future)
+        .await
+        .unwrap_or_else(|_| panic!("never happened: {what}"))
 }
 
 /// One field of each item of a JSON array, as an array.

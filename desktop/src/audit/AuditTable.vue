@@ -100,6 +100,9 @@ th,
 b {
   font-weight: 550;
 }
+.mark {
+  display: flex;
+}
 .task {
   width: 100%;
   min-width: 180px;

@@ -44,6 +44,7 @@ export default {
     stopHint: 'Stops this agent and its subagents',
   },
   count: {
+    cost: 'cost {shown}',
     files: '{n} file | {n} files',
     rounds: '{n} round | {n} rounds',
     toolCalls: '{n} tool call | {n} tool calls',
@@ -229,7 +230,8 @@ export default {
     runFailed: 'The run failed',
     working: 'Working…',
     compacting: 'Summarizing the earlier conversation…',
-    compacted: 'The earlier conversation was summarized for the model',
+    compacted: 'Earlier conversation summarized',
+    compactedHint: 'The model now reads this in place of the older messages, which stay in the transcript.',
     stopped: 'Stopped',
     waiting: '{n} subagent is working | {n} subagents are working',
     retrying: 'Attempt {attempt} failed, and the model is being called again: {reason}',
@@ -245,8 +247,9 @@ export default {
     title: 'Tokens',
     parent: 'Parent',
     total: 'Total',
-    ofBudget: 'Total of budget',
+    ofBudget: 'Total / budget',
     cost: 'Cost',
+    costHint: 'In the currency of the configured prices. A model without prices adds nothing.',
   },
   workspace: {
     CLOUD: 'A folder on the server, or none for a new one',

@@ -46,6 +46,7 @@ export default {
     stopHint: '停止此代理及其子代理',
   },
   count: {
+    cost: '费用 {shown}',
     files: '{n} 个文件',
     rounds: '{n} 轮',
     toolCalls: '{n} 次工具调用',
@@ -230,7 +231,8 @@ export default {
     runFailed: '运行失败',
     working: '处理中…',
     compacting: '正在总结较早的对话…',
-    compacted: '较早的对话已为模型压缩为摘要',
+    compacted: '较早的对话已压缩为摘要',
+    compactedHint: '模型此后读取这段摘要，而非较早的消息。那些消息仍保留在对话记录中。',
     stopped: '已停止',
     waiting: '{n} 个子代理正在工作',
     retrying: '第 {attempt} 次尝试失败，正在重新调用模型：{reason}',
@@ -248,6 +250,7 @@ export default {
     total: '合计',
     ofBudget: '合计 / 预算',
     cost: '费用',
+    costHint: '币种与所配置的价格相同。未配置价格的模型不计入。',
   },
   workspace: {
     CLOUD: '服务器上的目录；留空则新建一个',

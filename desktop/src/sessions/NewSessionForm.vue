@@ -74,8 +74,8 @@ async function create(): Promise<void> {
       <label class="field">
         <span class="label">{{ t('form.model') }}</span>
         <select v-model="model" class="input">
-          <option v-for="{ name, scripted } in models" :key="name" :value="name">
-            {{ scripted ? t('demo.model', { name }) : name }}
+          <option v-for="{ name, modelId, scripted } in models" :key="name" :value="name">
+            {{ scripted ? t('demo.model', { name }) : modelId === name ? name : `${name} (${modelId})` }}
           </option>
         </select>
       </label>

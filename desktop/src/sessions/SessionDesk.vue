@@ -52,7 +52,9 @@ function newSideTask(): void {
         <span v-if="isScripted(session.modelName)" class="chip ask" :title="t('demo.scriptedHint')">{{
           t('demo.scripted')
         }}</span>
-        <span v-else class="chip roomy">{{ session.modelName }}</span>
+        <span v-else class="model chip roomy" :title="session.modelName"
+          ><span class="clip">{{ session.modelName }}</span></span
+        >
         <span class="workspace roomy line meta" :title="session.workspace">
           <Folder /><span class="clip">{{ session.workspace.split(/[\\/]/).findLast(Boolean) }}</span>
         </span>
@@ -123,6 +125,9 @@ function newSideTask(): void {
 .workspace {
   max-width: 180px;
   gap: 4px;
+}
+.model {
+  max-width: 25%;
 }
 @media (max-width: 640px) {
   .roomy {

@@ -1,7 +1,8 @@
 <!-- A call that starts a child's run: the task, how that run stands, and the way to its tab. -->
 <script setup lang="ts">
-import { ArrowUpRight, CornerUpRight } from '@lucide/vue'
+import { ArrowUpRight, CornerUpRight, GitBranch } from '@lucide/vue'
 import { computed } from 'vue'
+import CopyButton from '../controls/CopyButton.vue'
 import FoldButton from '../controls/FoldButton.vue'
 import StateMark from '../controls/StateMark.vue'
 import FileChips from '../diffs/FileChips.vue'
@@ -53,11 +54,17 @@ const failure = computed(() => {
         <CornerUpRight />{{ t('subagents.corrected', { id: link.childId ?? '' }) }}
       </span>
       <span v-else-if="link.childId && !isLegacy" class="meta">#{{ link.childId }}</span>
-      <code class="clip muted grow">{{ call.name }}</code>
+      <span class="clip muted grow"
+        ><code class="tool">{{ call.name }}</code></span
+      >
       <StateMark v-if="state" :state named />
     </FoldButton>
     <div class="body">
       <p class="task">{{ asText(asked.task) ?? call.summary }}</p>
+      <p v-if="link.execution?.branch" class="line meta">
+        <GitBranch /><code class="clip">{{ link.execution.branch }}</code
+        ><CopyButton :text="link.execution.branch" />
+      </p>
       <p v-if="failure" class="bad plain">{{ failure }}</p>
       <div class="line">
         <LiveExcerpt
@@ -105,5 +112,10 @@ b:empty {
   overflow-wrap: anywhere;
   -webkit-box-orient: vertical;
   -webkit-line-clamp: 2;
+}
+@media (max-width: 480px) {
+  .tool {
+    display: none;
+  }
 }
 </style>

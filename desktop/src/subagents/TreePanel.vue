@@ -26,10 +26,8 @@ const running = computed(() => tree.value.executions.value.filter(({ status }) =
 
 const parent = computed(() => sessionOf(tree.value.parentId))
 const ownTokens = computed(() => parent.value?.usage.total_tokens ?? 0)
-const childTokens = computed(() => totalsOf(tree.value.executions.value).tokens)
-const cost = computed(() =>
-  tree.value.executions.value.reduce((sum, { totalCost }) => sum + (totalCost ?? 0), parent.value?.usage.cost ?? 0),
-)
+const spent = computed(() => totalsOf(tree.value.executions.value))
+const cost = computed(() => (parent.value?.usage.cost ?? 0) + spent.value.cost)
 
 const now = ref(Date.now())
 const clock = useIntervalFn(() => (now.value = Date.now()), 1000, { immediate: false, immediateCallback: true })
@@ -94,15 +92,15 @@ const openChild = (sessionId: number): void =>
         <dt>{{ t('usage.parent') }}</dt>
         <dd>{{ formatCount(ownTokens) }}</dd>
         <dt>{{ t('subagents.title') }}</dt>
-        <dd>{{ formatCount(childTokens) }}</dd>
+        <dd>{{ formatCount(spent.tokens) }}</dd>
         <dt class="total">{{ t(parent?.tokenBudget ? 'usage.ofBudget' : 'usage.total') }}</dt>
         <dd class="total">
-          {{ formatCount(ownTokens + childTokens) }}
+          {{ formatCount(ownTokens + spent.tokens) }}
           <template v-if="parent?.tokenBudget">/ {{ formatCount(parent.tokenBudget) }}</template>
         </dd>
         <template v-if="cost > 0">
-          <dt>{{ t('usage.cost') }}</dt>
-          <dd>{{ formatCost(cost) }}</dd>
+          <dt class="total" :title="t('usage.costHint')">{{ t('usage.cost') }}</dt>
+          <dd class="total">{{ formatCost(cost) }}</dd>
         </template>
       </dl>
     </section>

@@ -21,6 +21,8 @@ export interface Totals {
   rounds: number
   toolCalls: number
   tokens: number
+  /** Zero where no prices are configured. */
+  cost: number
 }
 
 export class Tree {
@@ -128,12 +130,13 @@ export function stateOfExecution({ status, endReason, childSessionId }: Executio
 
 /** Sums over executions. Those of a running one come from its events, where its tab is open. */
 export function totalsOf(executions: readonly Execution[]): Totals {
-  const totals = { rounds: 0, toolCalls: 0, tokens: 0 }
+  const totals = { rounds: 0, toolCalls: 0, tokens: 0, cost: 0 }
   for (const execution of executions) {
     const live = isRunning(execution.status) ? feedOf(execution.childSessionId)?.progress : undefined
     totals.rounds += live?.rounds ?? execution.totalRounds
     totals.toolCalls += live?.tool_calls ?? execution.totalToolCalls
     totals.tokens += live?.usage.total_tokens ?? execution.totalPromptTokens + execution.totalCompletionTokens
+    totals.cost += live?.usage.cost ?? execution.totalCost ?? 0
   }
   return totals
 }

@@ -1,19 +1,21 @@
 <!-- The stored rows, of which only those in sight are drawn. Streamed text never redraws them. -->
 <script setup lang="ts">
 import { Virtualizer } from 'virtua/vue'
-import { onBeforeUnmount, onMounted, ref, useTemplateRef, watch } from 'vue'
-import type { State } from '../subagents/state'
-import CallRow from './CallRow.vue'
+import { computed, onBeforeUnmount, onMounted, ref, useTemplateRef, watch } from 'vue'
 import type { Place } from './feed'
-import MessageRow from './MessageRow.vue'
 import type { Transcript } from './reducer'
-import type { Call, Row } from './rows'
+import type { Row } from './rows'
+import StoredRow from './StoredRow.vue'
+
+/** Past this many, the rows outside the virtual list join it. */
+const MAX_UNLISTED = 200
 
 const props = defineProps<{
   rows: Row[]
   results: Transcript['results']
   prompts: Transcript['prompts']
   running: boolean
+  following: boolean
   scroller: HTMLElement
   startMargin: number
   place?: Place
@@ -22,56 +24,47 @@ const emit = defineEmits<{ leave: [place: Place] }>()
 
 const list = useTemplateRef('list')
 
+// The list guesses a new row's height, which would move the text under someone who is reading the streamed reply
+// that the row replaces. So rows that come while the reader has scrolled up are drawn after the list.
+const lastListed = ref(props.place?.lastListed)
+watch(
+  () => props.following,
+  (following) => (lastListed.value = following ? undefined : props.rows.at(-1)?.key),
+)
+const listed = computed(() => {
+  const end = lastListed.value ? props.rows.findLastIndex(({ key }) => key === lastListed.value) + 1 : 0
+  return end > 0 && props.rows.length - end <= MAX_UNLISTED ? props.rows.slice(0, end) : props.rows
+})
+
 /** Tells the list that rows came in at the top, so that it holds the reader's place. */
 const shift = ref(false)
 watch(
-  () => props.rows,
+  listed,
   (rows, before) => (shift.value = rows[0]?.key !== before[0]?.key && rows.at(-1)?.key === before.at(-1)?.key),
 )
 
 onMounted(() => props.place && list.value?.scrollToIndex(props.place.index, { offset: props.place.offset }))
 onBeforeUnmount(() => {
   if (!list.value) return
-  const index = list.value.findItemIndex(list.value.scrollOffset)
-  emit('leave', { index, offset: list.value.scrollOffset - props.startMargin - list.value.getItemOffset(index) })
+  const { scrollOffset, cache: heights } = list.value
+  const index = list.value.findItemIndex(scrollOffset)
+  const offset = scrollOffset - props.startMargin - list.value.getItemOffset(index)
+  emit('leave', { index, offset, heights, lastListed: listed.value.at(-1)?.key })
 })
-
-function withEarlyResult(call: Call): Call {
-  const early = call.result ? undefined : props.results.get(call.id)
-  if (!early) return call
-  return { ...call, result: { text: early.result, failed: early.status === 'error', summary: early.summary } }
-}
-
-function waitingOf(call: Call): State {
-  if (props.prompts.some((prompt) => prompt.toolCallId === call.id)) return 'ASKING'
-  return props.running ? 'RUNNING' : 'IDLE'
-}
 </script>
 
 <template>
   <Virtualizer
     ref="list"
     v-slot="{ item: row }"
-    :data="rows"
+    :data="listed"
+    :cache="place?.heights"
     :shift
     :scroll-ref="scroller"
     :start-margin
     :buffer-size="500"
   >
-    <div :key="row.key" class="row column">
-      <CallRow
-        v-if="row.kind === 'call'"
-        :id="row.key"
-        :call="withEarlyResult(row.call)"
-        :waiting="waitingOf(row.call)"
-      />
-      <MessageRow v-else :row />
-    </div>
+    <StoredRow :key="row.key" :row :results :prompts :running />
   </Virtualizer>
+  <StoredRow v-for="row in rows.slice(listed.length)" :key="row.key" :row :results :prompts :running />
 </template>
-
-<style scoped>
-.row {
-  display: flow-root;
-}
-</style>

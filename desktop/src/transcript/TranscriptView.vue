@@ -1,7 +1,7 @@
 <!-- A conversation, live. The chat, a side task, a child and the audit all show it with this. -->
 <script setup lang="ts">
 import { ArrowDown } from '@lucide/vue'
-import { useIntersectionObserver } from '@vueuse/core'
+import { useEventListener } from '@vueuse/core'
 import { computed, provide, ref, useTemplateRef } from 'vue'
 import LoadFailure from '../controls/LoadFailure.vue'
 import LoadingLines from '../controls/LoadingLines.vue'
@@ -45,7 +45,9 @@ async function loadOlder(): Promise<void> {
   await props.feed.loadOlder().catch(report)
   loadingOlder.value = false
 }
-useIntersectionObserver(useTemplateRef('older'), ([top]) => top?.isIntersecting && !following.value && loadOlder())
+useEventListener(scroller, 'scroll', () => {
+  if (hasOlder.value && !following.value && (scroller.value?.scrollTop ?? 0) < startMargin.value) void loadOlder()
+})
 
 defineExpose({ jumpToEnd })
 </script>
@@ -55,7 +57,7 @@ defineExpose({ jumpToEnd })
     <div ref="scroller" class="scroller" tabindex="0" role="region" :aria-label="t('transcript.label')">
       <div ref="content" class="content">
         <div class="top" :style="{ height: `${startMargin}px` }">
-          <button v-if="hasOlder" ref="older" type="button" class="button quiet small" @click="loadOlder">
+          <button v-if="hasOlder" type="button" class="button quiet small" @click="loadOlder">
             {{ t(loadingOlder ? 'action.loading' : 'transcript.older') }}
           </button>
         </div>
@@ -67,6 +69,7 @@ defineExpose({ jumpToEnd })
             :results="transcript.results"
             :prompts="transcript.prompts"
             :running="isRunning(transcript.phase)"
+            :following
             :scroller
             :start-margin
             :place="reading.place"
@@ -111,5 +114,12 @@ defineExpose({ jumpToEnd })
   border-radius: 15px;
   box-shadow: var(--shadow);
   translate: -50%;
+  /* Unfolding a row stops the following until the row is measured, even if all still fits. */
+  animation: unseen 0.1s step-end;
+}
+@keyframes unseen {
+  from {
+    visibility: hidden;
+  }
 }
 </style>

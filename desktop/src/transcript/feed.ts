@@ -1,9 +1,11 @@
 // Feeds a transcript's reducer, and fetches the pages of history that it asks for.
 
+import type { VirtualizerHandle } from 'virtua/vue'
 import { computed, reactive, shallowRef } from 'vue'
 import { get, reasonOf } from '../server/rest'
 import type { MessagePage } from '../server/wire'
 import { EMPTY, reduce, type Input, type Transcript } from './reducer'
+import { keepUnfolded } from './surroundings'
 
 const TURNS_PER_PAGE = 50
 /** However fast events come, transcripts are drawn at most this often, all in one pass. */
@@ -13,6 +15,9 @@ const REDRAW_MS = 50
 export interface Place {
   index: number
   offset: number
+  heights: VirtualizerHandle['cache']
+  /** The key of the virtual list's last row. */
+  lastListed?: string
 }
 
 export class Feed {
@@ -20,7 +25,7 @@ export class Feed {
   static #drawnAt = 0
 
   static #draw(): void {
-    for (const feed of Feed.#changed) feed.#shown.value = feed.#state
+    for (const feed of Feed.#changed) feed.#show()
     Feed.#changed.clear()
     Feed.#drawnAt = performance.now()
   }
@@ -77,6 +82,14 @@ export class Feed {
     const before = this.#state.olderBefore
     if (before === undefined) return
     this.apply({ type: 'older_loaded', before, page: await this.#page({ beforeMessageId: before }) })
+  }
+
+  #show(): void {
+    const [before, reply] = [this.#shown.value, this.#state].map(({ messages }) =>
+      messages.findLast(({ role }) => role === 'ASSISTANT'),
+    )
+    if (reply && reply.id !== before?.id) keepUnfolded(this.reading.expanded, reply)
+    this.#shown.value = this.#state
   }
 
   #page(end: Record<string, number>): Promise<MessagePage> {

@@ -22,7 +22,7 @@ export function useFollowing(scroller: Element, content: Element): { following: 
     const box = scroller.value
     if (!box) return
     if (following.value) box.scrollTop = box.scrollHeight
-    else if (box.scrollHeight <= box.clientHeight) following.value = true
+    else if (isAtEnd(box)) following.value = true
     lastTop = box.scrollTop
     lastHeight = box.scrollHeight
   }
@@ -53,12 +53,15 @@ export function useFollowing(scroller: Element, content: Element): { following: 
     passive,
   )
 
-  // Unfolding a row must not push the row itself out of sight.
-  useEventListener(scroller, 'click', (event) => {
-    if (!(event.target as HTMLElement).closest('[aria-expanded]')) return
-    following.value = false
-    requestAnimationFrame(() => (following.value = !!scroller.value && isAtEnd(scroller.value)))
-  })
+  // Unfolding a row must not push the row itself out of sight. Capturing sees it while it is still folded.
+  useEventListener(
+    scroller,
+    'click',
+    (event) => {
+      if ((event.target as HTMLElement).closest('[aria-expanded="false"]')) following.value = false
+    },
+    { capture: true },
+  )
 
   function jumpToEnd(): void {
     following.value = true

@@ -1,7 +1,7 @@
 // What a transcript's rows may ask of the page that shows them.
 
 import { computed, inject, type InjectionKey, type WritableComputedRef } from 'vue'
-import type { Execution } from '../server/wire'
+import type { Execution, Message } from '../server/wire'
 import type { ChangedFile } from './rows'
 
 export interface Surroundings {
@@ -25,4 +25,12 @@ export function useExpanded(key: () => string): WritableComputedRef<boolean> {
     get: () => expanded.has(key()),
     set: (open) => (open ? expanded.add(key()) : expanded.delete(key())),
   })
+}
+
+/** What was unfolded in a reply while it streamed stays so in the rows that replace it. */
+export function keepUnfolded(expanded: Set<string>, reply: Message): void {
+  if (expanded.delete('thinking-live')) expanded.add(`thinking-${reply.id}`)
+  for (const [index, { id }] of reply.toolCalls.entries()) {
+    if (expanded.delete(`call-live-${id}`)) expanded.add(`call-${reply.id}.${index}`)
+  }
 }

@@ -5,6 +5,7 @@ import { setTimeout as pause } from 'node:timers/promises'
 import { test } from 'vitest'
 import { startChat } from './rig'
 import { growHistory, loadAll } from './rig/history'
+import { LAPTOP } from './rig/window'
 
 const CHILDREN = 16
 const DELTAS_PER_SECOND = 50
@@ -17,7 +18,7 @@ test('key presses under load', async () => {
   const chat = await startChat({}, { MIDCOURSE_MAX_ROUNDS: '1000' })
   await chat.window.page.goto('about:blank')
   await growHistory(chat, 5000)
-  const window = await chat.openAgain()
+  const window = await chat.openAgain({ viewport: LAPTOP })
   await window.shows('Find *.23')
   await loadAll({ window })
   await window.button('Jump to latest').click()

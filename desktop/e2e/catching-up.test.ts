@@ -36,8 +36,9 @@ test('a late tab, a reload and a dropped socket in mid-sentence give the text of
   await dropped.shows('There was a le')
 
   second.say('ak in the pool.')
-  await steady.shows(/Once upon a time, 很久以前\.[^]*There was a leak in the pool\./)
-  const text = await steady.transcript.innerText()
+  const text = await steady.shows(
+    /Task from the parent[^]*Once upon a time, 很久以前\.\s+Completed\s+glob_search[^]*There was a leak in the pool\./,
+  )
   for (const window of [reloaded, dropped, late]) await expect.poll(() => window.transcript.innerText()).toBe(text)
   await dropped.tab('Chat').click()
   await dropped.shows('Meanwhile, the parent')
@@ -54,7 +55,7 @@ test('after the server is killed and started again, the window catches up and no
   await window.shows('The connection is lost', window.page.getByRole('alert'))
   await window.send('Typed while it was down')
   await window.shows('The server did not answer', window.page.getByRole('alert'))
-  expect(await window.box.inputValue()).toBe('Typed while it was down')
+  await expect.poll(() => window.box.inputValue()).toBe('Typed while it was down')
 
   await server.start()
   ;(await model.next('Count the files')).finish('There are none.')
@@ -63,6 +64,5 @@ test('after the server is killed and started again, the window catches up and no
   await window.box.press('Enter')
   await window.shows('Typed while it was down')
   await window.tab(/^Completed researcher/).click()
-  await window.shows('There are none.')
-  expect(await window.transcript.innerText()).not.toContain('never stored')
+  expect(await window.shows(/Count the files[^]*There are none\./)).not.toContain('never stored')
 })

@@ -1,6 +1,6 @@
 // Imported history, with the `delegate` calls that are no longer tools.
 
-import { expect, test } from 'vitest'
+import { test } from 'vitest'
 import type { Message } from '../src/server/wire'
 import { message } from '../src/transcript/samples'
 import { newWindow, startChat, TOKEN } from './rig'
@@ -53,6 +53,6 @@ test('old calls keep their summaries and “View process”, and an old report s
   )
   await window.shows(/Followed up subagent #\d+ \(cancelled\)[^]*Cancelled/, window.call('delegate_followup'))
   await window.shows(/Report from #\d+\s+The logs were clean\./)
-  await window.button('View process', window.call('delegate')).click()
-  expect(await window.tab(/Read the logs/).getAttribute('aria-selected')).toBe('true')
+  await window.button('View process', window.call('delegate')).press('Enter')
+  await window.isOnTab('Read the logs')
 })

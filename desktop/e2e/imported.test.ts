@@ -2,7 +2,7 @@
 
 import { execFileSync } from 'node:child_process'
 import { readFileSync } from 'node:fs'
-import { expect, test } from 'vitest'
+import { test } from 'vitest'
 import type { Session } from '../src/server/wire'
 import { newWindow, startServer, TOKEN } from './rig'
 import { BINARY } from './rig/server'
@@ -34,7 +34,7 @@ test.runIf(MYSQL_URL)('an imported delegate card shows its summary and opens its
   await window.page.goto(`/#/sessions/${imported?.id}`)
   await window.shows(/Delegated to subagent #3 \(succeeded\)/, window.call('delegate'))
   await window.shows(/Followed up subagent #3 \(cancelled\)/, window.call('delegate_followup'))
-  await window.button('View process', window.call('delegate')).click()
-  expect(await window.page.getByRole('tab', { selected: true }).innerText()).toMatch(/Find the cache|And its size/)
+  await window.button('View process', window.call('delegate')).press('Enter')
+  await window.isOnTab(/Find the cache|And its size/)
   await window.shows(/Find the cache[^]*It is in cache\.ts\.[^]*And its size\?/)
 })

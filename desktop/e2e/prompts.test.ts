@@ -8,7 +8,7 @@ import { PARENT, startChat } from './rig'
 test('a LOCAL child’s approval is flagged everywhere, outlasts a reload, and is answered in its tab', async () => {
   const chat = await startChat({ executionMode: 'LOCAL' })
   const { window, server, model } = chat
-  server.startExecutor()
+  await server.startExecutor()
   const child = await chat.spawn('Leave a mark', 'coder')
   child.turn.call(['shell', { command: 'echo here > mark.txt' }])
   await window.tab(/^Needs you coder/).waitFor()

@@ -6,8 +6,6 @@ import { startChat, startServer, TOKEN } from './rig'
 test('script and image tags from a model, a tool or a user stay inert', async () => {
   const chat = await startChat()
   const { window, server } = chat
-  // A row out of sight may not be drawn, and so could not be searched for tags.
-  await window.page.setViewportSize({ width: 1360, height: 1400 })
   const tags = `<script>window.ran = 1</script><img src="${server.url}/seen.png" onerror="window.ran = 1">`
   const requested: string[] = []
   window.page.on('request', (request) => requested.push(request.url()))
@@ -21,11 +19,13 @@ test('script and image tags from a model, a tool or a user stay inert', async ()
   await chat.spawn(tags)
   await window.send(tags)
   for (const tool of ['write_file', 'read_file']) {
-    await window.call(tool).getByRole('button', { expanded: false }).click()
+    await window.unfold(tool)
     await window.shows(tags, window.call(tool))
   }
-  await window.shows(tags, window.transcript.locator('td'))
-  await window.shows('<script>', window.transcript.locator('.hljs-tag'))
+  for (const part of ['td', '.queued', '.diff-line', '.child .task', '.children', '[role=tab]']) {
+    await window.shows('<script>', window.page.locator(part))
+  }
+  await window.shows('<script>', window.transcript.locator('.markdown .hljs-tag'))
 
   const links = (): Promise<string[]> =>
     window.transcript.locator('a[href]').evaluateAll((all: HTMLAnchorElement[]) => all.map((a) => `${a.href} ${a.rel}`))
@@ -75,5 +75,6 @@ test('the first load of a session is under 300 KB', async () => {
     return entries.reduce((sum, entry) => sum + entry.transferSize, 0)
   })
   console.log(`first load: ${bytes} bytes`)
+  expect(bytes).toBeGreaterThan(100_000)
   expect(bytes).toBeLessThan(300_000)
 })

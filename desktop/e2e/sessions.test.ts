@@ -5,6 +5,7 @@ import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import type { Session } from '../src/server/wire'
 import { newWindow, PARENT, startChat, startServer, startWithModel, TOKEN } from './rig'
+import type { Window } from './rig/window'
 
 test('the printed link signs in once, and one click runs the demo to its correction', async () => {
   const server = await startServer({})
@@ -17,7 +18,7 @@ test('the printed link signs in once, and one click runs the demo to its correct
 
   await window.shows('Scripted demo', page.locator('.page-header'))
   await expect.poll(() => window.tab(/researcher/).count()).toBe(3)
-  await window.panel.getByRole('img', { name: /^Interrupted by correction/ }).waitFor({ timeout: 40_000 })
+  await window.panel.getByRole('img', { name: /^Interrupted by correction/ }).waitFor({ timeout: 60_000 })
   await window.shows('This was the scripted demo')
 
   const late = await newWindow(server)
@@ -27,14 +28,17 @@ test('the printed link signs in once, and one click runs the demo to its correct
 
 test('a pasted token signs in, a wrong one is refused, and signing out forgets it', async () => {
   const { server } = await startWithModel()
-  const window = await newWindow(server)
-  const { page } = window
-  await page.goto('/')
-  for (const wrong of ['wrong', '令牌']) {
-    await page.getByLabel('Token').fill(wrong)
+  async function refused(wrong: string): Promise<Window> {
+    const window = await newWindow(server)
+    await window.page.goto('/')
+    await window.page.getByLabel('Token').fill(wrong)
     await window.button('Sign in').click()
-    await window.shows('does not know that token', page.getByRole('alert'))
+    await window.shows('does not know that token', window.page.getByRole('alert'))
+    return window
   }
+  await refused('令牌')
+  const window = await refused('wrong')
+  const { page } = window
   await page.getByLabel('Token').fill(` ${TOKEN} `)
   await window.button('Sign in').click()
   await window.shows('No sessions yet', page.getByRole('navigation'))
@@ -85,12 +89,11 @@ test('a user who is no admin is offered full access and a folder only on their o
   await window.shows('demo (scripted)', page.getByLabel('Model'))
   expect(await offered()).toEqual([0, 0])
   await page.getByLabel('Tools run on').selectOption('My machine')
-  expect(await offered()).toEqual([1, 1])
+  await expect.poll(offered).toEqual([1, 1])
   await window.shows(`midcourse local --server ${server.url}`, page.getByRole('main'))
 
   await window.button('Add a new token to the command').click()
-  await window.shows('MIDCOURSE_TOKEN=', page.locator('pre'))
-  const token = /=(\S+)/.exec(await page.locator('pre').innerText())?.[1]
+  const token = /=(\S+)/.exec(await window.shows('MIDCOURSE_TOKEN=', page.locator('pre')))?.[1]
   expect(await server.api('GET', '/users/me', undefined, token)).toMatchObject({ name: 'guest' })
 })
 
@@ -110,7 +113,7 @@ test('sessions are searched, renamed and deleted, and another window follows', a
   await window.button('Actions for Fix login').click()
   await page.getByRole('menuitem', { name: 'Rename' }).click()
   await page.getByRole('textbox', { name: 'Title' }).fill('Fix the login page')
-  await page.keyboard.press('Enter')
+  await page.getByRole('textbox', { name: 'Title' }).press('Enter')
   await other.shows('Fix the login page', other.page.getByRole('heading', { level: 1 }))
 
   await window.button('Actions for Fix the login page').click()

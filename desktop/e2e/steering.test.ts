@@ -1,5 +1,6 @@
 // Cards, corrections, reports, the right panel, and stopping.
 
+import { execFileSync } from 'node:child_process'
 import { expect, test } from 'vitest'
 import { PARENT, startChat } from './rig'
 
@@ -20,15 +21,16 @@ test('a correction shows in the child, on its card and on the timeline, and the 
   await chat.call(['wait_subagents', {}])
   await window.button(/Report from researcher/).click()
   await window.shows('closes', window.transcript.locator('.report strong'))
-  expect(await window.transcript.innerText()).not.toMatch(/licence|Cancelled|child_session_id/)
+  const whole = await window.shows(/Tidy the project[^]*Find the leak[^]*Look in the pool[^]*The pool never closes/)
+  expect(whole).not.toMatch(/licence|Cancelled|child_session_id/)
 
-  const lanes = window.panel.locator('.timeline li')
-  const bars = await lanes.getByRole('img').evaluateAll((all) => all.map((bar) => bar.ariaLabel))
-  expect(await lanes.count()).toBe(1)
-  expect(bars).toEqual([
-    expect.stringMatching(/^Interrupted by correction/),
-    expect.stringMatching(/^Completed.*220 tokens/),
-  ])
+  const barsByLane = (): Promise<unknown[]> =>
+    window.panel
+      .locator('.timeline li')
+      .evaluateAll((lanes) => lanes.map((lane) => [...lane.querySelectorAll('.bar')].map((bar) => bar.ariaLabel)))
+  await expect
+    .poll(barsByLane)
+    .toEqual([[expect.stringMatching(/^Interrupted by correction/), expect.stringMatching(/^Completed.*220 tokens/)]])
 
   await window.button('View process', window.call('subagent_followup')).click()
   await window.shows(
@@ -55,6 +57,16 @@ test('a report that comes as a notice lists its files, and the panel reopens the
   await window.shows(/Task from the parent[^]*write_file[^]*Added\./)
 })
 
+test('the card of a child in a worktree names its branch', async () => {
+  const chat = await startChat()
+  const git = (...words: string[]): unknown =>
+    execFileSync('git', words, { cwd: chat.server.workspace, env: { PATH: process.env.PATH }, stdio: 'pipe' })
+  git('init')
+  git('-c', 'user.name=Test', '-c', 'user.email=test@example.com', 'commit', '--allow-empty', '--message=Start')
+  await chat.call(['spawn_subagent', { agent_type: 'coder', task: 'Fix the parser', isolation: 'worktree' }])
+  await chat.window.shows(/midcourse\/\w+\/fix-the-parser/, chat.window.call('spawn_subagent'))
+})
+
 test('“View process” works while a follow-up’s call is still running', async () => {
   const chat = await startChat()
   const { window } = chat
@@ -66,7 +78,7 @@ test('“View process” works while a follow-up’s call is still running', asy
   )
   await window.button('Allow').waitFor()
   await window.button('View process', window.call('subagent_followup')).click()
-  expect(await window.tab(/Find the leak/).getAttribute('aria-selected')).toBe('true')
+  await window.isOnTab('Find the leak')
 })
 
 test('Stop in the parent stops its children, and their tabs show it', async () => {

@@ -11,7 +11,7 @@ test('a child’s tab opens behind someone typing, and shows its whole conversat
   const child = await chat.spawn('Write the greeting', 'coder')
   await window.tab('coder: Write the greeting').waitFor()
   await window.page.keyboard.type('typing')
-  expect(await window.box.inputValue()).toBe('still typing')
+  await expect.poll(() => window.box.inputValue()).toBe('still typing')
 
   await window.tab(/coder/).click()
   child.turn.think('A function will do.')
@@ -22,7 +22,7 @@ test('a child’s tab opens behind someone typing, and shows its whole conversat
 
   child.turn.call(['write_file', { path: 'greet.rs', content: 'fn greet() {}\n' }])
   await model.next('Write the greeting')
-  await window.call('write_file').getByRole('button', { expanded: false }).click()
+  await window.unfold('write_file')
   await window.shows(/Arguments[^]*greet\.rs[^]*Result/, window.call('write_file'))
   await window.shows('fn greet() {}', window.call('write_file').locator('.diff-line.added'))
 
@@ -33,7 +33,8 @@ test('a child’s tab opens behind someone typing, and shows its whole conversat
   ]
   expect(await Promise.all(controls.map((control) => control.count()))).toEqual([0, 0, 0])
   await window.tab('Chat').click()
-  expect(await window.box.inputValue()).toBe('still typing')
+  await window.button('Stop').waitFor()
+  await expect.poll(() => window.box.inputValue()).toBe('still typing')
 })
 
 test('chat, subagent, side task and diff tabs close one by one, and a closed tab is unsubscribed', async () => {
@@ -45,7 +46,7 @@ test('chat, subagent, side task and diff tabs close one by one, and a closed tab
   await window.button(/^notes\.md/).click()
   await window.shows(/one[^]*two/, page.locator('.diff-line.added'))
 
-  await window.button('New side task').click()
+  await window.button('New side task').press('Enter')
   await page.getByRole('dialog').getByRole('textbox').fill('What is a lease?')
   await page.getByLabel('Start from a copy').uncheck()
   await window.button('Start').click()
@@ -57,19 +58,21 @@ test('chat, subagent, side task and diff tabs close one by one, and a closed tab
 
   const kinds = (): Promise<unknown[]> =>
     page.getByRole('tab').evaluateAll((tabs) => tabs.map((tab) => tab.dataset.tab?.split('-')[0]))
-  expect(await kinds()).toEqual(['chat', 'subagent', 'diff', 'side'])
+  await expect.poll(kinds).toEqual(['chat', 'subagent', 'diff', 'side'])
   await window
     .tab(/Look around/)
     .locator('.close')
     .click()
-  expect(await kinds()).toEqual(['chat', 'diff', 'side'])
+  await expect.poll(kinds).toEqual(['chat', 'diff', 'side'])
   await expect.poll(() => window.sent).toContain(`unsubscribe ${child.id}`)
   await window.tab(/notes\.md/).press('Delete')
-  expect(await kinds()).toEqual(['chat', 'side'])
+  await expect.poll(kinds).toEqual(['chat', 'side'])
 
   await page.reload()
   await window.button(/researcher.*Look around/, window.panel.locator('.children')).waitFor()
-  expect(await kinds()).toEqual(['chat', 'side'])
+  // The executions, which the timeline draws, are what would open the child's tab again.
+  await window.panel.locator('.timeline').waitFor()
+  await expect.poll(kinds).toEqual(['chat', 'side'])
 })
 
 test('twenty tabs stay readable, and each is reached by keyboard or from the menu', async () => {
@@ -78,7 +81,7 @@ test('twenty tabs stay readable, and each is reached by keyboard or from the men
   const { page } = window
   const spawn = (n: number): ToolCall => ['spawn_subagent', { agent_type: 'researcher', task: `Part ${n + 1}.` }]
   await chat.call(...Array.from({ length: 20 }, (_, n) => spawn(n)))
-  await expect.poll(() => window.tab(/researcher/).count()).toBe(20)
+  await expect.poll(() => window.tab(/researcher: Part/).count()).toBe(20)
   const widths = await window.tab(/researcher/).evaluateAll((tabs) => tabs.map((tab) => tab.clientWidth))
   expect(Math.min(...widths)).toBeGreaterThan(120)
 

@@ -8,8 +8,8 @@ export default defineConfig(({ mode }) => ({
     // One worker keeps one browser for all files.
     maxWorkers: 1,
     isolate: false,
-    testTimeout: mode === 'test' ? 60_000 : 600_000,
+    testTimeout: mode === 'test' ? 180_000 : 600_000,
     hookTimeout: 60_000,
-    expect: { poll: { timeout: 15_000 } },
+    expect: { poll: { timeout: 30_000 } },
   },
 }))

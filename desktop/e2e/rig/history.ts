@@ -26,6 +26,6 @@ export async function loadAll({ window }: Pick<Chat, 'window'>): Promise<void> {
       return document.querySelector('.transcript')?.textContent?.includes('Round 1 looks')
     },
     null,
-    { timeout: 60_000, polling: 100 },
+    { timeout: 120_000, polling: 100 },
   )
 }

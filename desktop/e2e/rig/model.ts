@@ -66,7 +66,9 @@ export class Turn {
 export class Model {
   private readonly waiting = new Map<string, Turn[]>()
   private readonly server = createServer(async (request, response) => {
-    const body = (await json(request)) as Request
+    // A server that is killed may leave its request half sent.
+    const body = (await json(request).catch(() => undefined)) as Request | undefined
+    if (!body) return
     const name = body.messages.find(({ role }) => role === 'user')?.content?.split('\n')[0] ?? ''
     this.waiting.set(name, [...(this.waiting.get(name) ?? []), new Turn(body, response)])
     this.server.emit('turn')

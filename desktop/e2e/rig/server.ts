@@ -49,10 +49,8 @@ export class Server {
     return this.settings.MIDCOURSE_MODEL_URL ? `${new URL(this.settings.MIDCOURSE_MODEL_URL).port}\\D` : '0'
   }
 
-  startExecutor(): void {
-    const executor = this.run(['local', '--server', this.url], this.workspace)
-    executor.stdout.resume()
-    executor.stderr.resume()
+  async startExecutor(): Promise<void> {
+    await printed(this.run(['local', '--server', this.url], this.workspace), /Connected to/)
   }
 
   /** Returns the new user's token. */

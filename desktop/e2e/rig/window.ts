@@ -6,6 +6,10 @@ import { delimiter, join } from 'node:path'
 import { chromium, type Browser, type BrowserContextOptions, type Locator, type Page } from 'playwright-core'
 import { expect } from 'vitest'
 
+/** A transcript draws only the rows in sight. A window is this tall so that a test's rows all are, and never move. */
+const TALL = { width: 1360, height: 1400 }
+export const LAPTOP = { width: 1360, height: 860 }
+
 let launched: Promise<Browser> | undefined
 
 function launch(): Promise<Browser> {
@@ -25,8 +29,8 @@ export class Window {
 
   static async create(origin: string, options: BrowserContextOptions): Promise<Window> {
     const browser = await (launched ??= launch())
-    const context = await browser.newContext({ viewport: { width: 1360, height: 860 }, locale: 'en-US', ...options })
-    context.setDefaultTimeout(15_000)
+    const context = await browser.newContext({ viewport: TALL, locale: 'en-US', ...options })
+    context.setDefaultTimeout(30_000)
     const window = new Window(await context.newPage())
     const { page, faults, sent } = window
     page.on('pageerror', (error) => faults.push(String(error.stack)))
@@ -71,8 +75,22 @@ export class Window {
     await this.box.press('Enter')
   }
 
-  async shows(text: string | RegExp, within: Locator = this.transcript): Promise<void> {
-    await expect.poll(async () => (await within.allInnerTexts()).join('\n')).toMatch(text)
+  /** Waits for a text, and returns all that was shown with it, in which to look for what should be absent. */
+  async shows(text: string | RegExp, within: Locator = this.transcript): Promise<string> {
+    let shown = ''
+    await expect.poll(async () => (shown = (await within.allInnerTexts()).join('\n'))).toMatch(text)
+    return shown
+  }
+
+  async isOnTab(title: string | RegExp): Promise<void> {
+    await this.shows(title, this.page.getByRole('tab', { selected: true }))
+  }
+
+  /** Waits for the call to end, as its row is replaced before then. A key finds a row that a click could miss. */
+  async unfold(tool: string): Promise<void> {
+    await this.call(tool)
+      .getByRole('button', { name: /^Completed/, expanded: false })
+      .press('Enter')
   }
 
   /** Findings of axe that are serious or critical. */

@@ -1,11 +1,13 @@
 //! The subreaper of a program that the server talks to, such as an MCP server.
 //!
 //! Its arguments are the data folder's lock file, or nothing, and then the program's command line. The program has the
-//! keeper's standard streams. When the server closes the input, or dies, all the program's processes end.
+//! keeper's standard streams. When the server closes the input, or dies, all the program's processes end. They also
+//! end with a cluster node's lease, each new end of which can be read from standard error.
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::process::{self, Command};
 use std::time::Duration;
@@ -16,6 +18,7 @@ use rustix::process::Pid;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::descendants::{self, Descendants};
+use super::reaper::time_left;
 
 /// A program sees the end of its input too, and gets this long to exit by itself.
 const GRACE: Duration = Duration::from_secs(1);
@@ -58,10 +61,25 @@ async fn keep(arguments: &[OsString]) -> io::Result<i32> {
     tokio::select! {
         () = exited => {}
         () = abandoned => {}
+        Ok(Some(())) = tokio::task::spawn_blocking(until_lease_ends) => {}
         _ = terminate.recv() => {}
     }
     descendants.kill_all();
     Ok(descendants.exit_code())
+}
+
+/// `None` if there is no lease, or the server has gone.
+fn until_lease_ends() -> Option<()> {
+    let server = File::from(io::stderr().as_fd().try_clone_to_owned().ok()?);
+    let (mut renewals, mut ends) = (BufReader::new(&server), None);
+    loop {
+        let left = || ends.and_then(|_| Timespec::try_from(time_left(ends)).ok());
+        let renewed = || poll(&mut [PollFd::new(&server, PollFlags::IN)], left().as_ref());
+        if renewals.buffer().is_empty() && retry_on_intr(renewed).ok()? == 0 {
+            return Some(());
+        }
+        ends = serde_json::from_str(&(&mut renewals).lines().next()?.ok()?).ok();
+    }
 }
 
 /// Reads nothing, since the input is the program's.

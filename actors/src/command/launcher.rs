@@ -2,13 +2,15 @@
 
 use std::fs::{File, TryLockError};
 use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
-use tokio::process::{Child, ChildStdin, ChildStdout, Command};
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::sync::OnceCell;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
@@ -31,8 +33,9 @@ pub(crate) struct Launcher {
 impl Launcher {
     /// Blocks until the reapers of an earlier server have finished.
     pub fn open(config: ToolboxConfig, data_dir: Option<PathBuf>, lease: Option<Lease>) -> io::Result<Self> {
-        if let (Some(data_dir), None) = (&data_dir, &lease) {
-            let lock = open_lock(data_dir)?;
+        // Made under a lease too, since a keeper expects to find it.
+        let lock = data_dir.as_deref().map(open_lock).transpose()?;
+        if let (Some(lock), None) = (lock, &lease) {
             match lock.try_lock() {
                 Err(TryLockError::WouldBlock) => {
                     tracing::info!("waiting for the commands of an earlier server to end");
@@ -97,12 +100,21 @@ impl Launcher {
         Ok(self.policy.get_or_try_init(survey).await?)
     }
 
-    /// A keeper, to which the caller adds its program's command line.
-    pub fn keeper(&self) -> io::Result<Command> {
+    /// Starts a keeper, once `describe` has added its program's command line. All three streams are piped.
+    pub fn keep(&self, describe: impl FnOnce(&mut Command) -> &mut Command) -> io::Result<Child> {
         let mut keeper = self.watchman(KEEPER_FLAG)?;
         keeper.arg(self.data_dir.as_ref().map(|folder| folder.join(LOCK_FILE)).unwrap_or_default());
-        keeper.stderr(Stdio::piped());
-        Ok(keeper)
+        describe(&mut keeper);
+        let Some(mut lease) = self.lease.clone() else { return keeper.stderr(Stdio::piped()).spawn() };
+
+        // Input and output are the program's, so the lease goes the other way along standard error.
+        let (ours, theirs) = UnixStream::pair()?;
+        let mut process = keeper.stderr(OwnedFd::from(theirs)).spawn()?;
+        process.stderr = Some(ChildStderr::from_std(OwnedFd::from(ours.try_clone()?).into())?);
+        let mut input = ChildStdin::from_std(OwnedFd::from(ours).into())?;
+        lease.mark_changed();
+        tokio::spawn(async move { pass_on_renewals(Some(lease), &mut input).await });
+        Ok(process)
     }
 
     fn spawn_reaper(&self) -> io::Result<Child> {

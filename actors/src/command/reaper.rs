@@ -95,7 +95,7 @@ async fn supervise() -> io::Result<Finished> {
     Ok(Finished { ending, exit_code: descendants.exit_code(), output: excerpt.into_text(), has_survivors })
 }
 
-fn time_left(lease_ends: Option<SystemTime>) -> Duration {
+pub(super) fn time_left(lease_ends: Option<SystemTime>) -> Duration {
     lease_ends.map_or(Duration::MAX, |ends| ends.duration_since(SystemTime::now()).unwrap_or_default())
 }
 

@@ -75,9 +75,9 @@ impl Link {
             }
             McpTransport::Stdio { command, args, env, cwd } => {
                 let unstarted = |error| Failure::Other(format!("it cannot start in {}: {error}", cwd.display()));
-                let mut keeper = toolbox.launcher().keeper().map_err(unstarted)?;
-                let mut process =
-                    keeper.arg(command).args(args).envs(env).current_dir(cwd).spawn().map_err(unstarted)?;
+                let started =
+                    toolbox.launcher().keep(|keeper| keeper.arg(command).args(args).envs(env).current_dir(cwd));
+                let mut process = started.map_err(unstarted)?;
                 let pipes = process.stdout.take().zip(process.stdin.take());
                 let pipes = pipes.ok_or_else(|| unstarted(std::io::ErrorKind::BrokenPipe.into()))?;
                 let words = tokio::spawn(read_to_exit(process)).map(Result::unwrap_or_default).boxed().shared();

@@ -13,7 +13,8 @@ use crate::settings::{Flags, Settings};
 
 pub async fn examine(flags: Flags) -> Result<ExitCode> {
     let loaded = Settings::load(&flags).and_then(|settings| {
-        let config = settings.runtime_config(settings.data_dir.clone())?;
+        let mut config = settings.runtime_config(settings.data_dir.clone())?;
+        (config.database_url, config.nats_url) = (settings.database_url.clone(), settings.nats_url.clone());
         Ok((settings, config))
     });
     let (settings, config) = match loaded {

@@ -1,4 +1,4 @@
-//! Tries what a configuration names, without opening its data: the sandbox, each model and each MCP server.
+//! Tries what a configuration names, without opening its data: the sandbox, each model, MCP server and service.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -7,10 +7,12 @@ use actix::{Actor, Addr};
 use futures::stream::{self, FuturesOrdered};
 use futures::{FutureExt, Stream, StreamExt, TryStreamExt};
 
+use crate::cluster::try_nats;
 use crate::llm::{Complete, Entry, Llm, Request};
 use crate::mcp::Catalog;
+use crate::store::try_postgres;
 use crate::wire::ModelInfo;
-use crate::{Config, Toolbox};
+use crate::{Config, Error, Toolbox};
 
 const MODEL_ANSWERS_WITHIN: Duration = Duration::from_secs(60);
 
@@ -45,6 +47,12 @@ impl Config {
         let mut checks: FuturesOrdered<_> =
             models.map(|model| check_model(llm.clone(), model).map(|finding| vec![finding]).boxed_local()).collect();
         checks.push_back(self.check_tools().boxed_local());
+        if let Some(url) = &self.database_url {
+            checks.push_back(check_service("PostgreSQL", try_postgres(url)).boxed_local());
+        }
+        if let Some(url) = &self.nats_url {
+            checks.push_back(check_service("NATS", try_nats(url, self.limits.lease_secs)).boxed_local());
+        }
         checks.flat_map(stream::iter)
     }
 
@@ -70,6 +78,13 @@ impl Config {
         };
         servers.chain([sandbox]).collect()
     }
+}
+
+async fn check_service(name: &str, version: impl Future<Output = Result<String, Error>>) -> Vec<Finding> {
+    vec![match version.await {
+        Ok(version) => Finding::new(Verdict::Fine, name, format!("connected to version {version}")),
+        Err(error) => Finding::new(Verdict::Failure, name, error.to_string()),
+    }]
 }
 
 async fn check_model(llm: Addr<Llm>, model: ModelInfo) -> Finding {

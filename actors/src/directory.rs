@@ -108,10 +108,15 @@ impl Directory {
             if place.is_err() {
                 directory.losses.remove(&root);
             }
-            for command in directory.placing.remove(&root).into_iter().flat_map(|(_, waiting)| waiting) {
+            let waiting = directory.placing.remove(&root).into_iter().flat_map(|(_, waiting)| waiting);
+            for (ahead, command) in waiting.enumerate() {
                 match &place {
                     Ok(Place::Here) => directory.deliver(root, command, context),
                     Ok(Place::There(owner)) => owner.send(root, command),
+                    // Unlike the command that the search was for, this one needs no folder.
+                    Err(_) if ahead > 0 && matches!(command, Command::Delete(_)) => {
+                        directory.handle(Route(root, command), context);
+                    }
                     Err(error) => command.refuse(error.clone()),
                 }
             }

@@ -78,11 +78,12 @@ impl Executors {
         self.seat(Seat { name, asks_itself, watcher: watcher.clone(), root: peer.root, beside: Vec::new() });
     }
 
+    /// A seat from another node brings its own `beside`, since this one may have started after those had left.
     pub fn seat(&self, mut seat: Seat) {
         let mut seats = self.seats.lock();
         let seats = seats.entry(seat.watcher.user).or_default();
         seats.retain(|seat| !seat.watcher.is_closed());
-        seat.beside = seats.iter().map(|other| other.name.clone()).collect();
+        seat.beside.extend(seats.iter().map(|other| other.name.clone()));
         seats.push(seat);
         self.joined.notify_waiters();
     }
@@ -157,5 +158,21 @@ impl Drop for Answers<'_> {
     fn drop(&mut self) {
         self.executors.calls.lock().remove(&self.key);
         self.watcher.relay(|| Relayed::CallClosed { watcher: self.key.0, request: self.key.1.clone() });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_executor_from_another_node_does_not_stand_in_for_one_that_it_was_connected_beside() {
+        let (user, bound) = (UserId(1), "connection:Cli first");
+        for (beside, takes_over) in [(vec![], true), (vec![bound.into()], false)] {
+            let (executors, name) = (Executors::default(), "connection:Cli second".into());
+            executors.seat(Seat { name, asks_itself: true, watcher: Watcher::new(user, 0), root: None, beside });
+            let wanted = Wanted { user, root: SessionId(1), workspace: "", bound: Some(bound) };
+            assert_eq!(executors.choose(&wanted, &Hub::default()).is_some(), takes_over);
+        }
     }
 }

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix::{Actor, Addr, Arbiter};
-use tokio::sync::oneshot;
-use tokio::time::timeout;
+use tokio::sync::{broadcast, oneshot};
+use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use crate::agents::Library;
@@ -25,6 +25,8 @@ use crate::{Accounts, Client, Error, Limits, McpConfig, Models, Toolbox, Toolbox
 
 const TOOLS_END_WITHIN: Duration = Duration::from_secs(3);
 const LAST_COMMIT_WITHIN: Duration = Duration::from_millis(500);
+const HANDED_OVER_WITHIN: Duration = Duration::from_secs(4);
+const MAX_UNREAD_WITHDRAWALS: usize = 256;
 
 /// What a runtime is started with.
 #[derive(Clone)]
@@ -112,6 +114,7 @@ impl Runtime {
             mcp: Catalog::new(config.mcp),
             executors: Default::default(),
             claims: Default::default(),
+            withdrawals: broadcast::Sender::new(MAX_UNREAD_WITHDRAWALS),
             metrics: Arc::default(),
             outage: Ok(()).into(),
             toolbox,
@@ -137,10 +140,11 @@ impl Runtime {
     /// Ends every tool and model call and drops every connection. Unfinished runs resume at the next start, or
     /// at once on another node.
     pub async fn shutdown(&self) {
+        let deadline = Instant::now() + HANDED_OVER_WITHIN;
         let (trees, have_ended) = self.halt().await;
         _ = timeout(LAST_COMMIT_WITHIN, self.services.store.commit(vec![Write::ForgetAttempts(trees)])).await;
         match &self.cluster {
-            Some(cluster) if have_ended => _ = timeout(LAST_COMMIT_WITHIN, cluster.hand_over()).await,
+            Some(cluster) if have_ended => _ = timeout_at(deadline, cluster.hand_over()).await,
             // A tool may still be working, so the other nodes wait for the lease to run out.
             Some(cluster) => cluster.withdraw(),
             None => {}

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use tokio::sync::broadcast;
 
 use crate::agents::{AgentTypes, Library};
 use crate::client::Claims;
@@ -29,6 +30,8 @@ pub(crate) struct Services {
     pub toolbox: Toolbox,
     pub mcp: Catalog,
     pub claims: Claims,
+    /// The hashed names of the requests that clients take back.
+    pub withdrawals: broadcast::Sender<String>,
     pub metrics: Arc<Metrics>,
     /// An error while every tree is halted for want of the database.
     pub outage: Mutex<Result<(), Error>>,

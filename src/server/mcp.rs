@@ -3,13 +3,12 @@
 //! No MCP session is kept, so a client carries on after a restart. Its session id holds its name, which older
 //! protocol versions send only once.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use actix_web::http::StatusCode;
 use actix_web::web::{Data, Query};
 use actix_web::{HttpRequest, HttpResponse};
-use actors::wire::{NewSession, UserId};
+use actors::wire::NewSession;
 use bytes::Bytes;
 use futures::StreamExt;
 use http_body_util::{BodyExt, Full};
@@ -35,15 +34,6 @@ pub struct Choice {
     workspace: Option<String>,
 }
 
-/// The open requests by user, session id and request id, since a cancellation comes in a request of its own.
-#[derive(Clone, Default)]
-pub struct OpenCalls(Arc<Mutex<HashMap<CallId, CancellationToken>>>);
-
-type CallId = (UserId, String, Value);
-
-/// Leaves the list when it is dropped.
-struct OpenCall(OpenCalls, CallId);
-
 pub async fn serve(
     state: Data<State>,
     caller: Caller,
@@ -54,14 +44,16 @@ pub async fn serve(
     let user = caller.user();
     let session = request.headers().get(SESSION_HEADER).and_then(|id| id.to_str().ok()).unwrap_or_default();
     let (client, gone) = (client_name(&message, session), CancellationToken::new());
-    let open = match message["method"].as_str().filter(|_| !session.is_empty()) {
-        Some("tools/call") => Some(state.mcp_calls.open((user.id, session.into(), message["id"].clone()), &gone)),
-        Some("notifications/cancelled") => {
-            state.mcp_calls.cancel(&(user.id, session.into(), message["params"]["requestId"].clone()));
-            None
+    let open = gone.clone().drop_guard();
+    // A cancellation comes in a request of its own.
+    match message["method"].as_str().filter(|_| !session.is_empty()) {
+        Some("tools/call") => {
+            let (withdrawn, gone) = (caller.until_withdrawn(&format!("{session} {}", message["id"])), gone.clone());
+            tokio::spawn(async move { gone.run_until_cancelled(withdrawn).await.inspect(|()| gone.cancel()) });
         }
-        _ => None,
-    };
+        Some("notifications/cancelled") => caller.withdraw(&format!("{session} {}", message["params"]["requestId"])),
+        _ => {}
+    }
 
     let name = choice.parent.unwrap_or_else(|| client.clone());
     let wanted = NewSession { title: Some(mcp::title(&name)), workspace: choice.workspace, ..NewSession::default() };
@@ -109,25 +101,4 @@ fn client_name(message: &Value, session: &str) -> String {
     let name = named.into_iter().find_map(|client| client["name"].as_str());
     let name = name.or_else(|| Some(session.split_once('.')?.1)).unwrap_or("client");
     name.chars().take(MAX_NAME_CHARS).map(|char| if char.is_ascii_graphic() { char } else { '-' }).collect()
-}
-
-impl OpenCalls {
-    fn open(&self, id: CallId, gone: &CancellationToken) -> OpenCall {
-        self.calls().insert(id.clone(), gone.clone());
-        OpenCall(self.clone(), id)
-    }
-
-    fn cancel(&self, id: &CallId) {
-        self.calls().get(id).inspect(|gone| gone.cancel());
-    }
-
-    fn calls(&self) -> MutexGuard<'_, HashMap<CallId, CancellationToken>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Drop for OpenCall {
-    fn drop(&mut self) {
-        self.0.calls().remove(&self.1);
-    }
 }

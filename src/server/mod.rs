@@ -35,7 +35,6 @@ struct State {
     runtime: Runtime,
     sign_in: SignIn,
     revocations: Revocations,
-    mcp_calls: mcp::OpenCalls,
     max_frame_bytes: usize,
 }
 
@@ -46,13 +45,7 @@ pub fn start(
     sign_in: SignIn,
     max_frame_bytes: usize,
 ) -> std::io::Result<Server> {
-    let state = Data::new(State {
-        runtime,
-        sign_in,
-        revocations: Revocations::default(),
-        mcp_calls: Default::default(),
-        max_frame_bytes,
-    });
+    let state = Data::new(State { runtime, sign_in, revocations: Revocations::default(), max_frame_bytes });
     let watcher = state.clone();
     actix::spawn(async move { watcher.revocations.follow(watcher.runtime.accounts()).await });
 

@@ -16,15 +16,15 @@ use tokio_util::sync::CancellationToken;
 use crate::rig::{MODEL_KEY, Rig, TOKEN, Turn, pluck, within};
 
 const TOOL: &str = "mcp__notes__add_note";
-const ALLOWED: &str = "[mcp]\nallow = ['mcp__notes']";
+pub const ALLOWED: &str = "[mcp]\nallow = ['mcp__notes']";
 
 /// Reports its id and its environment on the first line, and outlasts the end of its input.
 const RELAY: &str = "exec 3<>/dev/tcp/127.0.0.1/$1; echo $$ $(env) >&3; cat <&3 & cat >&3; sleep 600";
 
 /// One call, which stays open until the test answers it.
-struct Call {
+pub struct Call {
     arguments: Value,
-    process: Pid,
+    pub process: Pid,
     environment: String,
     cancelled: CancellationToken,
     reply: oneshot::Sender<&'static str>,
@@ -64,7 +64,7 @@ impl ServerHandler for Notes {
     }
 }
 
-struct Server(mpsc::UnboundedReceiver<Call>);
+pub struct Server(mpsc::UnboundedReceiver<Call>);
 
 impl Server {
     async fn next(&mut self) -> Call {
@@ -72,7 +72,7 @@ impl Server {
     }
 
     /// Has the model call the tool, and returns the call as the server got it.
-    async fn called_by(&mut self, turn: Turn) -> Call {
+    pub async fn called_by(&mut self, turn: Turn) -> Call {
         turn.call(TOOL, json!({"text": "hello"})).await;
         self.next().await
     }
@@ -86,7 +86,7 @@ pub async fn serving(configuration: &str) -> Rig {
     rig
 }
 
-async fn with_notes(configuration: &str) -> (Rig, Server) {
+pub async fn with_notes(configuration: &str) -> (Rig, Server) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let arguments = json!(["-c", RELAY, "relay", listener.local_addr().unwrap().port().to_string()]);
     let (calls, received) = mpsc::unbounded_channel();

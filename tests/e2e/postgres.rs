@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::rig::services::{Endless, control, new_database, sql, until, until_health};
+use crate::rig::services::{Endless, control, new_database, setting, sql, until, until_health};
 use crate::rig::{Api, Rig, pluck};
 
 /// NUL, and text that looks like the way it is stored.
@@ -139,4 +139,22 @@ async fn a_refused_connection_names_the_cause_and_not_the_password() {
     let url = new_database().await.replace("the-services-password", "secret") + "?pasword=secret";
     let error = on(&url).await.set("log", "trace").run(&["serve"]).await.unwrap_err();
     assert!(error.contains("password authentication failed") && !error.contains("secret"), "{error}");
+}
+
+#[tokio::test]
+#[ignore = "needs .ci/cluster"]
+async fn a_database_that_would_fail_later_is_refused_at_the_start() {
+    let (server, name) = (setting("POSTGRES"), format!("test_{}", uuid::Uuid::new_v4().simple()));
+    sql(&server, &format!("CREATE DATABASE {name} ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0")).await;
+    let latin = format!("{}/{name}", server.rsplit_once('/').unwrap().0);
+    assert!(on(&latin).await.run(&["serve"]).await.unwrap_err().contains("its encoding is LATIN1"));
+
+    let url = new_database().await;
+    sql(
+        &url,
+        &format!("REVOKE CREATE ON SCHEMA public FROM PUBLIC; CREATE USER {name} PASSWORD 'the-services-password'"),
+    )
+    .await;
+    let not_owned = url.replace("//midcourse:", &format!("//{name}:"));
+    assert!(on(&not_owned).await.run(&["serve"]).await.unwrap_err().contains("may not create tables"));
 }

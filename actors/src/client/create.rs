@@ -54,7 +54,9 @@ impl Client {
         // In a task of its own, so that the claim lasts until the commit even if the client goes.
         let store = services.store.clone();
         let commit = tokio::spawn(async move { (store.commit(writes).await, claim).0 });
-        commit.await.unwrap_or_else(|_| Err(Error::interrupted())).map(|()| created)
+        let Err(error) = commit.await.unwrap_or_else(|_| Err(Error::interrupted())) else { return Ok(created) };
+        // A new session has no owner at which repeats could meet, so another node may have stored its reply first.
+        self.claim(self.key.as_deref(), id).await?.break_value().ok_or(error)
     }
 
     /// Starts a second conversation in the session's workspace.

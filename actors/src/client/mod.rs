@@ -4,6 +4,7 @@ mod audit;
 mod connection;
 mod create;
 mod once;
+mod withdraw;
 
 use std::ops::ControlFlow;
 

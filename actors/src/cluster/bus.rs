@@ -53,6 +53,8 @@ impl Bus {
         let mut options = ConnectOptions::new().name("midcourse").event_callback(on_event);
         options = options
             .subscription_capacity(MAX_UNREAD_PACKETS)
+            // By default, leaving a server whose machine has vanished for the next one takes three minutes.
+            .ping_interval(pace.beat() * 5)
             .reconnect_delay_callback(move |attempts| pace.beat() / 2 * u32::from(attempts > 1));
 
         // The client ignores the credentials in a URL, and logs them.
@@ -71,6 +73,10 @@ impl Bus {
         Ok(Self { client: options.connect(servers).await.map_err(unusable)?, pace, connection })
     }
 
+    pub fn version(&self) -> String {
+        self.client.server_info().version
+    }
+
     pub async fn listen(&self, address: Uuid) -> Result<impl Stream<Item = Knock> + use<>, Error> {
         let knocks = self.client.subscribe(subject(address, "node")).await.map_err(unusable)?;
         Ok(knocks.filter_map(async |knock| serde_json::from_slice(&knock.payload).ok()))
@@ -83,13 +89,14 @@ impl Bus {
             self.knock(to, &Knock::Dial { from, pipe: id }).await;
             // The other end has subscribed by the time it sends anything.
             pipe.read_packet().await?;
-            Some(pipe.sending_to(self.client.clone(), subject(id, "up")))
+            Some(pipe.sending_to(self.client.clone(), subject(id, "up"), subject(id, "down")))
         };
         timeout(self.pace.beat() * 2, answered).await.ok()?
     }
 
     pub async fn accept(&self, id: Uuid) -> Option<Pipe> {
-        Some(self.pipe(subject(id, "up")).await?.sending_to(self.client.clone(), subject(id, "down")))
+        let pipe = self.pipe(subject(id, "up")).await?;
+        Some(pipe.sending_to(self.client.clone(), subject(id, "down"), subject(id, "up")))
     }
 
     pub async fn say_goodbye(&self, addresses: Vec<Uuid>) {

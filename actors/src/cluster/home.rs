@@ -171,6 +171,7 @@ impl<'a> Home<'a> {
             Down::Relayed(Relayed::CallClosed { watcher, request }) => {
                 self.tool_calls.remove(&(watcher, request)).inspect(|(_, answers)| answers.abort());
             }
+            Down::Relayed(Relayed::Withdrawn(request)) => _ = self.term.services.withdrawals.send(request),
             Down::Relayed(relayed) => self.term.services.hub.replay(relayed, self.origin),
         }
     }
@@ -179,8 +180,8 @@ impl<'a> Home<'a> {
         for seat in self.term.services.executors.connected_here() {
             let (watcher, user) = (seat.watcher.id, seat.watcher.user);
             if self.executors.insert(watcher, seat.clone()).is_none() {
-                let Seat { name, asks_itself, root, watcher: connection, .. } = seat;
-                self.outlet.send(&Up::ExecutorJoined { watcher, user, name, asks_itself, root });
+                let Seat { name, asks_itself, root, watcher: connection, beside } = seat;
+                self.outlet.send(&Up::ExecutorJoined { watcher, user, name, asks_itself, root, beside });
                 self.departures.push(async move { connection.until_closed().map(|()| watcher).await }.boxed_local());
             }
         }

@@ -17,6 +17,7 @@ use super::Term;
 use super::messages::{Call, Down, Outcome, Up};
 use crate::directory::Route;
 use crate::executors::Seat;
+use crate::session::Command;
 use crate::watch::{Relay, Watcher};
 use crate::{Closed, Error};
 
@@ -62,6 +63,9 @@ impl Host {
                 let gone = self.calls.borrow_mut().entry(id).or_default().clone();
                 let outcome = async move {
                     let outcome = gone.run_until_cancelled(self.carry_out(root, key, call)).await;
+                    if outcome.is_none() {
+                        self.drop_abandoned_waits(root);
+                    }
                     (id, outcome.unwrap_or_else(|| Err(Error::interrupted())))
                 };
                 return Some(outcome.boxed_local());
@@ -71,10 +75,10 @@ impl Host {
             }
             Up::Gone(id) => _ = self.calls.borrow().get(&id).inspect(|gone| gone.cancel()),
             Up::Unwatch(root) => services.hub.set_mirrored(self.pipe, root, false),
-            Up::ExecutorJoined { watcher, user, name, asks_itself, root } => {
+            Up::ExecutorJoined { watcher, user, name, asks_itself, root, beside } => {
                 let watcher = self.stand_in(watcher, user);
                 self.executors.borrow_mut().insert(watcher.id, watcher.clone());
-                services.executors.seat(Seat { name, asks_itself, watcher, root, beside: Vec::new() });
+                services.executors.seat(Seat { name, asks_itself, watcher, root, beside });
             }
             Up::ExecutorLeft(watcher) => {
                 self.executors.borrow_mut().remove(&watcher).inspect(|executor| executor.close(Closed::Shutdown));
@@ -92,7 +96,14 @@ impl Host {
         let services = &self.term.services;
         let mut claim = None;
         if let Some(key) = key {
-            let taken = claim.insert(services.claims.take_hashed(key, root).await);
+            let mut turn = std::pin::pin!(services.claims.take_hashed(key, root));
+            let taken = claim.insert(match turn.as_mut().now_or_never() {
+                Some(taken) => taken,
+                None => {
+                    self.drop_abandoned_waits(root);
+                    turn.await
+                }
+            });
             if let Some(first) = services.store.receipt(&taken.key).await? {
                 return serde_json::from_value(first).map_err(|_| Error::reused_key())?;
             }
@@ -103,6 +114,11 @@ impl Host {
         });
         self.term.directory.do_send(Route(root, command));
         reply.await
+    }
+
+    /// A wait whose client has gone keeps its key, and so holds up its repeat, until the parent's next step.
+    fn drop_abandoned_waits(&self, root: SessionId) {
+        self.term.directory.do_send(Route(root, Command::Wake));
     }
 
     fn stand_in(&self, id: Uuid, user: UserId) -> Arc<Watcher> {

@@ -46,6 +46,7 @@ pub(super) enum Up {
         name: String,
         asks_itself: bool,
         root: Option<String>,
+        beside: Vec<String>,
     },
     ExecutorLeft(Uuid),
     Answer {

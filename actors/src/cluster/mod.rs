@@ -43,6 +43,10 @@ struct Pace {
 }
 
 impl Pace {
+    fn new(lease_secs: f64) -> Self {
+        Self { lease: seconds(lease_secs.max(1.0)) }
+    }
+
     /// Between two renewals, two looks at the other nodes, and two signs of life on a pipe.
     fn beat(self) -> Duration {
         (self.lease / 10).min(Duration::from_secs(1))
@@ -64,10 +68,15 @@ impl Pace {
     }
 }
 
+/// Connects to NATS without joining anything, and returns its version.
+pub(crate) async fn try_nats(nats_url: &str, lease_secs: f64) -> Result<String, Error> {
+    Ok(Bus::connect(nats_url, Pace::new(lease_secs)).await?.version())
+}
+
 impl Cluster {
     /// Connects to NATS and takes a seat in the database.
     pub async fn join(nats_url: &str, database: &Database, lease_secs: f64) -> Result<Arc<Self>, Error> {
-        let pace = Pace { lease: seconds(lease_secs.max(1.0)) };
+        let pace = Pace::new(lease_secs);
         let bus = Bus::connect(nats_url, pace).await?;
         let leases = Leases::join(database, pace.lease).await?;
         let deadline = watch::Sender::new(SystemTime::UNIX_EPOCH);

@@ -2,10 +2,13 @@
 //!
 //! Messages are lines of JSON, cut into numbered packets that fit NATS's limit. A missing number breaks the pipe, and so
 //! does silence: an idle sender sends empty packets, which also show that the last real one was lost.
+//!
+//! A packet that nobody is subscribed to is answered by NATS, with an empty message. That breaks the pipe to a process that
+//! has died, without the wait for silence.
 
 use std::sync::Arc;
 
-use async_nats::{Client, Subscriber};
+use async_nats::{Client, Subject, Subscriber};
 use bytes::{Bytes, BytesMut};
 use futures::StreamExt;
 use parking_lot::Mutex;
@@ -53,8 +56,8 @@ impl Pipe {
         Self { outlet, packets, lines: Lines::default(), pace, silent_at: Instant::now() + pace.silence() }
     }
 
-    pub fn sending_to(self, client: Client, subject: String) -> Self {
-        actix::spawn(self.outlet.clone().pump(client, subject, self.pace));
+    pub fn sending_to(self, client: Client, subject: String, incoming: String) -> Self {
+        actix::spawn(self.outlet.clone().pump(client, subject.into(), incoming.into(), self.pace));
         self
     }
 
@@ -96,13 +99,13 @@ impl Outlet {
         self.filled.notify_one();
     }
 
-    async fn pump(self: Arc<Self>, client: Client, subject: String, pace: Pace) {
+    async fn pump(self: Arc<Self>, client: Client, subject: Subject, incoming: Subject, pace: Pace) {
         let mut numbers = 0..;
         loop {
             let is_last = self.broken.is_cancelled();
             let unsent = std::mem::take(&mut *self.unsent.lock());
             for packet in packets(&unsent, client.max_payload(), &mut numbers) {
-                _ = client.publish(subject.clone(), packet).await;
+                _ = client.publish_with_reply(subject.clone(), incoming.clone(), packet).await;
             }
             if is_last {
                 // A packet without a number breaks the other end at once.

@@ -63,10 +63,13 @@ impl Term {
         let leases = &self.cluster.leases;
         let mut owner = leases.owner(root).await?;
         if owner.is_none() {
-            if !needs_folder {
-                leases.take(root, self.epoch).await?;
-            } else if !self.try_to_take(root).await? && !self.offer(root).await {
-                return Err(Error::Unavailable(format!("No running node has the workspace folder of session {root}.")));
+            let reaches_every_node = self.links.lock().values().all(Link::is_up);
+            if !self.try_to_take(root).await? && !self.offer(root).await {
+                match (needs_folder, reaches_every_node) {
+                    (false, _) => leases.take(root, self.epoch).await?,
+                    (true, false) => return Ok(None),
+                    (true, true) => return Err(no_folder(root)),
+                }
             }
             owner = leases.owner(root).await?;
         }
@@ -92,4 +95,8 @@ impl Term {
         }
         false
     }
+}
+
+fn no_folder(root: SessionId) -> Error {
+    Error::Unavailable(format!("No running node has the workspace folder of session {root}."))
 }

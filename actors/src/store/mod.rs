@@ -25,6 +25,7 @@ pub(crate) use ids::Ids;
 pub use intake::Intake;
 pub(crate) use leases::Leases;
 pub(crate) use load::{StoredChild, StoredSession, StoredTree, Task};
+pub(crate) use postgres::try_postgres;
 pub(crate) use seat::Seat;
 use tokio::sync::{mpsc, oneshot, watch};
 pub(crate) use verbatim::{Fetch, Verbatim};

@@ -12,8 +12,8 @@ use super::Seat;
 use crate::Error;
 
 const READERS: u32 = 12;
-/// How long a statement waits for a connection. A shorter outage is only a delay.
-const CONNECT_WITHIN: Duration = Duration::from_secs(2);
+/// How long a statement waits for a connection. A shorter outage is only a delay. A test's clock jumps by minutes.
+const CONNECT_WITHIN: Duration = Duration::from_secs(if cfg!(test) { 86_400 } else { 2 });
 const FIRST_CONNECT_WITHIN: Duration = Duration::from_secs(10);
 
 /// Frees the locks of a machine that has vanished after 45 s, and makes sure that a commit is on disk.
@@ -22,22 +22,47 @@ const SESSION_SETTINGS: &str = "
     SET default_transaction_isolation = 'read committed';
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
 
+const FACTS: &str = "SELECT current_setting('server_version'), current_setting('server_encoding'), \
+                     coalesce(has_schema_privilege(current_schema(), 'CREATE'), false)";
+
 /// The first key of every advisory lock: "midc".
 pub(super) const LOCKS: i32 = 0x6d69_6463;
 pub(super) const TURN_LOCK: i32 = -3;
 
 /// Returns the reader and the writer. Every new connection of the writer takes up `seat` again.
 pub(super) async fn open(url: &str, seat: Seat) -> Result<(DatabaseConnection, DatabaseConnection), Error> {
-    // The driver would log a parameter that it does not know, such as a misspelt password, with its value.
-    let options = with_default(NoSubscriber::new(), || url.parse::<PgConnectOptions>());
-    let options = options.map_err(unusable)?.disable_statement_logging();
     // A pool reports only that it timed out, and a single connection says why.
-    let first = tokio::time::timeout(FIRST_CONNECT_WITHIN, options.connect()).await;
-    _ = sqlx::Connection::close(first.map_err(|_| unusable("it does not answer"))?.map_err(unusable)?).await;
-
+    try_postgres(url).await?;
+    let options = options(url)?;
     let (reader, writer) = (pool(options.clone(), READERS, Seat::default()).into(), pool(options, 1, seat).into());
     migrate(&reader).await.map_err(unusable)?;
     Ok((reader, writer))
+}
+
+/// Returns the server's version if the database will do, and changes nothing in it.
+pub(crate) async fn try_postgres(url: &str) -> Result<String, Error> {
+    let options = options(url)?;
+    let asked = async {
+        let mut connection = options.connect().await?;
+        let facts: (String, String, bool) = sqlx::query_as(FACTS).fetch_one(&mut connection).await?;
+        _ = sqlx::Connection::close(connection).await;
+        Ok::<_, sqlx::Error>(facts)
+    };
+    let facts = tokio::time::timeout(FIRST_CONNECT_WITHIN, asked).await.map_err(|_| unusable("it does not answer"))?;
+    // The driver would add a line number in PostgreSQL's own source.
+    let cause = |error: sqlx::Error| error.as_database_error().map_or(error.to_string(), |said| said.message().into());
+    let (version, encoding, may_create) = facts.map_err(|error| unusable(cause(error)))?;
+    // SQL_ASCII keeps bytes as they are.
+    if !["UTF8", "SQL_ASCII"].contains(&&*encoding) {
+        return Err(unusable(format!("its encoding is {encoding}, which cannot hold all text. Make one with UTF8.")));
+    }
+    may_create.then_some(version).ok_or_else(|| unusable("this user may not create tables in it. Make it the owner."))
+}
+
+fn options(url: &str) -> Result<PgConnectOptions, Error> {
+    // The driver would log a parameter that it does not know, such as a misspelt password, with its value.
+    let options = with_default(NoSubscriber::new(), || url.parse::<PgConnectOptions>());
+    Ok(options.map_err(unusable)?.disable_statement_logging())
 }
 
 pub(super) fn pool(options: PgConnectOptions, connections: u32, seat: Seat) -> PgPool {

@@ -44,7 +44,7 @@ impl Seat {
         let mut transaction = connection.begin().await?;
         transaction.execute(query("SELECT pg_advisory_xact_lock($1, $2)").bind(LOCKS).bind(TURN_LOCK)).await?;
         let number = if lease.is_some() { longest_unused(&mut transaction).await? } else { ALONE };
-        lock(&mut transaction, number).await.map_err(|error| {
+        lock(&mut transaction, number, "3s").await.map_err(|error| {
             match error.as_database_error().and_then(|error| error.code()) {
             Some(code) if code == LOCK_NOT_AVAILABLE => Error::Conflict(
                 "Another Midcourse process is already using this PostgreSQL database. Stop it, or make them a cluster \
@@ -69,7 +69,7 @@ impl Seat {
     pub(super) async fn retake(&self, connection: &mut PgConnection) -> Result<(), sqlx::Error> {
         let Some(Taken { number, process, .. }) = self.taken.get() else { return Ok(()) };
         let mut transaction = connection.begin().await?;
-        let locked = lock(&mut transaction, *number).await;
+        let locked = lock(&mut transaction, *number, "1s").await;
         transaction.rollback().await?;
         if connection.fetch_optional(query("SELECT FROM node WHERE process = $1").bind(process)).await?.is_none() {
             self.lost.cancel();
@@ -125,8 +125,8 @@ async fn longest_unused(transaction: &mut PgConnection) -> Result<i32, Error> {
 }
 
 /// Lasts as long as the connection. The wait is for PostgreSQL to notice that a process has just died.
-async fn lock(transaction: &mut PgConnection, number: i32) -> Result<(), sqlx::Error> {
-    transaction.execute("SET LOCAL lock_timeout = '1s'").await?;
+async fn lock(transaction: &mut PgConnection, number: i32, wait: &str) -> Result<(), sqlx::Error> {
+    transaction.execute(query("SELECT set_config('lock_timeout', $1, true)").bind(wait)).await?;
     let lock = query("SELECT pg_advisory_lock_shared($1, $2), pg_advisory_lock($1, $3)");
     transaction.execute(lock.bind(LOCKS).bind(ALONE).bind(number)).await.map(drop)
 }

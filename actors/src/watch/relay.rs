@@ -63,6 +63,8 @@ pub(crate) enum Relayed {
         watcher: Uuid,
         request: String,
     },
+    /// A client has taken back a request, which may be open on any node.
+    Withdrawn(String),
 }
 
 /// Another node, which hears every announcement and status, and the events of the trees that it watches.
@@ -114,6 +116,10 @@ impl Hub {
         self.0.write().listeners.remove(&id);
     }
 
+    pub fn tell_other_nodes(&self, relayed: impl Fn() -> Relayed) {
+        self.0.read().relay(None, relayed);
+    }
+
     pub fn set_mirrored(&self, id: Uuid, root: SessionId, is_mirrored: bool) {
         if let Some(Listener { roots, .. }) = self.0.write().listeners.get_mut(&id) {
             _ = if is_mirrored { roots.insert(root) } else { roots.remove(&root) };
@@ -148,7 +154,7 @@ impl Hub {
                 self.0.write().users.entry(user).or_default().set_status(root, status, Source::Node(origin.node));
             }
             Relayed::Resync { user, root } => self.0.write().resync(user, root),
-            Relayed::CallOpened { .. } | Relayed::CallClosed { .. } => {}
+            Relayed::CallOpened { .. } | Relayed::CallClosed { .. } | Relayed::Withdrawn(_) => {}
         }
     }
 

@@ -11,7 +11,8 @@ use crate::rig::services::{Endless, control, until, until_health};
 use crate::rig::{Api, Provider, pluck};
 
 const BUSY_PARENTS: usize = 4;
-const LEASE_SECS: u32 = 4;
+/// The default. A shorter one would take a slow machine's stall for a failure.
+const LEASE_SECS: u32 = 10;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Fault {

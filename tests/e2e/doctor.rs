@@ -9,7 +9,7 @@ async fn examine(configuration: &str, refusal: Option<&str>) -> (bool, String) {
     std::fs::write(&file, configuration).unwrap();
     std::fs::create_dir(rig.folder().join("agents")).unwrap();
     std::fs::write(rig.folder().join("agents/broken.md"), b"\xff").unwrap();
-    let mut command = rig.set("config", file.display()).command(&["doctor"]);
+    let mut command = rig.set("config", file.display()).set("database_url", "").command(&["doctor"]);
     let model = async {
         let turn = rig.model.next("untagged").await;
         match refusal {

@@ -204,6 +204,9 @@ impl Handler<Gone> for Directory {
         for command in overtaken.into_iter().flatten() {
             self.handle(Route(root, command), context);
         }
+        if self.trees.is_empty() {
+            crate::memory::give_back();
+        }
         self.report_if_closed();
     }
 }

@@ -16,6 +16,7 @@ mod http;
 mod limits;
 mod llm;
 mod mcp;
+mod memory;
 mod metrics;
 mod outage;
 mod run;

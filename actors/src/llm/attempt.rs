@@ -6,6 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryFutureExt, TryStreamExt};
+use http_body_util::Full;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Response, Url};
 use tokio::time::timeout;
@@ -26,7 +27,9 @@ type Incoming = BoxStream<'static, reqwest::Result<Bytes>>;
 pub(super) fn attempt<F: Format>(client: &Client, model: Arc<Model>, request: &Request) -> Result<Chunks, Failure> {
     let url = url::<F>(&model)?;
     let (origin, headers) = (url.origin().ascii_serialization(), headers::<F>(&model, &url)?);
-    let sending = client.post(url).headers(headers).body(Body::of::<F>(&model, request)).send();
+    // Wrapped, or reqwest would keep it for a redirect until the reply begins.
+    let body = reqwest::Body::wrap(Full::<Bytes>::from(Body::of::<F>(&model, request)));
+    let sending = client.post(url).headers(headers).body(body).send();
     // Boxed, so that its memory is freed while the reply streams.
     let opening = Box::pin(open(sending, origin, Reader::<F>::new(&model, request)));
     Ok(opening.try_flatten_stream().map_err(move |failure| failure.fit_to_show(&model)).boxed())

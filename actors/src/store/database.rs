@@ -20,6 +20,8 @@ use crate::Error;
 
 pub(super) const SQLITE_FILE: &str = "midcourse.db";
 const READERS: u32 = 4;
+/// Small, since a connection empties its cache whenever another one has written.
+const READER_CACHE_KIB: u32 = 256;
 /// How long a write waits for another process, such as `midcourse user add`.
 pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -61,6 +63,7 @@ impl Database {
             .busy_timeout(BUSY_TIMEOUT);
         let writer = connect(options.clone(), 1).await.map_err(|error| unusable(data_dir, error))?;
         Migrator::up(&writer, None).await.map_err(|error| unusable(data_dir, error))?;
+        let options = options.pragma("cache_size", format!("-{READER_CACHE_KIB}"));
         let reader = connect(options, READERS).await.map_err(|error| unusable(data_dir, error))?;
         Ok(Self { reader: Verbatim(reader), writer, seat: None, file: Some(file.into()), turn: Arc::default() })
     }

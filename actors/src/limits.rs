@@ -13,6 +13,8 @@ pub struct Limits {
     pub grace_secs: f64,
     /// The silence that fails a model call.
     pub model_idle_secs: f64,
+    /// How long one model call may take, however lively.
+    pub model_call_secs: f64,
     /// How long a LOCAL call waits for an executor to connect.
     pub executor_wait_secs: f64,
     /// In a cluster, how long a node that has gone silent keeps its trees.
@@ -52,6 +54,7 @@ impl Default for Limits {
         Self {
             grace_secs: 30.0,
             model_idle_secs: 120.0,
+            model_call_secs: 7_200.0,
             executor_wait_secs: 60.0,
             lease_secs: 10.0,
             mcp_start_secs: 30.0,

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::io::ErrorKind;
 
-use actors::wire::{ClientFrame, Event, MessageId, NewMessage, Peer, Phase, ServerFrame, SessionId, Status};
+use actors::wire::{Event, MessageId, NewMessage, Peer, Phase, ServerFrame, SessionId, Status};
 use actors::{Client, Closed, Connection, Error, Frames};
 use anyhow::{Context, Result, bail};
 use bytestring::ByteString;
@@ -89,12 +89,12 @@ impl Follower {
 
     /// A parent's snapshot leaves out its children, so those that run are subscribed to one by one.
     async fn subscribe(&mut self) -> Result<(), Error> {
-        self.connection.handle(ClientFrame::Subscribe { session_id: self.tree.id }).await;
+        self.connection.subscribe(self.tree.id).await?;
         for execution in self.client.executions(self.tree.id).await? {
             let note = self.tree.record(&execution);
             if execution.status == Status::Running {
                 note.into_iter().for_each(|note| self.console.log(note));
-                self.connection.handle(ClientFrame::Subscribe { session_id: execution.child_session_id }).await;
+                self.connection.subscribe(execution.child_session_id).await?;
             }
         }
         Ok(())

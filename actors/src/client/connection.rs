@@ -52,11 +52,6 @@ impl Connection {
         }
     }
 
-    /// The same as `receive`, for a frame that is already parsed.
-    pub async fn handle(&self, frame: ClientFrame) {
-        self.receive(&serde_json::json!(frame).to_string()).await;
-    }
-
     /// Sends an `error` frame that concerns no session.
     pub fn refuse(&self, message: String) {
         self.report(None, &Error::Invalid(message));
@@ -97,7 +92,8 @@ impl Connection {
         Ok(())
     }
 
-    async fn subscribe(&self, id: SessionId) -> Result<(), Error> {
+    /// The same as a `subscribe` frame, but an error is returned and not sent.
+    pub async fn subscribe(&self, id: SessionId) -> Result<(), Error> {
         let root = root_of(&self.client.readable(id).await?);
         self.client
             .route(root, None, |responder| Command::Visit(id, Visit::Watch(self.watcher.clone(), responder)))

@@ -90,6 +90,9 @@ impl Reply {
             Some(Ending::Filtered) if self.is_empty() => {
                 return Err(Failure::fatal("The provider's content filter withheld the reply."));
             }
+            Some(Ending::TokenLimit) if self.is_empty() => {
+                return Err(Failure::fatal("The model reached its limit of tokens (max_tokens) before it answered."));
+            }
             Some(Ending::TokenLimit) if self.arguments.last().is_some_and(is_blank) => return Err(cut_off()),
             Some(_) => {}
         }

@@ -73,6 +73,7 @@ async fn attempt_reply(run: &RunSetting, request: &Arc<Request>, cue: Option<Cue
 async fn stream(run: &RunSetting, mut chunks: Chunks) -> Result<(Usage, Option<Replay>), Failure> {
     let limits = &run.services.limits;
     let (idle, mut size) = (seconds(limits.model_idle_secs), Size::default());
+    let deadline = Instant::now() + seconds(limits.model_call_secs);
     // One timer that is put off, which costs far less than a new one for each chunk.
     let mut silence = pin!(sleep(idle));
     loop {
@@ -80,10 +81,17 @@ async fn stream(run: &RunSetting, mut chunks: Chunks) -> Result<(Usage, Option<R
             biased;
             next = chunks.next() => next,
             () = &mut silence => {
-                return Err(passing(format!("The model was silent for {} s (model_idle_secs).", idle.as_secs())));
+                let message = format!("The model was silent for {} s (model_idle_secs).", limits.model_idle_secs);
+                return Err(passing(message));
             }
         };
-        silence.as_mut().reset(Instant::now() + idle);
+        let now = Instant::now();
+        if now > deadline {
+            let message =
+                format!("The model's reply did not end within {} s (model_call_secs).", limits.model_call_secs);
+            return Err(Failure { kind: FailureKind::Final, message });
+        }
+        silence.as_mut().reset(now + idle);
         let chunk = next.unwrap_or_else(|| Err(passing("The reply ended before it was whole.".into())))?;
         size.add(&chunk, limits).map_err(|message| Failure { kind: FailureKind::Final, message })?;
         match chunk {
@@ -114,9 +122,7 @@ impl Size {
         self.bytes += match chunk {
             Chunk::Text(text) | Chunk::Thinking(text) | Chunk::Arguments { fragment: text, .. } => text.len(),
             Chunk::Call(call) => call.name.len() + call.arguments.len(),
-            // Counted, so that keep-alives alone cannot hold a call open for ever.
-            Chunk::Alive => 64,
-            Chunk::Done { .. } => 0,
+            Chunk::Alive | Chunk::Done { .. } => 0,
         };
         self.calls += usize::from(matches!(chunk, Chunk::Call(_)));
         if self.bytes > limits.max_reply_bytes {

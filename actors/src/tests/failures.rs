@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::rig::{test, test_with};
 use crate::Limits;
-use crate::llm::FailureKind;
+use crate::llm::{Chunk, FailureKind};
 use crate::wire::{ClientKind, Role};
 
 const PASSING: FailureKind = FailureKind::Passing { retry_after: None };
@@ -48,6 +48,22 @@ fn a_passing_failure_is_tried_five_times_with_growing_waits() {
             parent.messages(parent.id).await.iter().map(|each| each.role).collect::<Vec<_>>(),
             [Role::User, Role::System]
         );
+    });
+}
+
+#[test]
+fn keep_alives_do_not_hold_a_call_open_for_ever() {
+    test_with(Limits { model_call_secs: 150.0, ..Limits::default() }, async |rig| {
+        let (parent, turn) = rig.parent("parent", json!({})).await;
+        let mut socket = rig.socket(ClientKind::Browser);
+        socket.subscribe(parent.id).await;
+        for _ in 0..2 {
+            assert!(!turn.is_closed());
+            rig.pass(Duration::from_secs(100)).await;
+            turn.send(Chunk::Alive);
+            parent.settle().await;
+        }
+        assert!(socket.until_phase("FAILED", parent.id).await["error"].as_str().unwrap().contains("model_call_secs"));
     });
 }
 

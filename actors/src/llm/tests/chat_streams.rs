@@ -72,6 +72,7 @@ fn a_finish_reason_can_say_why_there_is_no_reply() {
     let unstarted = json!({ "tool_calls": [{ "index": 0, "function": { "name": "read", "arguments": "" } }] });
     for (delta, reason, kind) in [
         (unstarted, "length", PASSING),
+        (json!({ "reasoning_content": "Hm" }), "length", FailureKind::Final),
         (json!({}), "content_filter", FailureKind::Final),
         (json!({ "content": "So" }), "model_context_window_exceeded", FailureKind::Overflow),
     ] {

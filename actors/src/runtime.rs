@@ -19,8 +19,8 @@ use crate::mcp::Catalog;
 use crate::outage::Outages;
 use crate::run::Slots;
 use crate::services::Services;
-use crate::store::{self, Database, Store, Write};
-use crate::wire::{ModelInfo, SessionId, User};
+use crate::store::{self, Database, Policy, Store, Write};
+use crate::wire::{ModelInfo, PermissionLevel, SessionId, User};
 use crate::{Accounts, Client, Error, Limits, McpConfig, Models, Toolbox, ToolboxConfig};
 
 const TOOLS_END_WITHIN: Duration = Duration::from_secs(3);
@@ -45,6 +45,8 @@ pub struct Config {
     pub agent_folders: Vec<PathBuf>,
     /// The name of a model for an agent type, in place of what its file says.
     pub agent_models: BTreeMap<String, String>,
+    /// Given to every unfinished tree before it resumes, so that none of its calls starts at the level it had.
+    pub resume_level: Option<PermissionLevel>,
 }
 
 impl Config {
@@ -59,6 +61,7 @@ impl Config {
             toolbox: ToolboxConfig::default(),
             agent_folders: Vec::new(),
             agent_models: BTreeMap::new(),
+            resume_level: None,
         }
     }
 
@@ -120,6 +123,9 @@ impl Runtime {
             toolbox,
         });
 
+        if let Some(level) = config.resume_level {
+            change_unfinished_trees(&services.store, level).await?;
+        }
         let directory = Directory::new(services.clone(), lanes).start();
         let outages = Outages { services: services.clone(), directory: directory.clone(), cluster: cluster.clone() };
         let (term, stopping) = (outages.resume().await?, CancellationToken::new());
@@ -198,4 +204,13 @@ impl Runtime {
     pub fn models(&self) -> Vec<ModelInfo> {
         self.services.models.list()
     }
+}
+
+async fn change_unfinished_trees(store: &Store, level: PermissionLevel) -> Result<(), Error> {
+    let mut writes = Vec::new();
+    for root in store.unfinished_trees().await? {
+        let policy = store.session(root).await?.map(|row| Policy { level, grants: row.grants, executor: row.executor });
+        writes.extend(policy.map(|policy| Write::Policy(root, policy)));
+    }
+    store.commit(writes).await
 }

@@ -80,8 +80,9 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     );
     let runs = Runs::of(&workspace, &settings.data_dir);
     let store = if args.resume { runs.latest()? } else { runs.fresh() };
-    let config =
+    let mut config =
         if args.resume { resumed_config(&store, &args.flags)? } else { settings.runtime_config(store.path())? };
+    config.resume_level = args.permission.filter(|_| args.resume).map(Into::into);
     let max_message_bytes = config.limits.max_message_bytes;
     let mut signals = Signals::catch()?;
     let warnings = config.agent_warnings(Some(&workspace));

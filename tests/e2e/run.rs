@@ -118,6 +118,23 @@ async fn a_killed_or_terminated_run_resumes_with_its_child_and_then_keeps_its_an
 }
 
 #[tokio::test]
+async fn a_level_given_on_resuming_holds_for_a_call_that_was_already_waiting() {
+    let rig = Rig::new().await;
+    let (run, project) = (start(&rig, &["--permission", "full", "[[parent]] go"]), rig.folder().join("project"));
+    assert!(Command::new("mkfifo").arg(project.join("started")).status().await.unwrap().success());
+    let calls = ["echo >started; exec sleep 600", "touch late"].map(|command| ("shell", json!({"command": command})));
+    rig.model.next("parent").await.calls(&calls).await;
+    within("the first command", tokio::fs::read(project.join("started"))).await.unwrap();
+    signal(&run, Signal::KILL);
+    end(run).await;
+
+    let run = start(&rig, &["--resume", "--permission", "read-only"]);
+    rig.model.next("parent").await.finish("Answer.").await;
+    let (code, _, log) = end(run).await;
+    assert!(code == Some(0) && log.contains("was denied shell") && !project.join("late").exists(), "{log}");
+}
+
+#[tokio::test]
 async fn runs_work_side_by_side_and_resume_adds_to_the_latest() {
     let rig = Rig::new().await;
     let (older, older_turn) = (start(&rig, &["[[older]] go"]), rig.model.next("older").await);

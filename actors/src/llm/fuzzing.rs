@@ -60,7 +60,7 @@ fn read<'a, F: Format>(
     let (mut text, mut calls) = (String::new(), Vec::new());
     let replay = loop {
         match reader.next_chunk().expect("a whole reply ends with `Done`") {
-            Chunk::Alive | Chunk::Thinking(_) => {}
+            Chunk::Alive(_) | Chunk::Thinking(_) => {}
             Chunk::Text(more) => text += &more,
             Chunk::Call(call) => calls.push(call),
             Chunk::Arguments { index, fragment } => calls[index].arguments += &fragment,

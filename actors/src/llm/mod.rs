@@ -89,8 +89,8 @@ impl Entry {
 /// A piece of a reply.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Chunk {
-    /// Bytes came that hold nothing to show. They prove that the model is not silent.
-    Alive,
+    /// This many bytes came with nothing to show: keep-alives, or what the format keeps for the reply's end.
+    Alive(usize),
     Text(String),
     Thinking(String),
     /// The reply's next call, with the start of its arguments. The id is the provider's, and may be blank or repeated.

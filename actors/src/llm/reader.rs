@@ -32,11 +32,12 @@ impl<F: Format> Reader<F> {
 
     /// Reads more bytes, which gives at least one chunk. True once the reply is whole.
     pub fn push(&mut self, bytes: Bytes) -> Result<bool, Failure> {
+        let length = bytes.len();
         if self.read_events(bytes, false)? {
             return self.close().map(|()| true);
         }
         if self.reply.ready.is_empty() {
-            self.reply.ready.push_back(Chunk::Alive);
+            self.reply.ready.push_back(Chunk::Alive(length));
         }
         Ok(false)
     }

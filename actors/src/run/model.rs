@@ -95,7 +95,7 @@ async fn stream(run: &RunSetting, mut chunks: Chunks) -> Result<(Usage, Option<R
         let chunk = next.unwrap_or_else(|| Err(passing("The reply ended before it was whole.".into())))?;
         size.add(&chunk, limits).map_err(|message| Failure { kind: FailureKind::Final, message })?;
         match chunk {
-            Chunk::Alive => {}
+            Chunk::Alive(_) => {}
             Chunk::Done { usage, replay } => return Ok((usage, replay)),
             chunk => run.report(Report::Chunk(chunk)),
         }
@@ -122,7 +122,8 @@ impl Size {
         self.bytes += match chunk {
             Chunk::Text(text) | Chunk::Thinking(text) | Chunk::Arguments { fragment: text, .. } => text.len(),
             Chunk::Call(call) => call.name.len() + call.arguments.len(),
-            Chunk::Alive | Chunk::Done { .. } => 0,
+            Chunk::Alive(bytes) => *bytes,
+            Chunk::Done { .. } => 0,
         };
         self.calls += usize::from(matches!(chunk, Chunk::Call(_)));
         if self.bytes > limits.max_reply_bytes {

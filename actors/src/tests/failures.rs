@@ -60,7 +60,7 @@ fn keep_alives_do_not_hold_a_call_open_for_ever() {
         for _ in 0..2 {
             assert!(!turn.is_closed());
             rig.pass(Duration::from_secs(100)).await;
-            turn.send(Chunk::Alive);
+            turn.send(Chunk::Alive(8));
             parent.settle().await;
         }
         assert!(socket.until_phase("FAILED", parent.id).await["error"].as_str().unwrap().contains("model_call_secs"));

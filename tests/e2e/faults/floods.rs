@@ -58,6 +58,7 @@ async fn a_reply_without_end_fails_its_run_and_names_the_limit() {
     for delta in [
         json!({"content": "more and more "}),
         json!({"reasoning_content": "more and more "}),
+        json!({"reasoning_details": [{"type": "reasoning.encrypted", "data": "more and more "}]}),
         json!({"tool_calls": [{"index": 0, "function": {"name": "grep_search", "arguments": "[1, 2, 3, "}}]}),
     ] {
         let event = format!("data: {}\n\n", json!({"choices": [{"delta": delta}]}));

@@ -43,7 +43,7 @@ async fn text_arrives_while_the_reply_is_open_and_dropping_the_stream_hangs_up()
         let (mut turn, mut chunks) = mock.ask(&[user("Go.")]).await;
         turn.begin(OK).await;
         turn.send(": waiting\n\n").await;
-        assert_eq!(chunks.next().await, Some(Ok(Chunk::Alive)));
+        assert!(matches!(chunks.next().await, Some(Ok(Chunk::Alive(1..)))));
         turn.send(&mock.vendor.stream_without_ending(&[Say::Text("H")])).await;
         assert_eq!(chunks.next().await, Some(Ok(Chunk::Text("H".into()))));
         drop(chunks);

@@ -72,7 +72,7 @@ impl Heard {
         let mut heard = Self::default();
         for chunk in chunks {
             match chunk? {
-                Chunk::Alive => {}
+                Chunk::Alive(_) => {}
                 Chunk::Text(text) => heard.text += &text,
                 Chunk::Thinking(text) => heard.thinking += &text,
                 Chunk::Call(call) => heard.calls.push(call),

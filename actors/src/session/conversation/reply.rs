@@ -33,7 +33,7 @@ impl Conversation {
         });
 
         let event = match chunk {
-            Chunk::Alive => None,
+            Chunk::Alive(_) => None,
             Chunk::Thinking(delta) => {
                 draft.thinking.push_str(&delta);
                 Some(Event::ThinkingDelta { delta })

@@ -29,7 +29,11 @@ git worktree add -q --no-checkout "$folder" "$branch"
 git rev-parse "$ref"
 "#;
 
-const CHECK_OUT: &str = r#"git read-tree -u --reset HEAD; mkdir -p "$GIT_WORK_TREE/$subfolder""#;
+/// There is no network here, so a large file that the repository lacks stays a pointer.
+const CHECK_OUT: &str = r#"
+git -c lfs.skipDownloadErrors=true read-tree -u --reset HEAD
+mkdir -p "$GIT_WORK_TREE/$subfolder"
+"#;
 
 /// Of a submodule or a repository within the worktree, a commit holds no files. They would be lost with the folder.
 const NOTHING_NESTED: &str = r#"
@@ -204,7 +208,7 @@ impl Git {
 pub(crate) async fn reach(worktree: &Worktree) -> Result<Reach, String> {
     let own_branches = Path::new(&reference(worktree)).with_file_name("");
     let shared = worktree.shared.clone();
-    let mut write = vec![worktree.folder.clone(), record(worktree), shared.join("objects")];
+    let mut write = vec![worktree.folder.clone(), record(worktree), shared.join("objects"), shared.join("lfs")];
     let branches = off_thread(move || {
         let repository = Folder::open(&shared, None).map_err(io::Error::other)?;
         if repository.root != shared {

@@ -60,7 +60,7 @@ impl Sandbox {
         }
         // Java reads no `TMPDIR`.
         command.env("JAVA_TOOL_OPTIONS", format!("-Djava.io.tmpdir=\"{}\"", root.join("tmp").display()));
-        fs::write(root.join("home/.gitconfig"), &confined.policy.git_settings)?;
+        fs::write(root.join("home/.gitconfig"), git_settings::text(confined, workspace, &root))?;
         for variable in ["XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "SSH_AUTH_SOCK"] {
             command.env_remove(variable);
         }

@@ -39,7 +39,7 @@ pub(in crate::command) struct Policy {
     pub(super) data_dir: Option<PathBuf>,
     /// Lead toolchains to their folders, which they would look for in the command's private home.
     pub(super) variables: BTreeMap<String, PathBuf>,
-    /// The text of the command's `~/.gitconfig`.
+    /// What every command has in its `~/.gitconfig`.
     pub(super) git_settings: String,
 }
 

@@ -1,104 +1,9 @@
-//! Children in Git worktrees, and what commands change in a Git workspace.
-
-use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+//! Children in Git worktrees.
 
 use serde_json::{Value, json};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::unix::pipe;
 
-use crate::rig::{Child, Rig, Turn, pluck, within};
-use crate::shell::Machine;
-
-/// Runs shell lines as the user would, outside the server.
-fn sh(folder: &Path, lines: &str) -> String {
-    let mut shell = Command::new("sh");
-    shell.args(["-ec", lines]).current_dir(folder).env("GIT_CONFIG_GLOBAL", "/dev/null");
-    let output = shell.output().unwrap();
-    assert!(output.status.success(), "{lines}: {}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap().trim_end().into()
-}
-
-const REPOSITORY: &str = "git init -q -b main; mkdir src; echo one > src/file; echo '*.log' > .gitignore; git add .; \
-                          git -c user.name=Test -c user.email=test@localhost commit -qm First";
-const CHECKOUT: &str = "git status --porcelain; git symbolic-ref HEAD; git rev-parse HEAD; cat src/file .git/config";
-
-/// A session whose workspace is a repository. Absent where there is no sandbox, so that each command would ask.
-async fn repository(level: &str) -> Option<(Rig, i64, PathBuf)> {
-    Machine::new().await.toolbox.sandbox().inspect_err(|why| eprintln!("worktrees are not tested here: {why}")).ok()?;
-    let rig = Rig::serving().await;
-    let parent = rig.session_with(json!({"permissionLevel": level})).await;
-    let workspace = rig.workspace(parent).await;
-    sh(&workspace, REPOSITORY);
-    Some((rig, parent, workspace))
-}
-
-fn isolated(tag: &str) -> Value {
-    json!({"agent_type": "coder", "task": format!("[[{tag}]] edit the file"), "isolation": "worktree"})
-}
-
-async fn spawn(rig: &Rig, parent: i64, tag: &str) -> (Child, String) {
-    let started = rig.tool(parent, "spawn_subagent", isolated(tag)).await;
-    (rig.child(&started, tag).await, started["branch"].as_str().unwrap().into())
-}
-
-async fn shell(rig: &Rig, turn: Turn, tag: &str, command: &str) -> Turn {
-    turn.call("shell", json!({"command": command})).await;
-    let turn = rig.model.next(tag).await;
-    assert_eq!(turn.result()["exit_code"], 0, "{command}: {}", turn.result());
-    turn
-}
-
-async fn outcomes(rig: &Rig, parent: i64) -> Value {
-    rig.tool(parent, "wait_subagents", json!({})).await["results"].take()
-}
-
-async fn refusal(rig: &Rig, parent: i64) -> Value {
-    rig.request("POST", &format!("/sessions/{parent}/tools/spawn_subagent"), isolated("refused")).await.1
-}
-
-/// Two FIFOs, by which a command says that it has got somewhere and is then let go on.
-struct Gate {
-    arrived: pipe::Receiver,
-    go: pipe::Sender,
-    lines: String,
-}
-
-impl Gate {
-    fn new(folder: &Path) -> Self {
-        sh(folder, "mkfifo arrived go");
-        let mut options = pipe::OpenOptions::new();
-        #[cfg(target_os = "linux")]
-        options.read_write(true);
-        Self {
-            arrived: options.open_receiver(folder.join("arrived")).unwrap(),
-            go: options.open_sender(folder.join("go")).unwrap(),
-            lines: format!("echo > {0}/arrived; read _ < {0}/go", folder.display()),
-        }
-    }
-
-    /// Holds Git whenever it stores (`clean`) or checks out (`smudge`) a file.
-    fn in_filter(workspace: &Path, kind: &str) -> Self {
-        let gate = Self::new(&workspace.join(".git/objects"));
-        sh(workspace, &format!("git config filter.gate.{kind} '{}; cat'", gate.lines));
-        fs::write(
-            workspace.join(".git/info/attributes"),
-            format!("{} filter=gate", if kind == "clean" { "held" } else { "file" }),
-        )
-        .unwrap();
-        gate
-    }
-
-    async fn reached(&mut self) {
-        within("a command at its gate", self.arrived.read_u8()).await.unwrap();
-    }
-
-    /// For the command that waits there, and for the next few.
-    async fn open(&mut self) {
-        self.go.write_all(&[b'\n'; 16]).await.unwrap();
-    }
-}
+use super::{CHECKOUT, Gate, isolated, outcomes, refusal, repository, sh, shell, spawn};
+use crate::rig::{Rig, pluck};
 
 #[tokio::test]
 async fn two_coders_edit_one_file_through_a_correction_and_a_crash_and_both_branches_are_whole() {
@@ -299,36 +204,4 @@ async fn a_crash_while_work_is_committed_commits_it_afterwards_with_no_model_cal
     gate.open().await;
     assert_eq!(pluck(&outcomes(&rig, parent).await, "result"), json!(["Done"]));
     assert_eq!(sh(&workspace, &format!("git show {branch}:held")), "whole");
-}
-
-#[tokio::test]
-async fn a_commands_changes_are_listed_but_not_earlier_or_ignored_ones() {
-    let Some((rig, parent, workspace)) = repository("READ_WRITE").await else { return };
-    sh(&workspace, "echo dirty >> src/file; echo old > untouched; echo old > gone; echo old > linked");
-    let child = rig.spawn(parent, "coder", "child").await;
-    let command = "echo two >> src/file; rm gone; ln -sf src linked; printf '\\0' > binary; echo new > 'naïve file'; touch build.log";
-    shell(&rig, child.turn, "child", command).await.finish("Done").await;
-    let paths = json!(["binary", "gone", "linked", "naïve file", "src/file"]);
-    assert_eq!(outcomes(&rig, parent).await[0]["files_changed"], paths);
-    let changes = rig.messages(child.id).await[2]["fileChanges"].take();
-    assert_eq!(pluck(&changes, "type"), json!(["CREATED", "DELETED", "MODIFIED", "CREATED", "MODIFIED"]));
-    assert_eq!(pluck(&changes, "linesAdded"), json!([0, 0, 1, 1, 1]));
-    assert_eq!(changes[4]["patchContent"], "--- a/src/file\n+++ b/src/file\n@@ -1,2 +1,3 @@\n one\n dirty\n+two\n");
-    assert_eq!(sh(&workspace, "git diff --cached"), "");
-}
-
-#[tokio::test]
-async fn what_others_change_during_a_command_is_not_counted_as_its_own() {
-    let Some((rig, parent, workspace)) = repository("READ_WRITE").await else { return };
-    let (slow, quick) = (rig.spawn(parent, "coder", "slow").await, rig.spawn(parent, "coder", "quick").await);
-    let mut gate = Gate::new(&workspace.join(".git"));
-    slow.turn.call("shell", json!({"command": format!("touch first.txt; {}; touch last.txt", gate.lines)})).await;
-    gate.reached().await;
-    quick.turn.call("write_file", json!({"path": "written.txt", "content": "x"})).await;
-    shell(&rig, rig.model.next("quick").await, "quick", "touch touched.txt").await.finish("Done").await;
-    rig.phase(quick.id, "COMPLETED").await;
-    gate.open().await;
-    rig.model.next("slow").await.finish("Done").await;
-    let files = pluck(&outcomes(&rig, parent).await, "files_changed");
-    assert_eq!(files, json!([["written.txt", "touched.txt"], ["first.txt", "last.txt"]]));
 }

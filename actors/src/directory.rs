@@ -12,11 +12,11 @@ use entity::SessionId;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use crate::Error;
 use crate::cluster::{Place, Term};
 use crate::llm::Complete;
 use crate::services::Services;
 use crate::session::{self, Command, Home, ParentSession};
+use crate::{Error, memory};
 
 const FIRST_RELOAD: Duration = Duration::from_millis(100);
 const SLOWEST_RELOAD: Duration = Duration::from_secs(30);
@@ -155,6 +155,15 @@ impl Directory {
         });
     }
 
+    fn give_back_memory_if_it_stays_quiet(&self, context: &mut Context<Self>) {
+        let loads = self.loads;
+        context.run_later(memory::GIVE_BACK_AFTER, move |directory, _| {
+            if directory.loads == loads {
+                memory::give_back();
+            }
+        });
+    }
+
     fn report_if_closed(&mut self) {
         if let Some(waiting) = self.closing.as_mut().filter(|_| self.trees.is_empty()) {
             waiting.drain(..).for_each(|closed| _ = closed.send(()));
@@ -205,7 +214,7 @@ impl Handler<Gone> for Directory {
             self.handle(Route(root, command), context);
         }
         if self.trees.is_empty() {
-            crate::memory::give_back();
+            self.give_back_memory_if_it_stays_quiet(context);
         }
         self.report_if_closed();
     }

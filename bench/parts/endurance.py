@@ -10,7 +10,7 @@ from midcourse import Midcourse
 from parts.runs import churn
 from sizes import Sizes
 
-# Trees are unloaded after 5 s, and Tokio ends an idle blocking thread after 10 s.
+# Trees are unloaded after 5 s, Tokio ends an idle blocking thread after 10 s, and memory is given back after 11 s.
 REST_S = 12
 STAGES = 10
 

@@ -93,6 +93,9 @@ impl Hub {
         for session in member.into_iter().flat_map(|member| member.interests.into_keys()) {
             lists.remove(watcher, session);
         }
+        if lists.audiences.len() < lists.audiences.capacity() / 8 {
+            lists.audiences.shrink_to_fit();
+        }
     }
 
     pub fn subscribe(&self, watcher: &Arc<Watcher>, session: SessionId, root: SessionId) {

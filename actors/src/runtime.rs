@@ -209,8 +209,7 @@ impl Runtime {
 async fn change_unfinished_trees(store: &Store, level: PermissionLevel) -> Result<(), Error> {
     let mut writes = Vec::new();
     for root in store.unfinished_trees().await? {
-        let policy = store.session(root).await?.map(|row| Policy { level, grants: row.grants, executor: row.executor });
-        writes.extend(policy.map(|policy| Write::Policy(root, policy)));
+        writes.extend(store.session(root).await?.map(|row| Write::Policy(root, Policy { level, ..Policy::of(&row) })));
     }
     store.commit(writes).await
 }

@@ -139,6 +139,7 @@ async fn open_session(client: &Client, args: &Args, workspace: &Path) -> Result<
     let permission_level = args.permission.map(Into::into);
     if args.resume {
         let session = client.sessions(SessionQuery::default()).await?.pop().context("The latest run is empty")?;
+        // `resume_level` does not reach a run that has finished.
         if permission_level.is_some() {
             client.update_session(session.id, SessionPatch { permission_level, ..SessionPatch::default() }).await?;
         }

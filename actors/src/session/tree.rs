@@ -43,7 +43,7 @@ pub(crate) struct Surroundings {
 impl Tree {
     pub fn new(stored: &StoredTree, around: Surroundings) -> Arc<Self> {
         let row = &stored.parent.row;
-        let policy = Policy { level: row.permission_level, grants: row.grants.clone(), executor: row.executor.clone() };
+        let policy = Policy::of(row);
         Arc::new(Self {
             root: row.id,
             user: row.user_id,

@@ -46,6 +46,12 @@ pub(crate) struct Policy {
     pub executor: Option<String>,
 }
 
+impl Policy {
+    pub fn of(root: &session::Model) -> Self {
+        Self { level: root.permission_level, grants: root.grants.clone(), executor: root.executor.clone() }
+    }
+}
+
 /// What takes the statements that writes become.
 pub(super) trait Script {
     fn put<T: Table>(&mut self, rows: &[&T::Model]) -> Result<(), DbErr>;

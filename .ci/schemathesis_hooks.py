@@ -1,5 +1,7 @@
 """Tells schemathesis what an OpenAPI description cannot say."""
 
+from typing import Any
+
 import schemathesis
 from schemathesis.openapi.checks import EnsureResourceAvailability, RejectedPositiveData
 
@@ -17,7 +19,9 @@ REFUSALS = [
 
 
 @schemathesis.hook
-def filter_failure(context, failure, case, response):
+def filter_failure(
+    context: schemathesis.HookContext, failure: Exception, case: schemathesis.Case, response: schemathesis.Response
+) -> bool:
     if isinstance(failure, EnsureResourceAvailability):
         # What a tool does not find is the task or child in its body, and not the session in its path.
         return response.json().get("reason") != "not_found"
@@ -25,7 +29,7 @@ def filter_failure(context, failure, case, response):
 
 
 @schemathesis.hook
-def before_load_schema(context, raw_schema):
+def before_load_schema(context: schemathesis.HookContext, raw_schema: dict[str, Any]) -> None:
     """Leaves keys out: generated ones repeat, and get the reply to an earlier request, whatever their own body."""
     for path in raw_schema["paths"].values():
         for operation in path.values():

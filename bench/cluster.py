@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures two nodes: a correction sent to the owner against one sent to the other, and the writes of a child's run.
 
-    POSTGRES_FSYNC=on .ci/cluster bench/cluster.py target/release/midcourse
+POSTGRES_FSYNC=on .ci/cluster bench/cluster.py target/release/midcourse
 """
 
 import http.client
@@ -62,7 +62,9 @@ class Model(BaseHTTPRequestHandler):
 class Node:
     def __init__(self, binary: str, model_url: str, cleanup: ExitStack) -> None:
         folder = cleanup.enter_context(tempfile.TemporaryDirectory())
-        settings = dict(listen="127.0.0.1:0", data_dir=folder, token=TOKEN, log="warn", model="fake", model_url=model_url)
+        settings = dict(
+            listen="127.0.0.1:0", data_dir=folder, token=TOKEN, log="warn", model="fake", model_url=model_url
+        )
         settings.update(database_url=DATABASE, nats_url=os.environ["MIDCOURSE_TEST_NATS"])
         environment = {f"MIDCOURSE_{name.upper()}": value for name, value in settings.items()} | {"HOME": folder}
         process = subprocess.Popen([binary, "serve"], env=environment, stdout=subprocess.PIPE, text=True)
@@ -118,7 +120,11 @@ def writes(node: Node, rounds: int) -> dict:
     busy, seconds = during(run_children)
     idle, _ = during(lambda: time.sleep(seconds))
     commits, log_bytes = ((total - rest) / RUNS for total, rest in zip(busy, idle, strict=True))
-    return {"commits": round(commits, 1), "log_bytes": round(log_bytes), "idle_commits_per_s": round(idle[0] / seconds, 1)}
+    return {
+        "commits": round(commits, 1),
+        "log_bytes": round(log_bytes),
+        "idle_commits_per_s": round(idle[0] / seconds, 1),
+    }
 
 
 def main() -> None:

@@ -8,8 +8,8 @@ use actors::{Finding, Verdict};
 use anyhow::Result;
 use futures::StreamExt;
 
-use crate::run::text;
 use crate::settings::{Flags, Settings};
+use crate::text;
 
 pub async fn examine(flags: Flags) -> Result<ExitCode> {
     let loaded = Settings::load(&flags).and_then(|settings| {

@@ -8,11 +8,13 @@ mod doctor;
 mod import;
 mod local;
 mod mcp;
+mod process;
 mod run;
 mod serve;
 mod server;
 mod settings;
 mod telemetry;
+mod text;
 
 use std::process::ExitCode;
 

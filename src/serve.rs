@@ -7,15 +7,15 @@ use std::time::Duration;
 
 use actors::Runtime;
 use anyhow::{Context, Result};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use socket2::{SockRef, TcpKeepalive};
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::process::{raise_open_file_limit, stop_signal};
 use crate::server::{self, SignIn};
 use crate::settings::{Flags, Settings};
 
 /// How long the last replies and close frames get, after the runtime's 4 s and within the promised 5 s.
-const FAREWELL: Duration = Duration::from_millis(300);
+const LAST_REPLIES_WITHIN: Duration = Duration::from_millis(300);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -64,30 +64,8 @@ pub async fn serve(args: Args) -> Result<()> {
     tracing::info!("Stopping. Unfinished runs resume at the next start.");
     runtime.shutdown().await;
     let server = server?;
-    let _ = tokio::time::timeout(FAREWELL, futures::future::join(server.handle().stop(true), server)).await;
+    let _ = tokio::time::timeout(LAST_REPLIES_WITHIN, futures::future::join(server.handle().stop(true), server)).await;
     Ok(())
-}
-
-/// Each live run holds a connection to its model, and the usual soft limit is only 1,024.
-pub fn raise_open_file_limit() {
-    const ENOUGH: u64 = if cfg!(target_os = "macos") { 10_240 } else { 1 << 20 };
-    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let wanted = maximum.unwrap_or(ENOUGH).min(ENOUGH);
-    if current.is_some_and(|current| current < wanted)
-        && let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum })
-    {
-        tracing::warn!("Cannot raise the limit on open files: {error}");
-    }
-}
-
-pub fn stop_signal() -> Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
 }
 
 /// Accepted connections inherit these options, which close a peer that has vanished or never reads.

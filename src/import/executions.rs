@@ -23,15 +23,15 @@ pub const SHORT_COLUMNS: &[&str] = &[
 ];
 pub const LONG_COLUMNS: &[&str] = &["task_description", "result"];
 
-/// One execution, and its stretch of the child's transcript.
-pub struct Stretch<'a> {
+/// One execution, and its range of the child's transcript.
+pub struct ExecutionRange<'a> {
     child: &'a Outline,
     index: usize,
     start_message: Option<i64>,
     pub changes: &'a [OldChange],
 }
 
-impl<'a> Stretch<'a> {
+impl<'a> ExecutionRange<'a> {
     /// Old rows name no start, but each execution began with the next of the child's `tasks`, its `USER` messages.
     pub fn all(child: &'a Outline, tasks: &[i64]) -> Vec<(i64, Self)> {
         let (mut starts, mut previous) = (Vec::new(), 0);
@@ -41,14 +41,14 @@ impl<'a> Stretch<'a> {
             previous = start.unwrap_or(previous);
             starts.push(start);
         }
-        let (mut rest, mut stretches) = (child.changes.as_slice(), Vec::new());
+        let (mut rest, mut ranges) = (child.changes.as_slice(), Vec::new());
         for (index, execution) in child.executions.iter().enumerate() {
             let end = starts.get(index + 1).copied().flatten().unwrap_or(i64::MAX);
             let changes;
             (changes, rest) = rest.split_at(rest.partition_point(|change| change.message < end));
-            stretches.push((execution.id, Self { child, index, start_message: starts[index], changes }));
+            ranges.push((execution.id, Self { child, index, start_message: starts[index], changes }));
         }
-        stretches
+        ranges
     }
 
     /// Whether the child has changes of its own, of which a report's are then copies.

@@ -53,19 +53,19 @@ impl Numbering {
     }
 
     pub fn session(&self, old: i64) -> SessionId {
-        SessionId(self.turn(Table::Session, old))
+        SessionId(self.translate(Table::Session, old))
     }
 
     pub fn message(&self, old: i64) -> MessageId {
-        MessageId(self.turn(Table::Message, old))
+        MessageId(self.translate(Table::Message, old))
     }
 
     pub fn task(&self, old: i64) -> TaskId {
-        TaskId(self.turn(Table::Execution, old))
+        TaskId(self.translate(Table::Execution, old))
     }
 
     pub fn change(&self, old: i64) -> ChangeId {
-        ChangeId(self.turn(Table::Change, old))
+        ChangeId(self.translate(Table::Change, old))
     }
 
     /// Turns the ids in JSON text and keeps every other byte, so it also works on JSON that was cut short.
@@ -73,13 +73,13 @@ impl Numbering {
         let link = |found: &Captures| {
             let table = if found.get(2).is_some() { Table::Session } else { Table::Execution };
             let (digits, quote) = found.get(3).map_or_else(|| (&found[4], "\""), |bare| (bare.as_str(), ""));
-            format!("{}{quote}{}{quote}", &found[1], self.turn(table, digits.parse().unwrap_or(0)))
+            format!("{}{quote}{}{quote}", &found[1], self.translate(table, digits.parse().unwrap_or(0)))
         };
         LINK.replace_all(json, link).into_owned()
     }
 
     /// An id that Mao never gave out becomes 0, which no row has.
-    fn turn(&self, table: Table, old: i64) -> i64 {
+    fn translate(&self, table: Table, old: i64) -> i64 {
         self.0[table].iter().find(|block| (1..=block.last).contains(&old)).map_or(0, |block| old + block.shift)
     }
 }

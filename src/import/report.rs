@@ -67,7 +67,9 @@ impl Report {
     }
 
     pub fn imported_since(&self, mut counts: PerTable<u64>) -> PerTable<u64> {
-        Table::ALL.into_iter().for_each(|table| counts[table] = self.imported[table] - counts[table]);
+        for table in Table::ALL {
+            counts[table] = self.imported[table] - counts[table];
+        }
         counts
     }
 
@@ -80,8 +82,10 @@ impl Report {
     }
 
     /// A tree that is left as it is, of which an earlier run imported `rows`. With a reason, Mao has more of it.
-    pub fn pass(&mut self, tree: &Tree, rows: PerTable<u64>, reason: Option<Reason>) {
-        Table::ALL.into_iter().for_each(|table| self.found(table, rows[table]));
+    pub fn leave_unchanged(&mut self, tree: &Tree, rows: PerTable<u64>, reason: Option<Reason>) {
+        for table in Table::ALL {
+            self.found(table, rows[table]);
+        }
         let messages: usize = tree.children.iter().chain([&tree.parent]).map(|each| each.messages.len()).sum();
         self.advance(Table::Message, messages as u64);
         if let Some(reason) = reason {

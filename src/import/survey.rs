@@ -181,10 +181,10 @@ impl Survey {
     }
 }
 
-type Take = fn(&mut Outline, &Row) -> Result<(), Reason>;
+type ReadRow = fn(&mut Outline, &Row) -> Result<(), Reason>;
 
 /// The tables that hold a session's parts, the columns that place a row, and where it goes in the outline.
-const PARTS: [(Table, &[&str], Take); 3] = [
+const PARTS: [(Table, &[&str], ReadRow); 3] = [
     (Table::Message, &["deleted"], Outline::take_message),
     (
         Table::Execution,

@@ -23,7 +23,7 @@ const REMEMBERED_CALLS: usize = 16;
 pub type Change = (ChangeId, String);
 
 /// A message, and about its size.
-type Weighed = (message::Model, usize);
+type SizedMessage = (message::Model, usize);
 
 pub struct Transcript {
     /// The outcomes that the session has been given.
@@ -35,17 +35,17 @@ pub struct Transcript {
     next_position: i64,
     round: Option<Round>,
     earlier_calls: VecDeque<ToolCall>,
-    ready: Vec<Weighed>,
+    ready: Vec<SizedMessage>,
 }
 
 /// A reply whose results are still to come.
 struct Round {
-    reply: Weighed,
+    reply: SizedMessage,
     open: Vec<ToolCall>,
     /// Mao lists changes under the reply. Here each goes to its call's result, and the reply keeps the rest.
     changes: Vec<Change>,
     /// Mao writes a report as soon as it comes. Between a call and its result it would hide that from a model.
-    reports: Vec<Weighed>,
+    reports: Vec<SizedMessage>,
 }
 
 impl Transcript {
@@ -62,7 +62,7 @@ impl Transcript {
         }
     }
 
-    pub fn push(&mut self, (mut row, bytes): Weighed, mut changes: Vec<Change>, numbering: &Numbering) {
+    pub fn push(&mut self, (mut row, bytes): SizedMessage, mut changes: Vec<Change>, numbering: &Numbering) {
         self.last_time = row.created_at;
         if row.role == Role::Tool {
             let call = self.answer(row.tool_call_id.as_deref().unwrap_or_default());
@@ -173,7 +173,9 @@ impl Transcript {
         let Some(Round { mut reply, open, changes, reports }) = self.round.take() else { return };
         reply.0.file_changes = references(changes);
         self.ready.push(reply);
-        reports.into_iter().for_each(|report| self.place(report));
+        for report in reports {
+            self.place(report);
+        }
         self.earlier_calls.extend(open);
         self.earlier_calls.drain(..self.earlier_calls.len().saturating_sub(REMEMBERED_CALLS));
     }
@@ -182,7 +184,7 @@ impl Transcript {
         message::Model::new(intake.message_id(), self.session, role, content, self.last_time)
     }
 
-    fn place(&mut self, (row, bytes): Weighed) {
+    fn place(&mut self, (row, bytes): SizedMessage) {
         let position = Some(self.take_position());
         self.ready.push((message::Model { position, ..row }, bytes));
     }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use entity::{ChangeType, DeliveryStatus, Role, SessionId, TaskId, Usage, file_change};
 use futures::TryStreamExt;
 
-use super::executions::{self, Stretch};
+use super::executions::{self, ExecutionRange};
 use super::ledger::{Copied, fingerprint, state_here};
 use super::row::{Reason, Row};
 use super::schema::Table;
@@ -18,8 +18,8 @@ use super::{Import, content};
 
 /// What the steps of one tree's import hand on to each other.
 #[derive(Default)]
-struct Findings<'a> {
-    stretches: BTreeMap<TaskId, (i64, Stretch<'a>)>,
+struct CopiedMessages<'a> {
+    ranges: BTreeMap<TaskId, (i64, ExecutionRange<'a>)>,
     /// The file changes to import, by their ids in Mao.
     changes: BTreeMap<i64, (SessionId, &'a str)>,
     usage: HashMap<SessionId, Usage>,
@@ -32,7 +32,7 @@ impl Import {
         let is_current = copied.is_some_and(|copied| copied.there == there);
         let obstacle = if is_current { None } else { self.obstacle(&tree.parent, earlier).await? };
         if is_current || obstacle.is_some() {
-            self.report.pass(tree, copied.map(|copied| copied.rows).unwrap_or_default(), obstacle);
+            self.report.leave_unchanged(tree, copied.map(|copied| copied.rows).unwrap_or_default(), obstacle);
             return Ok(());
         }
         if copied.is_some() {
@@ -63,24 +63,24 @@ impl Import {
 
     /// Returns the state that it leaves the tree in.
     async fn copy(&mut self, tree: &Tree) -> Result<String> {
-        let mut findings = Findings::default();
+        let mut copied_messages = CopiedMessages::default();
         // The children come first, since the parent's reports refer to their file changes.
         for child in &tree.children {
-            let (transcript, tasks) = self.messages(child, &mut findings).await?;
+            let (transcript, tasks) = self.messages(child, &mut copied_messages).await?;
             transcript.close(child.is_unfinished(), &mut self.intake).await?;
-            let stretches = Stretch::all(child, &tasks).into_iter();
-            findings.stretches.extend(stretches.map(|(old, stretch)| (self.numbering.task(old), (old, stretch))));
+            let ranges = ExecutionRange::all(child, &tasks).into_iter();
+            copied_messages.ranges.extend(ranges.map(|(old, range)| (self.numbering.task(old), (old, range))));
         }
-        let (mut transcript, _) = self.messages(&tree.parent, &mut findings).await?;
-        self.executions(tree, &mut transcript, &mut findings).await?;
+        let (mut transcript, _) = self.messages(&tree.parent, &mut copied_messages).await?;
+        self.executions(tree, &mut transcript, &mut copied_messages).await?;
         transcript.close(tree.parent.is_unfinished(), &mut self.intake).await?;
-        self.changes(&findings).await?;
+        self.changes(&copied_messages).await?;
 
         let sessions = self.sessions(tree)?;
-        let here = state_here(&sessions, findings.pending);
+        let here = state_here(&sessions, copied_messages.pending);
         let agent_types = std::iter::once(None).chain(tree.children.iter().map(|child| Some(child.built_in_type())));
         for (mut session, agent_type) in sessions.into_iter().zip(agent_types) {
-            session.usage = findings.usage.remove(&session.id).unwrap_or_default();
+            session.usage = copied_messages.usage.remove(&session.id).unwrap_or_default();
             self.intake.add_session(session, agent_type).await?;
             self.report.imported(Table::Session);
         }
@@ -88,7 +88,11 @@ impl Import {
     }
 
     /// Also returns the ids in Mao of the `USER` messages.
-    async fn messages<'a>(&mut self, of: &'a Outline, findings: &mut Findings<'a>) -> Result<(Transcript, Vec<i64>)> {
+    async fn messages<'a>(
+        &mut self,
+        of: &'a Outline,
+        copied_messages: &mut CopiedMessages<'a>,
+    ) -> Result<(Transcript, Vec<i64>)> {
         let Self { source, intake, numbering, report, .. } = self;
         let (mut transcript, mut tasks) = (Transcript::new(of, numbering), Vec::new());
         for filter in by_id(&of.messages) {
@@ -97,8 +101,11 @@ impl Import {
                 let (id, bytes, message) = (row.id(), row.bytes(), content::read(&row, of, numbering));
                 drop(row);
                 let mut changes = of.changes_of(id);
-                let mut skip_changes =
-                    |reason| of.changes_of(id).iter().for_each(|change| report.skip(Table::Change, change.id, reason));
+                let mut skip_changes = |reason| {
+                    for change in of.changes_of(id) {
+                        report.skip(Table::Change, change.id, reason);
+                    }
+                };
                 let message = match message {
                     Ok(message) => message,
                     Err(reason) => {
@@ -108,13 +115,13 @@ impl Import {
                     }
                 };
 
-                let reported = reported_task(&message).and_then(|task| findings.stretches.get(&task));
-                if let Some((_, stretch)) = reported.filter(|(_, stretch)| stretch.has_originals()) {
+                let reported = reported_task(&message).and_then(|task| copied_messages.ranges.get(&task));
+                if let Some((_, range)) = reported.filter(|(_, range)| range.has_originals()) {
                     skip_changes("copied to a report, which lists the subagent's own instead");
-                    changes = stretch.changes;
+                    changes = range.changes;
                 } else {
                     let own = changes.iter().map(|change| (change.id, (message.session_id, change.path.as_str())));
-                    findings.changes.extend(own);
+                    copied_messages.changes.extend(own);
                 }
                 tasks.extend((message.role == Role::User).then_some(id));
                 let change = |change: &OldChange| (numbering.change(change.id), change.path.clone());
@@ -126,15 +133,20 @@ impl Import {
         Ok((transcript, tasks))
     }
 
-    async fn executions(&mut self, tree: &Tree, parent: &mut Transcript, findings: &mut Findings<'_>) -> Result<()> {
+    async fn executions(
+        &mut self,
+        tree: &Tree,
+        parent: &mut Transcript,
+        copied_messages: &mut CopiedMessages<'_>,
+    ) -> Result<()> {
         let Self { source, intake, numbering, report, .. } = self;
-        let ids: Vec<_> = findings.stretches.values().map(|(old, _)| *old).collect();
+        let ids: Vec<_> = copied_messages.ranges.values().map(|(old, _)| *old).collect();
         for filter in by_id(&ids) {
             let mut rows =
                 source.select(Table::Execution, executions::SHORT_COLUMNS, executions::LONG_COLUMNS, &filter);
             while let Some(row) = rows.try_next().await? {
-                let Some((_, stretch)) = findings.stretches.get(&numbering.task(row.id())) else { continue };
-                let execution = match stretch.read(&row, tree.owner.id, parent, numbering) {
+                let Some((_, range)) = copied_messages.ranges.get(&numbering.task(row.id())) else { continue };
+                let execution = match range.read(&row, tree.owner.id, parent, numbering) {
                     Ok(execution) => execution,
                     Err(reason) => {
                         report.skip(Table::Execution, row.id(), reason);
@@ -145,8 +157,8 @@ impl Import {
                 if let Some(call_id) = call_id.filter(|id| parent.awaits(id)) {
                     parent.supply_result(call_id, &executions::old_result(&execution), intake);
                 }
-                findings.pending += u64::from(execution.delivery_status == DeliveryStatus::Pending);
-                *findings.usage.entry(execution.child_session_id).or_default() += Usage {
+                copied_messages.pending += u64::from(execution.delivery_status == DeliveryStatus::Pending);
+                *copied_messages.usage.entry(execution.child_session_id).or_default() += Usage {
                     prompt_tokens: execution.total_prompt_tokens,
                     completion_tokens: execution.total_completion_tokens,
                     ..Usage::default()
@@ -158,13 +170,13 @@ impl Import {
         Ok(())
     }
 
-    async fn changes(&mut self, findings: &Findings<'_>) -> Result<()> {
+    async fn changes(&mut self, copied_messages: &CopiedMessages<'_>) -> Result<()> {
         const SHORT_COLUMNS: &[&str] = &["change_type", "lines_added", "lines_deleted"];
         const LONG_COLUMNS: &[&str] = &["patch_content", "before_content", "after_content"];
-        for filter in by_id(&findings.changes.keys().copied().collect::<Vec<_>>()) {
+        for filter in by_id(&copied_messages.changes.keys().copied().collect::<Vec<_>>()) {
             let mut rows = self.source.select(Table::Change, SHORT_COLUMNS, LONG_COLUMNS, &filter);
             while let Some(row) = rows.try_next().await? {
-                let Some(&(session_id, path)) = findings.changes.get(&row.id()) else { continue };
+                let Some(&(session_id, path)) = copied_messages.changes.get(&row.id()) else { continue };
                 if let Err(reason) = row.check_size() {
                     self.report.skip(Table::Change, row.id(), reason);
                     continue;

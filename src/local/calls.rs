@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::root::Root;
 use super::say;
-use crate::run::text;
+use crate::text;
 
 const LABEL_WIDTH: usize = 160;
 
@@ -95,7 +95,9 @@ impl Calls {
 
     /// Returns once nothing of any call is still working.
     pub async fn end_all(self) {
-        self.running.values().for_each(CancellationToken::cancel);
+        for cancel in self.running.values() {
+            cancel.cancel();
+        }
         self.tasks.join_all().await;
     }
 }

@@ -1,7 +1,7 @@
 //! `midcourse local`: runs the tools of `LOCAL` sessions on this machine, for a server elsewhere.
 
 mod calls;
-mod link;
+mod connection;
 mod root;
 mod server;
 
@@ -11,18 +11,19 @@ use std::time::{Duration, Instant};
 
 use actors::{Toolbox, ToolboxConfig};
 use anyhow::Context;
+use backon::{BackoffBuilder, ExponentialBuilder};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use crate::run::text;
+use crate::text;
 use calls::Calls;
 use root::Root;
-use server::{Failure, Server};
+use server::{ConnectError, Server};
 
 const MAX_CALLS: u16 = 256;
-const FIRST_DELAY: Duration = Duration::from_millis(250);
-/// Well below the time for which a call waits for an executor.
-const LONGEST_DELAY: Duration = Duration::from_secs(10);
+const FIRST_DELAY: Duration = Duration::from_millis(125);
+/// Jitter can double it, which is still well below the time for which a call waits for an executor.
+const LONGEST_DELAY: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -52,7 +53,12 @@ pub async fn serve(args: Args) -> anyhow::Result<()> {
     let server = Server::new(&args.server, &args.token, &root)?;
     let toolbox = Toolbox::open(ToolboxConfig::default(), None).await.context("Cannot prepare the tools")?;
     let quit = quit_on_signal()?;
-    let mut delay = FIRST_DELAY;
+    let schedule = ExponentialBuilder::new()
+        .with_min_delay(FIRST_DELAY)
+        .with_max_delay(LONGEST_DELAY)
+        .with_jitter()
+        .without_max_times();
+    let mut delays = schedule.build();
     let mut last_failure = None;
 
     while let Some(attempt) = quit.run_until_cancelled(server.connect()).await {
@@ -61,27 +67,26 @@ pub async fn serve(args: Args) -> anyhow::Result<()> {
                 say(&format!("Connected to {server}. Running tools under {root}"));
                 let connected = Instant::now();
                 let mut calls = Calls::new(toolbox.clone(), root.clone(), args.max_calls.into());
-                let lost = quit.run_until_cancelled(link::serve(&mut socket, &mut calls)).await;
+                let lost = quit.run_until_cancelled(connection::serve(&mut socket, &mut calls)).await;
                 // The server takes a closed socket to mean that the calls have ended, so they end first.
                 calls.end_all().await;
                 drop(socket);
                 let Some(cause) = lost else { break };
                 say(&format!("Lost the server: {cause}. Reconnecting"));
                 last_failure = None;
-                if connected.elapsed() > LONGEST_DELAY {
-                    delay = FIRST_DELAY;
+                if connected.elapsed() > 2 * LONGEST_DELAY {
+                    delays = schedule.build();
                 }
             }
-            Err(Failure::Final(cause)) => anyhow::bail!(cause),
-            Err(Failure::Passing(cause)) => {
+            Err(ConnectError::Permanent(cause)) => anyhow::bail!(cause),
+            Err(ConnectError::Transient(cause)) => {
                 if last_failure.as_ref() != Some(&cause) {
                     say(&format!("Cannot reach {server}: {cause}. Still trying"));
                 }
                 last_failure = Some(cause);
             }
         }
-        quit.run_until_cancelled(tokio::time::sleep(delay.mul_f64(rand::random_range(0.5..1.0)))).await;
-        delay = LONGEST_DELAY.min(delay * 2);
+        quit.run_until_cancelled(tokio::time::sleep(delays.next().unwrap_or(LONGEST_DELAY))).await;
     }
     Ok(())
 }

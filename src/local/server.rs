@@ -21,9 +21,9 @@ pub type Socket = WebSocketStream<MaybeTlsStream<TcpStream>>;
 pub struct Server(Url);
 
 /// Why an attempt gave no connection.
-pub enum Failure {
-    Passing(String),
-    Final(String),
+pub enum ConnectError {
+    Transient(String),
+    Permanent(String),
 }
 
 impl Server {
@@ -38,22 +38,24 @@ impl Server {
         Ok(Self(url))
     }
 
-    pub async fn connect(&self) -> Result<Socket, Failure> {
+    pub async fn connect(&self) -> Result<Socket, ConnectError> {
         let no_delay = true;
         match tokio::time::timeout(CONNECT_TIMEOUT, connect_async_with_config(self.0.as_str(), None, no_delay)).await {
             Ok(Ok((socket, _))) => Ok(socket),
             Ok(Err(Error::Http(response))) => Err(self.refusal(response.status())),
-            Ok(Err(Error::Io(error))) => Err(Failure::Passing(error.to_string())),
-            Ok(Err(error)) => Err(Failure::Passing(error.to_string())),
-            Err(_) => Err(Failure::Passing(format!("no answer within {CONNECT_TIMEOUT:?}"))),
+            Ok(Err(Error::Io(error))) => Err(ConnectError::Transient(error.to_string())),
+            Ok(Err(error)) => Err(ConnectError::Transient(error.to_string())),
+            Err(_) => Err(ConnectError::Transient(format!("no answer within {CONNECT_TIMEOUT:?}"))),
         }
     }
 
-    fn refusal(&self, status: StatusCode) -> Failure {
+    fn refusal(&self, status: StatusCode) -> ConnectError {
         match status.as_u16() {
-            401 | 403 => Failure::Final(format!("{self} refused the token ({status}). Check MIDCOURSE_TOKEN")),
-            408 | 429 | 500.. => Failure::Passing(format!("it answered {status}")),
-            _ => Failure::Final(format!("{self} answered {status}, not as a Midcourse server does. Check --server")),
+            401 | 403 => ConnectError::Permanent(format!("{self} refused the token ({status}). Check MIDCOURSE_TOKEN")),
+            408 | 429 | 500.. => ConnectError::Transient(format!("it answered {status}")),
+            _ => ConnectError::Permanent(format!(
+                "{self} answered {status}, not as a Midcourse server does. Check --server"
+            )),
         }
     }
 }

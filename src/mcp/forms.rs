@@ -5,9 +5,9 @@ use rmcp::ErrorData;
 use rmcp::model::{ElicitRequestParams, ElicitResult, ElicitationAction};
 use serde_json::{Map, Value, json};
 
-use crate::run::text::visible;
+use crate::text::visible;
 
-pub enum Reply {
+pub enum Response {
     Decision(Decision),
     Answers(Answers),
 }
@@ -58,7 +58,7 @@ fn fields(question: &Question, number: usize) -> Map<String, Value> {
     fields
 }
 
-pub fn read(prompt: &Prompt, result: Result<ElicitResult, String>) -> Reply {
+pub fn read(prompt: &Prompt, result: Result<ElicitResult, String>) -> Response {
     let filled = match result {
         Ok(ElicitResult { action: ElicitationAction::Accept, content, .. }) => content.unwrap_or_default(),
         Ok(_) => return refuse(prompt, "The user declined the request in the MCP client."),
@@ -67,7 +67,7 @@ pub fn read(prompt: &Prompt, result: Result<ElicitResult, String>) -> Reply {
     let request_id = id(prompt).into();
     let Ask::Questions(asked) = &prompt.ask else {
         let remember = filled["remember"].as_bool().map(Remember::Flag);
-        return Reply::Decision(Decision { request_id, approved: true, reason: None, remember });
+        return Response::Decision(Decision { request_id, approved: true, reason: None, remember });
     };
     let answer = |(question, number): (&Question, usize)| {
         let labels = question.options.iter().map(|option| &option.label).zip(1..);
@@ -80,18 +80,23 @@ pub fn read(prompt: &Prompt, result: Result<ElicitResult, String>) -> Reply {
             custom_input: filled[format!("q{number}_text")].as_str().filter(|text| !text.is_empty()).map(Into::into),
         }
     };
-    Reply::Answers(Answers { request_id, answers: asked.questions.iter().zip(1..).map(answer).collect() })
+    Response::Answers(Answers { request_id, answers: asked.questions.iter().zip(1..).map(answer).collect() })
 }
 
-pub fn refuse(prompt: &Prompt, reason: &str) -> Reply {
+pub fn refuse(prompt: &Prompt, reason: &str) -> Response {
     let request_id = id(prompt).into();
     let Ask::Questions(asked) = &prompt.ask else {
-        return Reply::Decision(Decision { request_id, approved: false, reason: Some(reason.into()), remember: None });
+        return Response::Decision(Decision {
+            request_id,
+            approved: false,
+            reason: Some(reason.into()),
+            remember: None,
+        });
     };
     let unanswered = |question: &Question| Answer {
         question: question.question.clone(),
         selected_labels: Vec::new(),
         custom_input: Some(format!("No answer. {reason}")),
     };
-    Reply::Answers(Answers { request_id, answers: asked.questions.iter().map(unanswered).collect() })
+    Response::Answers(Answers { request_id, answers: asked.questions.iter().map(unanswered).collect() })
 }

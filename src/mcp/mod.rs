@@ -1,11 +1,11 @@
 //! `midcourse mcp`: offers the five tools on standard input and output, so that any MCP client can be the parent.
 
+mod client_slot;
 mod forms;
 mod parent;
-mod pass;
 mod prompts;
 mod remote;
-mod seat;
+mod temporary_token;
 mod tools;
 
 use std::io::{Write, stderr};
@@ -22,14 +22,13 @@ use rmcp::service::ServerInitializeError;
 use tokio_util::io::{ReaderStream, StreamReader};
 use tokio_util::sync::CancellationToken;
 
-use crate::run::Permission;
-use crate::settings::{Flags, Settings};
-use crate::{local, serve};
-pub use parent::{Host, Parent, title};
-use pass::Pass;
+use crate::settings::{Flags, Permission, Settings};
+use crate::{local, process};
+use client_slot::ClientSlot;
+pub use parent::{Backend, Parent, title};
 use prompts::Prompts;
 use remote::Remote;
-use seat::Seat;
+use temporary_token::TemporaryToken;
 pub use tools::Tools;
 
 #[derive(clap::Args)]
@@ -51,46 +50,46 @@ pub struct Args {
 pub async fn serve(args: Args) -> Result<()> {
     let settings = Settings::load(&args.flags)?;
     let _telemetry = crate::telemetry::start(&settings.log, settings.log_format)?;
-    let stop = pin!(serve::stop_signal()?);
+    let stop = pin!(process::stop_signal()?);
     let folder = std::env::current_dir().context("Cannot open the current folder")?;
-    let seat = Seat::take(&folder, &settings.data_dir).await?;
+    let slot = ClientSlot::take(&folder, &settings.data_dir).await?;
     let session = NewSession {
-        title: Some(seat.title.clone()),
+        title: Some(slot.title.clone()),
         workspace: Some(folder.to_str().context("The current folder's name is not UTF-8")?.into()),
         permission_level: args.permission.map(Into::into),
         ..NewSession::default()
     };
 
-    let (mut server, mut pass) = (Remote::configured(args.server.as_deref(), &settings).await?, None);
+    let (mut server, mut temporary) = (Remote::configured(args.server.as_deref(), &settings).await?, None);
     if let (None, Some(address)) = (&server, crate::address::find(&settings.data_dir)) {
         let token = match &settings.token {
             Some(token) => token,
-            None => &pass.insert(Pass::issue(&settings, &seat).await?).token,
+            None => &temporary.insert(TemporaryToken::issue(&settings, &slot).await?).token,
         };
         server = Remote::at(&address.to_string(), token, true).await?;
     }
     if let Some(server) = server {
         let served = tokio::select! {
-            served = through(server, &folder, &seat, session, args.local_tools) => served,
+            served = serve_remote(server, &folder, &slot, session, args.local_tools) => served,
             () = stop => Ok(()),
         };
-        if let Some(pass) = pass {
-            pass.revoke().await?;
+        if let Some(temporary) = temporary {
+            temporary.revoke().await?;
         }
         return served;
     }
 
-    serve::raise_open_file_limit();
-    let runtime = Runtime::start(settings.runtime_config(seat.store.clone())?).await?;
+    process::raise_open_file_limit();
+    let runtime = Runtime::start(settings.runtime_config(slot.store.clone())?).await?;
     say(&format!(
         "No server is running, so subagents run in this process. They are stored in {}",
-        seat.store.display()
+        slot.store.display()
     ));
     if !settings.model_named {
         say("No model is named, so they use the demo: a script, not a model. Set MIDCOURSE_MODEL to use a real one.");
     }
     let served = tokio::select! {
-        served = within(&runtime, session) => served,
+        served = serve_in_process(&runtime, session) => served,
         () = stop => Ok(()),
     };
     runtime.shutdown().await;
@@ -98,13 +97,19 @@ pub async fn serve(args: Args) -> Result<()> {
 }
 
 /// Only an admin's server on this machine can work in the folder. Any other sends its tool calls here.
-async fn through(server: Remote, folder: &Path, seat: &Seat, mut session: NewSession, local_tools: bool) -> Result<()> {
+async fn serve_remote(
+    server: Remote,
+    folder: &Path,
+    slot: &ClientSlot,
+    mut session: NewSession,
+    local_tools: bool,
+) -> Result<()> {
     say(&format!("Using the server at {}. Watch the subagents and answer their prompts there.", server.address));
     let executor = (local_tools || !server.shares_folders)
         .then(|| local::Args::new(server.address.clone(), folder.into(), server.token.clone()));
     session.execution_mode = executor.as_ref().map(|_| ExecutionMode::Local);
-    let name = format!("{} {}", hostname::get()?.display(), seat.title);
-    let tools = offer(Parent::new(Host::Remote(server), name, session), None);
+    let name = format!("{} {}", hostname::get()?.display(), slot.title);
+    let tools = serve_stdio(Parent::new(Backend::Remote(server), name, session), None);
     let Some(executor) = executor else { return tools.await };
     tokio::select! {
         served = tools => served,
@@ -112,25 +117,26 @@ async fn through(server: Remote, folder: &Path, seat: &Seat, mut session: NewSes
     }
 }
 
-async fn within(runtime: &Runtime, session: NewSession) -> Result<()> {
+async fn serve_in_process(runtime: &Runtime, session: NewSession) -> Result<()> {
     let client = runtime.client(runtime.accounts().ensure_admin().await?);
     let prompts = Arc::new(Prompts::new(client.clone()));
-    let parent = Parent::new(Host::Own(runtime.clone(), client.into()), String::new(), session);
+    let parent = Parent::new(Backend::InProcess(runtime.clone(), client.into()), String::new(), session);
     tokio::select! {
-        served = offer(parent, Some(prompts.clone())) => served,
+        served = serve_stdio(parent, Some(prompts.clone())) => served,
         never = prompts.relay() => match never {},
     }
 }
 
-async fn offer(parent: Parent, prompts: Option<Arc<Prompts>>) -> Result<()> {
+async fn serve_stdio(parent: Parent, prompts: Option<Arc<Prompts>>) -> Result<()> {
     // rmcp lets open calls finish after the input ends. A wait must not, since nobody would read what it claims.
-    let gone = CancellationToken::new();
-    let end = gone.clone();
+    let disconnected = CancellationToken::new();
+    let end = disconnected.clone();
     let input = ReaderStream::new(tokio::io::stdin()).chain(stream::poll_fn(move |_| {
         end.cancel();
         None.into()
     }));
-    match Tools::new(parent, gone).asking(prompts).serve((StreamReader::new(input), tokio::io::stdout())).await {
+    match Tools::new(parent, disconnected).asking(prompts).serve((StreamReader::new(input), tokio::io::stdout())).await
+    {
         Ok(service) => _ = service.waiting().await?,
         Err(ServerInitializeError::ConnectionClosed(_)) => {}
         Err(error) => return Err(error).context("The MCP handshake failed"),

@@ -9,18 +9,18 @@ use tokio::sync::Mutex;
 use url::form_urlencoded::byte_serialize;
 
 use super::remote::Remote;
-use crate::run::text;
+use crate::text;
 
 const TITLE_WIDTH: usize = 60;
 
 /// Where the children run.
-pub enum Host {
-    Own(Runtime, Box<Client>),
+pub enum Backend {
+    InProcess(Runtime, Box<Client>),
     Remote(Remote),
 }
 
 pub struct Parent {
-    host: Host,
+    backend: Backend,
     /// Tells apart the parents that one user has in one workspace.
     name: String,
     wanted: NewSession,
@@ -32,8 +32,8 @@ pub fn title(subject: &str) -> String {
 }
 
 impl Parent {
-    pub fn new(host: Host, name: String, wanted: NewSession) -> Self {
-        Self { host, name, wanted, found: Mutex::default() }
+    pub fn new(backend: Backend, name: String, wanted: NewSession) -> Self {
+        Self { backend, name, wanted, found: Mutex::default() }
     }
 
     /// Makes no session, since a client lists the tools in every folder that it is opened in.
@@ -47,11 +47,11 @@ impl Parent {
     }
 
     async fn agent_types_in(&self, workspace: Option<&str>) -> Result<Vec<AgentType>, Error> {
-        match &self.host {
-            Host::Own(_, client) => {
+        match &self.backend {
+            Backend::InProcess(_, client) => {
                 client.agent_types(AgentTypeQuery { session_id: None, workspace: workspace.map(Into::into) }).await
             }
-            Host::Remote(server) => {
+            Backend::Remote(server) => {
                 let encoded = workspace.map(|path| byte_serialize(path.as_bytes()).collect::<String>());
                 let path = encoded.map_or("/agent-types".into(), |path| format!("/agent-types?workspace={path}"));
                 server.get(&path).await
@@ -79,9 +79,9 @@ impl Parent {
                 None => *found.insert(self.find().await?),
             }
         };
-        match &self.host {
-            Host::Own(_, client) => client.call_tool(id, tool, arguments.clone()).await,
-            Host::Remote(server) => {
+        match &self.backend {
+            Backend::InProcess(_, client) => client.call_tool(id, tool, arguments.clone()).await,
+            Backend::Remote(server) => {
                 server.send(Method::POST, &format!("/sessions/{id}/tools/{tool}"), arguments, None).await
             }
         }
@@ -93,8 +93,8 @@ impl Parent {
             .wanted
             .permission_level
             .map(|level| SessionPatch { permission_level: Some(level), ..SessionPatch::default() });
-        let session: Session = match &self.host {
-            Host::Own(runtime, client) => {
+        let session: Session = match &self.backend {
+            Backend::InProcess(runtime, client) => {
                 let key = self.key(runtime.models());
                 let session = Client::clone(client).once(Some(key)).create_session(self.wanted.clone()).await?;
                 match patch {
@@ -102,7 +102,7 @@ impl Parent {
                     None => session,
                 }
             }
-            Host::Remote(server) => {
+            Backend::Remote(server) => {
                 let key = self.key(server.get("/models/active").await?);
                 let created = server.send(Method::POST, "/sessions", &self.wanted, Some(&key)).await;
                 let session: Session = created.map_err(|error| match error {

@@ -14,7 +14,7 @@ use rmcp::service::PeerRequestOptions;
 use rmcp::{Peer, RoleServer, ServiceError};
 use tokio::sync::{SetOnce, watch};
 
-use super::forms::{self, Reply};
+use super::forms::{self, Response};
 
 const CANNOT_ASK: &str =
     "Nobody could be asked: the MCP client takes no elicitations, and no Midcourse server is in use.";
@@ -40,7 +40,12 @@ impl Prompts {
     }
 
     /// Prompts stay open until the client has said what it can do.
-    pub fn meet(&self, peer: &Peer<RoleServer>, can: Option<ClientCapabilities>, version: Option<ProtocolVersion>) {
+    pub fn record_capabilities(
+        &self,
+        peer: &Peer<RoleServer>,
+        can: Option<ClientCapabilities>,
+        version: Option<ProtocolVersion>,
+    ) {
         // A client that names no mode takes forms.
         let forms = can.and_then(|can| can.elicitation).filter(|modes| modes.form.is_some() || modes.url.is_none());
         _ = self.channel.set(match forms {
@@ -134,10 +139,10 @@ impl Prompts {
         }
     }
 
-    async fn answer(&self, prompt: &Prompt, reply: Reply) {
+    async fn answer(&self, prompt: &Prompt, reply: Response) {
         let answered = match reply {
-            Reply::Decision(decision) => self.client.decide(prompt.session_id, decision).await,
-            Reply::Answers(answers) => self.client.answer(prompt.session_id, answers).await,
+            Response::Decision(decision) => self.client.decide(prompt.session_id, decision).await,
+            Response::Answers(answers) => self.client.answer(prompt.session_id, answers).await,
         };
         if let Err(error) = answered {
             tracing::warn!(session = %prompt.session_id, %error, "The answer to a prompt was not taken");

@@ -38,23 +38,23 @@ static SPECS: LazyLock<[ToolSpec; 5]> = LazyLock::new(actors::subagent_tools);
 pub struct Tools {
     parent: Arc<Parent>,
     /// The client has stopped listening.
-    gone: CancellationToken,
+    disconnected: CancellationToken,
     /// Present when there is no desktop to answer them in.
     prompts: Option<Arc<Prompts>>,
 }
 
 impl Tools {
-    pub fn new(parent: Parent, gone: CancellationToken) -> Self {
-        Self { parent: Arc::new(parent), gone, prompts: None }
+    pub fn new(parent: Parent, disconnected: CancellationToken) -> Self {
+        Self { parent: Arc::new(parent), disconnected, prompts: None }
     }
 
     pub(super) fn asking(self, prompts: Option<Arc<Prompts>>) -> Self {
         Self { prompts, ..self }
     }
 
-    fn meet(&self, context: &RequestContext<RoleServer>) {
+    fn record_capabilities(&self, context: &RequestContext<RoleServer>) {
         if let Some(prompts) = &self.prompts {
-            prompts.meet(&context.peer, context.client_capabilities(), context.protocol_version());
+            prompts.record_capabilities(&context.peer, context.client_capabilities(), context.protocol_version());
         }
     }
 
@@ -71,7 +71,7 @@ impl Tools {
             biased;
             () = context.ct.cancelled() => abandoned(),
             waited = self.parent.call(WAIT, &arguments) => reply(waited),
-            () = self.gone.cancelled() => abandoned(),
+            () = self.disconnected.cancelled() => abandoned(),
             requests = input_required => InputRequiredResult::from_input_requests(requests).into(),
             never = self.report_progress(context) => match never {},
         }
@@ -100,7 +100,11 @@ impl ServerHandler for Tools {
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
         if let (Some(prompts), Some(client)) = (&self.prompts, context.peer.peer_info()) {
-            prompts.meet(&context.peer, Some(client.capabilities.clone()), Some(client.protocol_version.clone()));
+            prompts.record_capabilities(
+                &context.peer,
+                Some(client.capabilities.clone()),
+                Some(client.protocol_version.clone()),
+            );
         }
     }
 
@@ -109,7 +113,7 @@ impl ServerHandler for Tools {
         _: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        self.meet(&context);
+        self.record_capabilities(&context);
         let types = self.parent.agent_types().await;
         let types = types.map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
         Ok(ListToolsResult::with_all_items(SPECS.iter().map(|spec| describe(spec, &types)).collect()))
@@ -120,7 +124,7 @@ impl ServerHandler for Tools {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        self.meet(&context);
+        self.record_capabilities(&context);
         if let (Some(prompts), Some(responses)) = (&self.prompts, request.input_responses) {
             prompts.take_responses(responses).await;
         }

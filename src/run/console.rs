@@ -5,7 +5,7 @@ use std::io::{self, BufRead, IsTerminal, Read, Write};
 use actors::wire::SessionId;
 use tokio::sync::mpsc;
 
-use super::note::Note;
+use super::log_entry::LogEntry;
 use super::prompts::{Prompts, Response};
 use super::terminal::{self, Terminal};
 use super::tree::Tree;
@@ -38,11 +38,11 @@ impl Console {
         Ok(Self::Plain(lines))
     }
 
-    pub fn log(&mut self, note: Note) {
+    pub fn log(&mut self, entry: LogEntry) {
         match self {
-            Self::Live(terminal) => terminal.log(note),
+            Self::Live(terminal) => terminal.log(entry),
             // A log that nobody reads any more is no reason to stop working.
-            Self::Plain(_) => drop(io::stderr().write_all(format!("{}\n", note.plain()).as_bytes())),
+            Self::Plain(_) => drop(io::stderr().write_all(format!("{}\n", entry.plain()).as_bytes())),
         }
     }
 
@@ -63,8 +63,8 @@ impl Console {
             terminal.present(tree, prompts);
             return None;
         }
-        let (session, response, note) = prompts.dismiss(|session| tree.name(session))?;
-        self.log(note);
+        let (session, response, entry) = prompts.dismiss(|session| tree.name(session))?;
+        self.log(entry);
         Some((session, response))
     }
 

@@ -13,9 +13,9 @@ use tokio::signal::unix::SignalKind;
 use tokio_util::sync::CancellationToken;
 
 use super::console::{Console, Input};
-use super::ending::Ending;
-use super::note::{Kind, Note};
-use super::prompts::{Prompts, Response, Typed};
+use super::exit::Exit;
+use super::log_entry::{EntryKind, LogEntry};
+use super::prompts::{AnswerProgress, Prompts, Response};
 use super::tree::Tree;
 
 pub struct Follower {
@@ -60,7 +60,7 @@ impl Follower {
         Ok(follower)
     }
 
-    pub async fn follow(mut self, stopping: CancellationToken) -> Result<Ending> {
+    pub async fn follow(mut self, stopping: CancellationToken) -> Result<Exit> {
         let mut listening = true;
         loop {
             while let Some((session, response)) = self.console.present(&self.tree, &mut self.prompts) {
@@ -71,13 +71,13 @@ impl Follower {
                 biased;
                 () = stopping.cancelled(), if listening => {
                     listening = false;
-                    self.console.log(Note::new(Kind::Warning, "", "Stopping. Press Ctrl-C again to exit at once."));
+                    self.console.log(LogEntry::new(EntryKind::Warning, "", "Stopping. Press Ctrl-C again to exit at once."));
                 }
                 input = self.console.input() => self.take(input, listening).await?,
                 frame = self.frames.next() => match frame {
                     Some(Ok(frame)) => {
-                        if let Some(ending) = self.receive(frame).await? {
-                            return Ok(ending);
+                        if let Some(exit) = self.receive(frame).await? {
+                            return Ok(exit);
                         }
                     }
                     Some(Err(Closed::Shutdown)) => bail!("The runtime stopped. To continue: midcourse run --resume"),
@@ -91,9 +91,11 @@ impl Follower {
     async fn subscribe(&mut self) -> Result<(), Error> {
         self.connection.subscribe(self.tree.id).await?;
         for execution in self.client.executions(self.tree.id).await? {
-            let note = self.tree.record(&execution);
+            let entry = self.tree.record(&execution);
             if execution.status == Status::Running {
-                note.into_iter().for_each(|note| self.console.log(note));
+                if let Some(entry) = entry {
+                    self.console.log(entry);
+                }
                 self.connection.subscribe(execution.child_session_id).await?;
             }
         }
@@ -101,7 +103,11 @@ impl Follower {
     }
 
     async fn reconnect(&mut self) -> Result<()> {
-        self.console.log(Note::new(Kind::Warning, "", "Some events were missed. Catching up from a snapshot."));
+        self.console.log(LogEntry::new(
+            EntryKind::Warning,
+            "",
+            "Some events were missed. Catching up from a snapshot.",
+        ));
         (self.connection, self.frames) = self.client.connect(Peer::default());
         self.unseen.clear();
         // Those that are still open are sent again.
@@ -110,19 +116,25 @@ impl Follower {
         self.subscribe().await.context("Lost the run. `midcourse run --resume` continues it")
     }
 
-    async fn receive(&mut self, frame: ByteString) -> Result<Option<Ending>> {
+    async fn receive(&mut self, frame: ByteString) -> Result<Option<Exit>> {
         match self.print(&frame).await {
-            Err(error) if error.kind() == ErrorKind::BrokenPipe => return Ok(Some(Ending::Left(SignalKind::pipe()))),
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => {
+                return Ok(Some(Exit::Signalled(SignalKind::pipe())));
+            }
             printed => printed.context("Cannot print the events")?,
         }
         let ServerFrame { session_id, event } = serde_json::from_str(&frame)?;
         let session = session_id.unwrap_or(self.tree.id);
-        for note in self.tree.apply(session, &event) {
-            self.console.log(note);
+        for entry in self.tree.apply(session, &event) {
+            self.console.log(entry);
         }
         if self.prompts.apply(session, &event) {
             self.console.withdraw();
-            self.console.log(Note::new(Kind::Stopped, format!("{} no longer asks", self.tree.name(session)), ""));
+            self.console.log(LogEntry::new(
+                EntryKind::Stopped,
+                format!("{} no longer asks", self.tree.name(session)),
+                "",
+            ));
         }
         if session != self.tree.id {
             return Ok(None);
@@ -142,11 +154,13 @@ impl Follower {
             return Ok(None);
         }
         if phase != Phase::Completed {
-            self.tree.release_reply().into_iter().for_each(|note| self.console.log(note));
+            if let Some(entry) = self.tree.release_reply() {
+                self.console.log(entry);
+            }
         } else if self.tree.parent.tokens.counted > 0 {
-            self.console.log(Note::new(Kind::Success, "parent completed", &self.tree.summary()));
+            self.console.log(LogEntry::new(EntryKind::Success, "parent completed", &self.tree.summary()));
         }
-        Ok(Some(Ending::Over(phase, error)))
+        Ok(Some(Exit::RunEnded(phase, error)))
     }
 
     async fn print(&mut self, frame: &str) -> std::io::Result<()> {
@@ -163,15 +177,15 @@ impl Follower {
             Input::Message(_) if !listening => {}
             Input::Message(message) => {
                 if let Err(error) = self.send(message.clone()).await {
-                    self.console.log(Note::new(Kind::Warning, "Not sent", &error.to_string()));
+                    self.console.log(LogEntry::new(EntryKind::Warning, "Not sent", &error.to_string()));
                     self.console.give_back(message);
                 }
             }
             Input::Answer(line) => match self.prompts.answer(&line) {
-                Typed::NotUnderstood => self.console.give_back(line),
+                AnswerProgress::NotUnderstood => self.console.give_back(line),
                 typed => {
-                    self.console.log(Note::new(Kind::Message, "", &line));
-                    if let Typed::Settled(session, response) = typed {
+                    self.console.log(LogEntry::new(EntryKind::UserMessage, "", &line));
+                    if let AnswerProgress::Complete(session, response) = typed {
                         self.respond(session, response).await?;
                     }
                 }
@@ -181,11 +195,11 @@ impl Follower {
     }
 
     async fn send(&mut self, content: String) -> Result<(), Error> {
-        let note = Note::new(Kind::Message, "", &content);
+        let entry = LogEntry::new(EntryKind::UserMessage, "", &content);
         let sent = self.client.send(self.tree.id, NewMessage { content, event_id: None }).await?;
         self.unseen.insert(sent.message_id);
-        for note in self.tree.release_reply().into_iter().chain([note]) {
-            self.console.log(note);
+        for entry in self.tree.release_reply().into_iter().chain([entry]) {
+            self.console.log(entry);
         }
         Ok(())
     }

@@ -1,29 +1,28 @@
 //! `midcourse run`: one task in the current folder, with the runtime in this process and no server.
 
 mod console;
-mod ending;
+mod exit;
 mod folder;
 mod follow;
-mod note;
+mod log_entry;
 mod prompts;
 mod signals;
 mod terminal;
-pub mod text;
 mod tree;
 
 use std::path::Path;
 use std::process::ExitCode;
 
-use actors::wire::{NewSession, PermissionLevel, Session, SessionPatch, SessionQuery};
+use actors::wire::{NewSession, Session, SessionPatch, SessionQuery};
 use actors::{Client, Config, Runtime};
 use anyhow::{Context, Result, ensure};
 
-use crate::settings::{Flags, Settings};
+use crate::settings::{Flags, Permission, Settings};
 use console::Console;
-use ending::Ending;
+use exit::Exit;
 use folder::{Runs, Store};
 use follow::Follower;
-use note::{Kind, Note};
+use log_entry::{EntryKind, LogEntry};
 use signals::Signals;
 
 #[derive(clap::Args)]
@@ -45,26 +44,6 @@ pub struct Args {
     token_budget: Option<i64>,
     #[command(flatten)]
     flags: Flags,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Permission {
-    /// Ask before each write and each command
-    ReadOnly,
-    /// Write in this folder and run sandboxed commands
-    ReadWrite,
-    /// Run any command, with no sandbox
-    Full,
-}
-
-impl From<Permission> for PermissionLevel {
-    fn from(permission: Permission) -> Self {
-        match permission {
-            Permission::ReadOnly => Self::ReadOnly,
-            Permission::ReadWrite => Self::ReadWrite,
-            Permission::Full => Self::Full,
-        }
-    }
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
@@ -98,12 +77,14 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         if runtime.models().iter().any(|model| model.scripted && model.name == model_name) {
             let why = if settings.model_named || args.resume { "This is" } else { "No model is named, so this is" };
             let notice = format!("{why} the demo: a script, not a model. Set MIDCOURSE_MODEL to use a real one.");
-            console.log(Note::new(Kind::Warning, "", &notice));
+            console.log(LogEntry::new(EntryKind::Warning, "", &notice));
         }
-        warnings.iter().for_each(|warning| console.log(Note::new(Kind::Warning, "", warning)));
+        for warning in &warnings {
+            console.log(LogEntry::new(EntryKind::Warning, "", warning));
+        }
         for message in client.messages(id, Default::default()).await?.messages {
             if message.metadata.contains_key("warning") {
-                console.log(Note::new(Kind::Warning, "", &message.content));
+                console.log(LogEntry::new(EntryKind::Warning, "", &message.content));
             }
         }
         anyhow::Ok((id, Follower::start(client.clone(), id, console, args.json, args.task.clone()).await?))
@@ -118,10 +99,10 @@ pub async fn run(args: Args) -> Result<ExitCode> {
             return Err(error);
         }
     };
-    let ending = signals.attend(follower, &client, id).await;
-    let abandoned = matches!(ending, Ok(Ending::Abandoned));
-    let code = signals.unless_signalled(async { ending?.conclude(&client, id, args.json).await }).await;
-    if !abandoned {
+    let exit = signals.follow_until_signalled(follower, &client, id).await;
+    let interrupted_twice = matches!(exit, Ok(Exit::InterruptedTwice));
+    let code = signals.unless_signalled(async { exit?.report(&client, id, args.json).await }).await;
+    if !interrupted_twice {
         runtime.shutdown().await;
     }
     code

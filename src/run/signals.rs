@@ -11,7 +11,7 @@ use futures::future::OptionFuture;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use super::ending::{Ending, exit_code};
+use super::exit::{Exit, exit_code};
 use super::follow::Follower;
 use super::terminal;
 
@@ -20,16 +20,16 @@ const LAST_EVENTS: Duration = Duration::from_secs(1);
 
 pub struct Signals {
     interrupt: Signal,
-    leave: Leave,
+    termination: Termination,
 }
 
-struct Leave {
+struct Termination {
     terminate: Signal,
     /// Caught only where there is a terminal to restore, since catching it would undo `nohup`.
     hangup: Option<Signal>,
 }
 
-impl Leave {
+impl Termination {
     async fn next(&mut self) -> SignalKind {
         tokio::select! {
             _ = self.terminate.recv() => SignalKind::terminate(),
@@ -41,12 +41,12 @@ impl Leave {
 impl Signals {
     pub fn catch() -> io::Result<Self> {
         let hangup = terminal::is_available().then(|| signal(SignalKind::hangup())).transpose()?;
-        let leave = Leave { terminate: signal(SignalKind::terminate())?, hangup };
-        Ok(Self { interrupt: signal(SignalKind::interrupt())?, leave })
+        let termination = Termination { terminate: signal(SignalKind::terminate())?, hangup };
+        Ok(Self { interrupt: signal(SignalKind::interrupt())?, termination })
     }
 
     /// Follows the run until it ends or a signal ends the command. The terminal is restored when this returns.
-    pub async fn attend(&mut self, follower: Follower, client: &Client, id: SessionId) -> Result<Ending> {
+    pub async fn follow_until_signalled(&mut self, follower: Follower, client: &Client, id: SessionId) -> Result<Exit> {
         let stopping = CancellationToken::new();
         let stop = async {
             self.interrupt.recv().await;
@@ -54,20 +54,20 @@ impl Signals {
             let stopped = async {
                 client.cancel(id).await?;
                 tokio::time::sleep(LAST_EVENTS).await;
-                Ok(Ending::Interrupted)
+                Ok(Exit::Interrupted)
             };
             tokio::select! {
-                ending = stopped => ending,
-                _ = self.interrupt.recv() => Ok(Ending::Abandoned),
+                exit = stopped => exit,
+                _ = self.interrupt.recv() => Ok(Exit::InterruptedTwice),
             }
         };
         tokio::select! {
-            ending = follower.follow(stopping.clone()) => ending.map(|ending| match ending {
-                Ending::Over(Phase::Cancelled, _) if stopping.is_cancelled() => Ending::Interrupted,
-                ending => ending,
+            exit = follower.follow(stopping.clone()) => exit.map(|exit| match exit {
+                Exit::RunEnded(Phase::Cancelled, _) if stopping.is_cancelled() => Exit::Interrupted,
+                exit => exit,
             }),
-            ending = stop => ending,
-            signal = self.leave.next() => Ok(Ending::Left(signal)),
+            exit = stop => exit,
+            signal = self.termination.next() => Ok(Exit::Signalled(signal)),
         }
     }
 
@@ -77,7 +77,7 @@ impl Signals {
             biased;
             code = last_step => code,
             _ = self.interrupt.recv() => Ok(exit_code(SignalKind::interrupt())),
-            signal = self.leave.next() => Ok(exit_code(signal)),
+            signal = self.termination.next() => Ok(exit_code(signal)),
         }
     }
 }

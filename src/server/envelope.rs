@@ -20,7 +20,7 @@ pub const FAILURES: [(StatusCode, u16, &str); 9] = [
     (StatusCode::SERVICE_UNAVAILABLE, 5003, "Storage is failing, or the server is stopping"),
 ];
 
-pub type Reply<T> = Result<Json<Success<T>>, Failure>;
+pub type ApiResult<T> = Result<Json<Success<T>>, Failure>;
 
 #[derive(Serialize)]
 pub struct Success<T> {
@@ -29,7 +29,7 @@ pub struct Success<T> {
     data: T,
 }
 
-pub fn success<T>(data: T) -> Reply<T> {
+pub fn success<T>(data: T) -> ApiResult<T> {
     Ok(Json(Success { code: 0, message: "success", data }))
 }
 

@@ -21,14 +21,14 @@ use tokio_util::sync::CancellationToken;
 use super::auth::Caller;
 use super::input::Body;
 use super::{Failure, State};
-use crate::mcp::{self, Host, Parent, Tools};
+use crate::mcp::{self, Backend, Parent, Tools};
 
 const SESSION_HEADER: &str = "mcp-session-id";
 const MAX_NAME_CHARS: usize = 60;
 
 /// Which of the user's parents the client is.
 #[derive(Deserialize)]
-pub struct Choice {
+pub struct ParentQuery {
     /// The client's own name by default.
     parent: Option<String>,
     workspace: Option<String>,
@@ -38,7 +38,7 @@ pub async fn serve(
     state: Data<State>,
     caller: Caller,
     request: HttpRequest,
-    Query(choice): Query<Choice>,
+    Query(query): Query<ParentQuery>,
     Body(message): Body<Value>,
 ) -> Result<HttpResponse, Failure> {
     let user = caller.user();
@@ -55,11 +55,11 @@ pub async fn serve(
         _ => {}
     }
 
-    let name = choice.parent.unwrap_or_else(|| client.clone());
-    let wanted = NewSession { title: Some(mcp::title(&name)), workspace: choice.workspace, ..NewSession::default() };
-    let host = Host::Own(state.runtime.clone(), state.runtime.client(user.clone()).into());
+    let name = query.parent.unwrap_or_else(|| client.clone());
+    let wanted = NewSession { title: Some(mcp::title(&name)), workspace: query.workspace, ..NewSession::default() };
+    let backend = Backend::InProcess(state.runtime.clone(), state.runtime.client(user.clone()).into());
     let (head, body) =
-        answer(Tools::new(Parent::new(host, name, wanted), gone), &request, &message).await?.into_parts();
+        answer(Tools::new(Parent::new(backend, name, wanted), gone), &request, &message).await?.into_parts();
 
     let mut response = HttpResponse::build(StatusCode::from_u16(head.status.as_u16()).unwrap_or_default());
     for (name, value) in &head.headers {

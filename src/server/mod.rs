@@ -23,7 +23,7 @@ use actors::Runtime;
 use utoipa_actix_web::service_config::ServiceConfig;
 
 pub use auth::SignIn;
-use envelope::{Failure, Reply, success};
+use envelope::{ApiResult, Failure, success};
 use revocations::Revocations;
 
 const API: &str = "/api/v1";
@@ -80,7 +80,7 @@ pub fn start(
 
 /// Find out whether the server is ready.
 #[utoipa::path(get, path = "/healthz", tag = "health", responses((status = OK, body = String)))]
-async fn health(state: Data<State>) -> Reply<&'static str> {
+async fn health(state: Data<State>) -> ApiResult<&'static str> {
     success(state.runtime.health().map(|()| "ok")?)
 }
 

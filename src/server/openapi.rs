@@ -83,7 +83,9 @@ fn describe_each_tool(paths: &mut Value) {
         let mut operation = shared["post"].clone();
         operation["operationId"] = json!(tool.name);
         operation["summary"] = json!(tool.description);
-        operation["parameters"].as_array_mut().into_iter().for_each(|all| all.retain(|each| each["name"] != "name"));
+        if let Some(parameters) = operation["parameters"].as_array_mut() {
+            parameters.retain(|each| each["name"] != "name");
+        }
         operation["requestBody"]["content"]["application/json"]["schema"] = as_accepted(tool.parameters);
         paths[route.replace("{name}", &tool.name)] = json!({"post": operation});
     }
@@ -102,10 +104,14 @@ fn as_accepted(mut schema: Value) -> Value {
             }
             _ => (vec!["string"], json!({"pattern": r"\S"})),
         };
-        entries(&limits).for_each(|(keyword, limit)| argument[keyword] = limit.clone());
+        for (keyword, limit) in entries(&limits) {
+            argument[keyword] = limit.clone();
+        }
         if !required.contains(&json!(name)) {
             types.push("null");
-            argument.get_mut("enum").and_then(Value::as_array_mut).into_iter().for_each(|all| all.push(Value::Null));
+            if let Some(values) = argument.get_mut("enum").and_then(Value::as_array_mut) {
+                values.push(Value::Null);
+            }
         }
         argument["type"] = types.into();
     }

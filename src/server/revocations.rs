@@ -43,7 +43,9 @@ impl Revocations {
             if in_use.is_empty() {
                 self.opened.notified().await;
             } else if let Ok(valid) = accounts.token_ids().await {
-                in_use.into_iter().filter(|token| !valid.contains(token)).for_each(|token| self.announce(token));
+                for token in in_use.into_iter().filter(|token| !valid.contains(token)) {
+                    self.announce(token);
+                }
             }
         }
     }

@@ -1,7 +1,7 @@
 //! The WebSocket: carries frames between one client and its `Connection`.
 //!
 //! A `WebsocketContext` is polled only while its socket accepts bytes, and both of its buffers are unbounded.
-//! So `Outflow` feeds the outgoing one a little at a time, and `Intake` the incoming one.
+//! So `Outbound` feeds the outgoing one a little at a time, and `Inbound` the incoming one.
 
 use std::cell::{Cell, RefCell};
 use std::pin::Pin;
@@ -53,15 +53,15 @@ pub async fn upgrade(state: Data<State>, request: HttpRequest, payload: Payload)
 
     let (connection, frames) = state.runtime.client(user).connect(peer.0);
     let revoked = state.revocations.watch(token);
-    let intake = Rc::new(Intake::default());
+    let inbound = Rc::new(Inbound::default());
     let (queue, queued) = mpsc::unbounded_channel();
     let frames = Rc::new(RefCell::new(frames.gathering_deltas()));
-    let (carried_out, open) = (intake.clone().carry_out(queued, connection, revoked.clone()), frames.clone());
+    let (carried_out, open) = (inbound.clone().carry_out(queued, connection, revoked.clone()), frames.clone());
     // Dropping `Frames` ends the connection, which must outlast a result that an executor sent just before leaving.
     actix::spawn(carried_out.map(move |()| drop(open)));
 
-    let (input, max_bytes) = (intake.clone().pace(payload), state.max_frame_bytes);
-    let socket = Socket { frames, revoked, intake, queue, max_bytes, fragments: None, pinged: None };
+    let (input, max_bytes) = (inbound.clone().pace(payload), state.max_frame_bytes);
+    let socket = Socket { frames, revoked, inbound, queue, max_bytes, fragments: None, pinged: None };
     let codec = actix_http::ws::Codec::new().max_size(max_bytes);
     Ok(response.streaming(WebsocketContext::with_codec(socket, input, codec)))
 }
@@ -69,7 +69,7 @@ pub async fn upgrade(state: Data<State>, request: HttpRequest, payload: Payload)
 struct Socket {
     frames: Rc<RefCell<Frames>>,
     revoked: Arc<CancellationToken>,
-    intake: Rc<Intake>,
+    inbound: Rc<Inbound>,
     queue: mpsc::UnboundedSender<Received>,
     max_bytes: usize,
     /// The message that is arriving in pieces, or why the rest of it is being skipped.
@@ -84,7 +84,7 @@ impl Actor for Socket {
     fn started(&mut self, ctx: &mut Self::Context) {
         let revoked = CancellationToken::clone(&self.revoked).cancelled_owned();
         ctx.spawn(revoked.into_actor(self).map(|(), _, ctx| close(ctx, CloseCode::Policy, "The token was revoked")));
-        ctx.spawn(Outflow::default());
+        ctx.spawn(Outbound::default());
         ctx.run_interval(PING_INTERVAL, |socket, ctx| match socket.pinged {
             Some(pinged) if pinged.elapsed() > PONG_TIMEOUT => close(ctx, CloseCode::Away, "A ping got no answer"),
             Some(_) => {}
@@ -99,7 +99,7 @@ impl Actor for Socket {
 impl StreamHandler<Result<Message, ProtocolError>> for Socket {
     fn handle(&mut self, message: Result<Message, ProtocolError>, ctx: &mut Self::Context) {
         self.pinged = None;
-        self.intake.decoding.set(true);
+        self.inbound.decoding.set(true);
         match message {
             Ok(Message::Text(text)) => self.enqueue(Ok(text)),
             Ok(Message::Binary(_)) => self.enqueue(Err(NOT_TEXT.into())),
@@ -112,7 +112,7 @@ impl StreamHandler<Result<Message, ProtocolError>> for Socket {
             }
             // The decoder skips an oversized frame. It cannot get past an oversized fragment, nor an impossible
             // length, which it reports again without reading anything new.
-            Err(ProtocolError::Overflow) if self.fragments.is_none() && self.intake.has_read.take() => {
+            Err(ProtocolError::Overflow) if self.fragments.is_none() && self.inbound.has_read.take() => {
                 self.enqueue(Err(self.too_large()));
             }
             Err(ProtocolError::Overflow) => close(ctx, CloseCode::Size, &self.too_large()),
@@ -142,7 +142,7 @@ impl Socket {
     }
 
     fn enqueue(&self, frame: Received) {
-        self.intake.queued_bytes.update(|bytes| bytes + weight(&frame));
+        self.inbound.queued_bytes.update(|bytes| bytes + weight(&frame));
         // The queue closes only when the token is revoked, and then its frames no longer count.
         let _ = self.queue.send(frame);
     }
@@ -159,12 +159,12 @@ fn close(ctx: &mut WebsocketContext<Socket>, code: CloseCode, reason: &str) {
 
 /// Sends the backlog a window at a time, so that what a stalled client has not read stays where it is counted.
 #[derive(Default)]
-struct Outflow {
+struct Outbound {
     /// The rest of a frame that goes out in fragments.
     unsent: Bytes,
 }
 
-impl ActorFuture<Socket> for Outflow {
+impl ActorFuture<Socket> for Outbound {
     type Output = ();
 
     fn poll(
@@ -202,7 +202,7 @@ impl ActorFuture<Socket> for Outflow {
     }
 }
 
-impl Outflow {
+impl Outbound {
     /// Returns its length.
     fn send_fragment(&mut self, unless_last: fn(Bytes) -> Item, ctx: &mut WebsocketContext<Socket>) -> usize {
         let length = self.unsent.len().min(FRAGMENT_BYTES);
@@ -217,7 +217,7 @@ impl Outflow {
 
 /// Reads from the client only as fast as its frames are carried out.
 #[derive(Default)]
-struct Intake {
+struct Inbound {
     /// The decoder has just produced a frame, so it may hold more.
     decoding: Cell<bool>,
     /// Bytes have arrived since the last oversized frame.
@@ -226,7 +226,7 @@ struct Intake {
     reader: AtomicWaker,
 }
 
-impl Intake {
+impl Inbound {
     fn pace(self: Rc<Self>, mut payload: Payload) -> impl Stream<Item = Result<Bytes, PayloadError>> {
         futures::stream::poll_fn(move |task| {
             if self.decoding.take() {

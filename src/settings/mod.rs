@@ -9,6 +9,7 @@ mod tests;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use actors::wire::PermissionLevel;
 use actors::{Limits, Model};
 use anyhow::{Context, Result, ensure};
 use directories::ProjectDirs;
@@ -45,6 +46,26 @@ pub struct Flags {
     pub model_api: Option<String>,
     #[command(flatten)]
     pub location: Location,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Permission {
+    /// Ask before each write and each command
+    ReadOnly,
+    /// Write in this folder and run sandboxed commands
+    ReadWrite,
+    /// Run any command, with no sandbox
+    Full,
+}
+
+impl From<Permission> for PermissionLevel {
+    fn from(permission: Permission) -> Self {
+        match permission {
+            Permission::ReadOnly => Self::ReadOnly,
+            Permission::ReadWrite => Self::ReadWrite,
+            Permission::Full => Self::Full,
+        }
+    }
 }
 
 /// The shape of the configuration file, with the environment and the flags laid over it.

@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use actors::wire::{Answer, Answers, Approval, Ask, Decision, Event, Prompt, Question, Remember, Scope, SessionId};
 use serde_json::Value;
 
-use super::note::{Kind, Note};
-use super::text;
+use super::log_entry::{EntryKind, LogEntry};
+use crate::text;
 
 /// The prompts in the order they came. Only the first is asked.
 #[derive(Default)]
@@ -26,10 +26,10 @@ pub enum Response {
 
 /// What a typed line did.
 #[derive(Debug, PartialEq)]
-pub enum Typed {
+pub enum AnswerProgress {
     NotUnderstood,
     NextQuestion,
-    Settled(SessionId, Response),
+    Complete(SessionId, Response),
 }
 
 impl Prompts {
@@ -64,7 +64,7 @@ impl Prompts {
     }
 
     /// What is asked next, once.
-    pub fn show(&mut self, name: impl Fn(SessionId) -> String) -> Option<Note> {
+    pub fn show(&mut self, name: impl Fn(SessionId) -> String) -> Option<LogEntry> {
         let first = self.open.front().filter(|_| !self.shown)?;
         self.shown = true;
         let who = name(first.session_id);
@@ -76,7 +76,7 @@ impl Prompts {
                 (format!("{who} asks{count}"), list_options(asked.questions.get(done)?))
             }
         };
-        Some(Note::new(Kind::Prompt, headline, &detail))
+        Some(LogEntry::new(EntryKind::Prompt, headline, &detail))
     }
 
     /// Who is asking and how to answer, while a prompt is shown.
@@ -96,22 +96,22 @@ impl Prompts {
         Some((first.session_id, hint))
     }
 
-    pub fn answer(&mut self, line: &str) -> Typed {
-        let Some(first) = self.open.front().filter(|_| self.shown) else { return Typed::NotUnderstood };
+    pub fn answer(&mut self, line: &str) -> AnswerProgress {
+        let Some(first) = self.open.front().filter(|_| self.shown) else { return AnswerProgress::NotUnderstood };
         let response = match &first.ask {
             Ask::Approval(approval) => match decide(approval, line.trim()) {
                 Some(decision) => Response::Decision(decision),
-                None => return Typed::NotUnderstood,
+                None => return AnswerProgress::NotUnderstood,
             },
             Ask::Questions(asked) => {
                 let question = asked.questions.get(self.answers.len());
                 let Some(answer) = question.and_then(|question| choose(question, line.trim())) else {
-                    return Typed::NotUnderstood;
+                    return AnswerProgress::NotUnderstood;
                 };
                 self.answers.push(answer);
                 if self.answers.len() < asked.questions.len() {
                     self.shown = false;
-                    return Typed::NextQuestion;
+                    return AnswerProgress::NextQuestion;
                 }
                 let answers = std::mem::take(&mut self.answers);
                 Response::Answers(Answers { request_id: asked.request_id.clone(), answers })
@@ -120,11 +120,11 @@ impl Prompts {
         let session = first.session_id;
         self.open.pop_front();
         self.shown = false;
-        Typed::Settled(session, response)
+        AnswerProgress::Complete(session, response)
     }
 
     /// Settles the next prompt where there is nobody to ask.
-    pub fn dismiss(&mut self, name: impl Fn(SessionId) -> String) -> Option<(SessionId, Response, Note)> {
+    pub fn dismiss(&mut self, name: impl Fn(SessionId) -> String) -> Option<(SessionId, Response, LogEntry)> {
         let Prompt { session_id, ask } = self.open.pop_front()?;
         let who = name(session_id);
         Some(match ask {
@@ -132,18 +132,21 @@ impl Prompts {
                 let level =
                     if matches!(tool_name.as_str(), "write_file" | "edit_file") { "read-write" } else { "full" };
                 let reason = format!("There is no terminal to ask in. To allow it, run with --permission {level}.");
-                let note = Note::new(Kind::Warning, format!("{who} was denied {tool_name}"), &reason);
+                let entry = LogEntry::new(EntryKind::Warning, format!("{who} was denied {tool_name}"), &reason);
                 let denial = Decision { request_id, approved: false, reason: Some(reason), remember: None };
-                (session_id, Response::Decision(denial), note)
+                (session_id, Response::Decision(denial), entry)
             }
             Ask::Questions(asked) => {
                 const NOBODY: &str = "Nobody is there to answer: this run has no terminal. Use your own judgement.";
                 let questions = Vec::from_iter(asked.questions.into_iter().map(|question| question.question));
-                let note =
-                    Note::new(Kind::Warning, format!("{who} asked, with nobody to answer"), &questions.join(" "));
+                let entry = LogEntry::new(
+                    EntryKind::Warning,
+                    format!("{who} asked, with nobody to answer"),
+                    &questions.join(" "),
+                );
                 let answer = |question| Answer { question, selected_labels: vec![], custom_input: Some(NOBODY.into()) };
                 let answers = questions.into_iter().map(answer).collect();
-                (session_id, Response::Answers(Answers { request_id: asked.request_id, answers }), note)
+                (session_id, Response::Answers(Answers { request_id: asked.request_id, answers }), entry)
             }
         })
     }

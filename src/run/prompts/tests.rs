@@ -22,13 +22,15 @@ fn command(id: &str) -> Event {
     approval(id, "shell", json!({ "command": "make test" }), Some("make test"))
 }
 
-fn show(prompts: &mut Prompts) -> Option<Note> {
+fn show(prompts: &mut Prompts) -> Option<LogEntry> {
     prompts.show(|session| format!("coder #{session}"))
 }
 
 fn opened(events: &[Event]) -> Prompts {
     let mut prompts = Prompts::default();
-    events.iter().for_each(|event| assert!(!prompts.apply(CHILD, event)));
+    for event in events {
+        assert!(!prompts.apply(CHILD, event));
+    }
     prompts
 }
 
@@ -47,9 +49,12 @@ fn a_line_is_a_decision_only_if_it_is_plainly_one() {
     ] {
         let mut prompts = opened(&[event]);
         show(&mut prompts);
-        let expected = expected.map_or(Typed::NotUnderstood, |(approved, reason, scope)| {
+        let expected = expected.map_or(AnswerProgress::NotUnderstood, |(approved, reason, scope)| {
             let (reason, remember) = (reason.map(Into::into), scope.map(Remember::Scope));
-            Typed::Settled(CHILD, Response::Decision(Decision { request_id: "a".into(), approved, reason, remember }))
+            AnswerProgress::Complete(
+                CHILD,
+                Response::Decision(Decision { request_id: "a".into(), approved, reason, remember }),
+            )
         });
         assert_eq!(prompts.answer(line), expected, "{line}");
     }
@@ -58,23 +63,23 @@ fn a_line_is_a_decision_only_if_it_is_plainly_one() {
 #[test]
 fn a_prompt_that_has_not_been_shown_cannot_be_answered() {
     let mut prompts = opened(&[command("a"), command("a"), command("b"), command("c")]);
-    assert_eq!(prompts.answer("y"), Typed::NotUnderstood);
+    assert_eq!(prompts.answer("y"), AnswerProgress::NotUnderstood);
     show(&mut prompts);
-    assert!(matches!(prompts.answer("y"), Typed::Settled(..)));
-    assert_eq!(prompts.answer("y"), Typed::NotUnderstood);
+    assert!(matches!(prompts.answer("y"), AnswerProgress::Complete(..)));
+    assert_eq!(prompts.answer("y"), AnswerProgress::NotUnderstood);
 
     show(&mut prompts);
     assert!(prompts.apply(CHILD, &Event::ApprovalResolved { request_id: "b".into(), approved: false }));
-    assert_eq!(prompts.answer("y"), Typed::NotUnderstood);
+    assert_eq!(prompts.answer("y"), AnswerProgress::NotUnderstood);
     assert!(show(&mut prompts).is_some() && show(&mut prompts).is_none());
 }
 
 #[test]
 fn an_approval_names_who_asks_and_shows_every_argument() {
     let arguments = json!({ "new_string": "c\x1b[8m", "old_string": "a\nb\n", "path": "x.rs", "replace_all": true });
-    let note = show(&mut opened(&[approval("a", "edit_file", arguments, None)])).unwrap();
-    assert_eq!(note.headline, "coder #2 asks to use edit_file");
-    assert_eq!(note.detail, "It has to ask.\npath: \"x.rs\"\nreplace_all: true\n- a\n- b\n+ c\\u{1b}[8m");
+    let entry = show(&mut opened(&[approval("a", "edit_file", arguments, None)])).unwrap();
+    assert_eq!(entry.headline, "coder #2 asks to use edit_file");
+    assert_eq!(entry.detail, "It has to ask.\npath: \"x.rs\"\nreplace_all: true\n- a\n- b\n+ c\\u{1b}[8m");
 }
 
 #[test]
@@ -91,11 +96,14 @@ fn questions_are_asked_in_turn_and_answered_together() {
         show(&mut prompts);
         prompts.answer(line)
     });
-    assert_eq!([both, second, many], [Typed::NotUnderstood, Typed::NextQuestion, Typed::NextQuestion]);
+    assert_eq!(
+        [both, second, many],
+        [AnswerProgress::NotUnderstood, AnswerProgress::NextQuestion, AnswerProgress::NextQuestion]
+    );
     let expected = json!({ "requestId": "q", "answers": [
         { "question": "One?", "selectedLabels": ["blue"] },
         { "question": "Many?", "selectedLabels": ["red", "blue"] },
         { "question": "Other?", "customInput": "green" },
     ] });
-    assert_eq!(own, Typed::Settled(CHILD, Response::Answers(serde_json::from_value(expected).unwrap())));
+    assert_eq!(own, AnswerProgress::Complete(CHILD, Response::Answers(serde_json::from_value(expected).unwrap())));
 }

@@ -3,7 +3,7 @@
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use unicode_segmentation::UnicodeSegmentation;
 
-use crate::run::text;
+use crate::text;
 
 pub struct Editor {
     text: String,
@@ -90,7 +90,9 @@ mod tests {
         ] {
             let mut editor = Editor::new(100);
             editor.insert(typed);
-            keys.into_iter().for_each(|key| assert_eq!(editor.press(key), None));
+            for key in keys {
+                assert_eq!(editor.press(key), None);
+            }
             assert_eq!(editor.press(KeyCode::Enter.into()).as_deref(), expected);
         }
     }

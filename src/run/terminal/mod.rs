@@ -16,7 +16,7 @@ use tokio::sync::mpsc;
 use tokio::time::{Interval, MissedTickBehavior, interval};
 
 use super::console::Input;
-use super::note::{Kind, Note};
+use super::log_entry::{EntryKind, LogEntry};
 use super::prompts::Prompts;
 use super::tree::Tree;
 use editor::Editor;
@@ -41,8 +41,8 @@ pub struct Terminal {
     /// The user has turned from the prompt that is shown to the draft.
     aside: bool,
     /// What is yet to be written above the tree.
-    notes: Vec<Note>,
-    last_kind: Option<Kind>,
+    entries: Vec<LogEntry>,
+    last_kind: Option<EntryKind>,
     due: bool,
 }
 
@@ -70,15 +70,15 @@ impl Terminal {
             answer: Editor::new(max_message_bytes),
             asking: false,
             aside: false,
-            notes: Vec::new(),
+            entries: Vec::new(),
             last_kind: None,
             due: true,
         })
     }
 
-    pub fn log(&mut self, note: Note) {
-        if note.kind != Kind::Detail {
-            self.notes.push(note);
+    pub fn log(&mut self, entry: LogEntry) {
+        if entry.kind != EntryKind::Detail {
+            self.entries.push(entry);
         }
     }
 
@@ -131,13 +131,13 @@ impl Terminal {
 
     pub fn present(&mut self, tree: &Tree, prompts: &mut Prompts) {
         if self.last_key.elapsed() >= QUIET && self.keys.is_empty() {
-            self.notes.extend(prompts.show(|session| tree.name(session)));
+            self.entries.extend(prompts.show(|session| tree.name(session)));
         }
         let hint = prompts.hint();
         self.aside &= hint.is_some();
         let hint = hint.filter(|_| !self.aside);
         self.asking = hint.is_some();
-        if !std::mem::take(&mut self.due) && self.notes.is_empty() {
+        if !std::mem::take(&mut self.due) && self.entries.is_empty() {
             return;
         }
         let (width, height) = screen::size();
@@ -149,8 +149,8 @@ impl Terminal {
     }
 
     fn take_log(&mut self, width: usize) -> Vec<row::Row> {
-        let notes = std::mem::take(&mut self.notes);
-        notes.iter().flat_map(|note| log::rows(note, self.last_kind.replace(note.kind), width)).collect()
+        let entries = std::mem::take(&mut self.entries);
+        entries.iter().flat_map(|entry| log::rows(entry, self.last_kind.replace(entry.kind), width)).collect()
     }
 
     pub fn erase(&mut self) {
@@ -162,7 +162,7 @@ impl Drop for Terminal {
     fn drop(&mut self) {
         if !self.draft.is_empty() {
             let unsent = self.draft.clear();
-            self.log(Note::new(Kind::Warning, "Not sent", &unsent));
+            self.log(LogEntry::new(EntryKind::Warning, "Not sent", &unsent));
         }
         let mut log = self.take_log(screen::size().0);
         log.extend(self.last_kind.map(|_| row::Row::default()));

@@ -3,7 +3,7 @@
 use crossterm::style::Stylize;
 use unicode_width::UnicodeWidthStr;
 
-use crate::run::text;
+use crate::text;
 
 /// Longer lines are hard to read.
 pub const WIDEST: usize = 120;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use actors::wire::{EndReason, Event, Execution, Phase, Role, Status, TaskId};
 use chrono::{DateTime, Utc};
 
-use crate::run::text;
+use crate::text;
 
 /// What one session's run is in the middle of.
 #[derive(Default)]
@@ -17,7 +17,7 @@ pub struct Activity {
     /// The id and the summary of each call without a result.
     pub calls: Vec<(String, String)>,
     /// It has answered, or no reply was in flight when it was first seen. A parent is then held for its children.
-    pub resting: bool,
+    pub idle: bool,
     pub tokens: Tokens,
 }
 
@@ -41,7 +41,7 @@ impl Activity {
         match event {
             Event::SessionSnapshot(snapshot) => {
                 let text = snapshot.partial.as_ref().map(|partial| partial.content.clone()).unwrap_or_default();
-                *self = Activity { resting: text.is_empty(), text, tokens: self.tokens, ..Activity::default() };
+                *self = Activity { idle: text.is_empty(), text, tokens: self.tokens, ..Activity::default() };
             }
             Event::SessionStatus { phase: Phase::Running | Phase::WaitingApproval, .. } => {}
             Event::SessionStatus { .. } | Event::LlmStreamReset(_) => {
@@ -59,14 +59,10 @@ impl Activity {
             }
             Event::MessageSaved { message } if message.role == Role::Assistant => {
                 let calls = message.tool_calls.iter().map(|call| (call.id.clone(), call.summary.clone())).collect();
-                *self = Activity {
-                    calls,
-                    resting: message.tool_calls.is_empty(),
-                    tokens: self.tokens,
-                    ..Activity::default()
-                };
+                *self =
+                    Activity { calls, idle: message.tool_calls.is_empty(), tokens: self.tokens, ..Activity::default() };
             }
-            Event::MessageSaved { .. } => self.resting = false,
+            Event::MessageSaved { .. } => self.idle = false,
             Event::ToolCallResult { tool_call_id, .. } => self.calls.retain(|(id, _)| id != tool_call_id),
             Event::RunProgress { usage, .. } | Event::MessageEnd(usage) => {
                 self.tokens = Tokens { counted: usage.total_tokens, streamed_bytes: 0 };

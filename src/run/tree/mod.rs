@@ -6,13 +6,13 @@ use std::collections::BTreeMap;
 
 use actors::wire::{CallStatus, EndReason, Event, Execution, Message, Role, SessionId, Status};
 
-use super::note::{Kind, Note};
-use super::text;
+use super::log_entry::{EntryKind, LogEntry};
+use crate::text;
 pub use agent::{Activity, Child, Tokens};
 
 /// How much of a child's streamed text is kept. Only its last line is shown.
 const RECENT_BYTES: usize = 1024;
-/// Their effects are noted, so the calls themselves need not be.
+/// Their effects are logged, so the calls themselves need not be.
 const SUBAGENT_TOOLS: [&str; 5] =
     ["spawn_subagent", "subagent_followup", "check_subagent", "cancel_subagent", "wait_subagents"];
 
@@ -20,7 +20,7 @@ pub struct Tree {
     pub id: SessionId,
     pub parent: Activity,
     pub children: BTreeMap<SessionId, Child>,
-    /// The parent's stored reply that may be its answer. It is noted only once the run is seen to go on.
+    /// The parent's stored reply that may be its answer. It is logged only once the run is seen to go on.
     pub held_reply: String,
 }
 
@@ -39,31 +39,32 @@ impl Tree {
     }
 
     /// Takes in one event, and returns what the log should say of it.
-    pub fn apply(&mut self, session: SessionId, event: &Event) -> Vec<Note> {
+    pub fn apply(&mut self, session: SessionId, event: &Event) -> Vec<LogEntry> {
         self.track(session, event);
-        let note = |kind, what: &str, detail: &str| Note::new(kind, format!("{} {what}", self.name(session)), detail);
-        let note = match event {
+        let entry =
+            |kind, what: &str, detail: &str| LogEntry::new(kind, format!("{} {what}", self.name(session)), detail);
+        let entry = match event {
             Event::MessageSaved { message } if session == self.id => return self.parent_saved(message),
             Event::ContentDelta { .. } if session == self.id => return self.release_reply().into_iter().collect(),
             Event::SubagentExecutionUpdated { execution } => self.record(execution),
             Event::ToolCallResult { tool_name, status, summary, .. } => match status {
                 CallStatus::Success if SUBAGENT_TOOLS.contains(&tool_name.as_str()) => None,
-                _ if session == self.id => Some(note(Kind::Step, "", summary)),
-                _ => Some(note(Kind::Detail, "", summary)),
+                _ if session == self.id => Some(entry(EntryKind::Step, "", summary)),
+                _ => Some(entry(EntryKind::Detail, "", summary)),
             },
             Event::FileChange { path, lines_added, lines_deleted, .. } => {
-                Some(note(Kind::Step, "changed", &format!("{path} +{lines_added} −{lines_deleted}")))
+                Some(entry(EntryKind::Step, "changed", &format!("{path} +{lines_added} −{lines_deleted}")))
             }
             Event::LlmRetry(retry) => {
-                Some(note(Kind::Warning, &format!("retries in {:.1}s", retry.delay_seconds), &retry.reason))
+                Some(entry(EntryKind::Warning, &format!("retries in {:.1}s", retry.delay_seconds), &retry.reason))
             }
             Event::CompactionStart {} => {
-                Some(note(Kind::Warning, "is summarizing its history", "The context is full."))
+                Some(entry(EntryKind::Warning, "is summarizing its history", "The context is full."))
             }
-            Event::Error { message } => Some(Note::new(Kind::Warning, "", message)),
+            Event::Error { message } => Some(LogEntry::new(EntryKind::Warning, "", message)),
             _ => None,
         };
-        note.map_or_else(Vec::new, |note| self.release_reply().into_iter().chain([note]).collect())
+        entry.map_or_else(Vec::new, |entry| self.release_reply().into_iter().chain([entry]).collect())
     }
 
     fn track(&mut self, session: SessionId, event: &Event) {
@@ -78,28 +79,28 @@ impl Tree {
         }
     }
 
-    fn parent_saved(&mut self, message: &Message) -> Vec<Note> {
-        let mut notes = Vec::from_iter(self.release_reply());
+    fn parent_saved(&mut self, message: &Message) -> Vec<LogEntry> {
+        let mut entries = Vec::from_iter(self.release_reply());
         if message.role == Role::Assistant {
             self.held_reply = message.content.clone();
             if !message.tool_calls.is_empty() || self.has_running_child() {
-                notes.extend(self.release_reply());
+                entries.extend(self.release_reply());
             }
         }
-        notes
+        entries
     }
 
     pub fn has_running_child(&self) -> bool {
         self.children.values().any(Child::is_running)
     }
 
-    pub fn release_reply(&mut self) -> Option<Note> {
+    pub fn release_reply(&mut self) -> Option<LogEntry> {
         let reply = std::mem::take(&mut self.held_reply);
-        (!reply.trim().is_empty()).then(|| Note::new(Kind::Reply, "", &reply))
+        (!reply.trim().is_empty()).then(|| LogEntry::new(EntryKind::ParentText, "", &reply))
     }
 
     /// Takes in an execution's record. One that is already known, or older than what is known, says nothing.
-    pub fn record(&mut self, execution: &Execution) -> Option<Note> {
+    pub fn record(&mut self, execution: &Execution) -> Option<LogEntry> {
         let child = self.children.entry(execution.child_session_id).or_default();
         let known = child.executions.get(&execution.id).map(|known| known.status);
         if known.is_some_and(|known| known != Status::Running || execution.status == Status::Running) {
@@ -113,15 +114,15 @@ impl Tree {
         let cost = format!("{took}, {} tokens", child.tokens().label());
         let task = execution.task_description.as_str();
         let (kind, what, detail) = match (execution.status, corrects) {
-            (Status::Running, None) => (Kind::Started, "started", task),
-            (Status::Running, Some(false)) => (Kind::Started, "followed up", task),
-            (Status::Running, Some(true)) => (Kind::Corrected, "corrected", task),
-            (Status::Completed, _) => (Kind::Success, "completed", cost.as_str()),
-            (Status::Failed, _) => (Kind::Failure, "failed", execution.error.as_deref().unwrap_or_default()),
+            (Status::Running, None) => (EntryKind::Started, "started", task),
+            (Status::Running, Some(false)) => (EntryKind::Started, "followed up", task),
+            (Status::Running, Some(true)) => (EntryKind::Corrected, "corrected", task),
+            (Status::Completed, _) => (EntryKind::Success, "completed", cost.as_str()),
+            (Status::Failed, _) => (EntryKind::Failure, "failed", execution.error.as_deref().unwrap_or_default()),
             (Status::Cancelled, _) if execution.end_reason == Some(EndReason::Corrected) => return None,
-            (Status::Cancelled, _) => (Kind::Stopped, "stopped", cost.as_str()),
+            (Status::Cancelled, _) => (EntryKind::Stopped, "stopped", cost.as_str()),
         };
-        Some(Note::new(kind, format!("{} {what}", self.name(execution.child_session_id)), detail))
+        Some(LogEntry::new(kind, format!("{} {what}", self.name(execution.child_session_id)), detail))
     }
 
     pub fn tokens(&self) -> i64 {

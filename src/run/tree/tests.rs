@@ -41,13 +41,13 @@ pub fn play(frames: impl IntoIterator<Item = Frame>) -> (Tree, Vec<String>) {
     let mut log = Vec::new();
     for (session, kind, data) in frames {
         let event = serde_json::from_value(json!({ "type": kind, "data": data })).unwrap();
-        log.extend(tree.apply(SessionId(session), &event).iter().map(Note::plain));
+        log.extend(tree.apply(SessionId(session), &event).iter().map(LogEntry::plain));
     }
     (tree, log)
 }
 
 #[test]
-fn a_correction_is_noted_once_and_never_as_a_cancellation() {
+fn a_correction_is_logged_once_and_never_as_a_cancellation() {
     let (tree, log) = play([
         execution(1, 2, "look here", "RUNNING", None),
         execution(1, 2, "look here", "CANCELLED", Some("CORRECTED")),

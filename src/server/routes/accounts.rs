@@ -9,7 +9,7 @@ use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::server::State;
 use crate::server::auth::Caller;
-use crate::server::envelope::{Reply, success};
+use crate::server::envelope::{ApiResult, success};
 use crate::server::input::Body;
 
 pub fn configure(config: &mut ServiceConfig) {
@@ -40,7 +40,7 @@ struct NewToken {
 /// Trade the single-use code that `midcourse serve` prints for a token.
 #[utoipa::path(tag = "accounts", request_body = SignInCode, responses((status = OK, body = SignedIn)))]
 #[post("/auth/sign-in")]
-async fn sign_in(state: Data<State>, body: Body<SignInCode>) -> Reply<SignedIn> {
+async fn sign_in(state: Data<State>, body: Body<SignInCode>) -> ApiResult<SignedIn> {
     let (token, user) = state.sign_in.redeem(&body.0.code, state.runtime.accounts()).await?;
     success(SignedIn { token, user })
 }
@@ -48,28 +48,28 @@ async fn sign_in(state: Data<State>, body: Body<SignInCode>) -> Reply<SignedIn> 
 /// Read your own user.
 #[utoipa::path(tag = "accounts", responses((status = OK, body = User)))]
 #[get("/users/me")]
-async fn read_user(caller: Caller) -> Reply<User> {
+async fn read_user(caller: Caller) -> ApiResult<User> {
     success(caller.user().clone())
 }
 
 /// List your tokens, without their secrets.
 #[utoipa::path(tag = "accounts", responses((status = OK, body = Vec<Token>)))]
 #[get("/tokens")]
-async fn list_tokens(state: Data<State>, caller: Caller) -> Reply<Vec<Token>> {
+async fn list_tokens(state: Data<State>, caller: Caller) -> ApiResult<Vec<Token>> {
     success(state.runtime.accounts().tokens(caller.user().id).await?)
 }
 
 /// Make another token of your own. Its secret is shown only now.
 #[utoipa::path(tag = "accounts", request_body = NewToken, responses((status = OK, body = IssuedToken)))]
 #[post("/tokens")]
-async fn create_token(state: Data<State>, caller: Caller, body: Body<NewToken>) -> Reply<IssuedToken> {
+async fn create_token(state: Data<State>, caller: Caller, body: Body<NewToken>) -> ApiResult<IssuedToken> {
     success(state.runtime.accounts().add_token(caller.user().id, body.0.label.as_deref()).await?)
 }
 
 /// Revoke one of your tokens, which closes its sockets.
 #[utoipa::path(tag = "accounts", responses((status = OK, body = Token)))]
 #[delete("/tokens/{id}")]
-async fn revoke_token(state: Data<State>, caller: Caller, id: Path<i64>) -> Reply<Token> {
+async fn revoke_token(state: Data<State>, caller: Caller, id: Path<i64>) -> ApiResult<Token> {
     let token = state.runtime.accounts().revoke_token(TokenId(*id), Some(caller.user().id)).await?;
     state.revocations.announce(token.id);
     success(token)

@@ -6,7 +6,7 @@ use actors::wire::{AuditPage, AuditQuery, MessagePage, MessageQuery, SessionId, 
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::server::auth::Caller;
-use crate::server::envelope::{Reply, success};
+use crate::server::envelope::{ApiResult, success};
 
 pub fn configure(config: &mut ServiceConfig) {
     config.service(audit_executions).service(audit_users).service(audit_messages);
@@ -15,20 +15,20 @@ pub fn configure(config: &mut ServiceConfig) {
 /// List every user's executions, newest first. For admins.
 #[utoipa::path(tag = "audit", params(AuditQuery), responses((status = OK, body = AuditPage)))]
 #[get("/audit/executions")]
-async fn audit_executions(caller: Caller, query: Query<AuditQuery>) -> Reply<AuditPage> {
+async fn audit_executions(caller: Caller, query: Query<AuditQuery>) -> ApiResult<AuditPage> {
     success(caller.audit_executions(query.0).await?)
 }
 
 /// List the users. For admins.
 #[utoipa::path(tag = "audit", responses((status = OK, body = Vec<User>)))]
 #[get("/audit/users")]
-async fn audit_users(caller: Caller) -> Reply<Vec<User>> {
+async fn audit_users(caller: Caller) -> ApiResult<Vec<User>> {
     success(caller.audit_users().await?)
 }
 
 /// Read a page of any user's transcript. For admins.
 #[utoipa::path(tag = "audit", params(MessageQuery), responses((status = OK, body = MessagePage)))]
 #[get("/audit/sessions/{id}/messages")]
-async fn audit_messages(caller: Caller, id: Path<i64>, query: Query<MessageQuery>) -> Reply<MessagePage> {
+async fn audit_messages(caller: Caller, id: Path<i64>, query: Query<MessageQuery>) -> ApiResult<MessagePage> {
     success(caller.audit_messages(SessionId(*id), query.0).await?)
 }

@@ -9,7 +9,7 @@ use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::server::State;
 use crate::server::auth::Caller;
-use crate::server::envelope::{Reply, success};
+use crate::server::envelope::{ApiResult, success};
 
 pub fn configure(config: &mut ServiceConfig) {
     config.service(list_agents).service(list_agent_types).service(list_models);
@@ -27,20 +27,20 @@ struct Agent {
 /// List the main agents, of which there is one.
 #[utoipa::path(tag = "catalog", responses((status = OK, body = Vec<Agent>)))]
 #[get("/agents")]
-async fn list_agents() -> Reply<Vec<Agent>> {
+async fn list_agents() -> ApiResult<Vec<Agent>> {
     success(vec![Agent { id: 1, name: "Midcourse", is_default: true }])
 }
 
 /// List the kinds of children that a parent can spawn.
 #[utoipa::path(tag = "catalog", params(AgentTypeQuery), responses((status = OK, body = Vec<AgentType>)))]
 #[get("/agent-types")]
-async fn list_agent_types(caller: Caller, query: Query<AgentTypeQuery>) -> Reply<Vec<AgentType>> {
+async fn list_agent_types(caller: Caller, query: Query<AgentTypeQuery>) -> ApiResult<Vec<AgentType>> {
     success(caller.agent_types(query.0).await?)
 }
 
 /// List the configured models, without their keys.
 #[utoipa::path(tag = "catalog", responses((status = OK, body = Vec<ModelInfo>)))]
 #[get("/models/active")]
-async fn list_models(state: Data<State>) -> Reply<Vec<ModelInfo>> {
+async fn list_models(state: Data<State>) -> ApiResult<Vec<ModelInfo>> {
     success(state.runtime.models())
 }

@@ -6,7 +6,7 @@ use actors::wire::*;
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::server::auth::Caller;
-use crate::server::envelope::{Reply, success};
+use crate::server::envelope::{ApiResult, success};
 use crate::server::input::Body;
 
 pub fn configure(config: &mut ServiceConfig) {
@@ -26,69 +26,69 @@ pub fn configure(config: &mut ServiceConfig) {
 /// Create a session.
 #[utoipa::path(tag = "sessions", request_body = NewSession, responses((status = OK, body = Session)))]
 #[post("/sessions")]
-async fn create_session(caller: Caller, body: Body<NewSession>) -> Reply<Session> {
+async fn create_session(caller: Caller, body: Body<NewSession>) -> ApiResult<Session> {
     success(caller.create_session(body.0).await?)
 }
 
 /// List your sessions, newest first, without children and side tasks.
 #[utoipa::path(tag = "sessions", params(SessionQuery), responses((status = OK, body = Vec<Session>)))]
 #[get("/sessions")]
-async fn list_sessions(caller: Caller, query: Query<SessionQuery>) -> Reply<Vec<Session>> {
+async fn list_sessions(caller: Caller, query: Query<SessionQuery>) -> ApiResult<Vec<Session>> {
     success(caller.sessions(query.0).await?)
 }
 
 /// Read a session.
 #[utoipa::path(tag = "sessions", responses((status = OK, body = Session)))]
 #[get("/sessions/{id}")]
-async fn read_session(caller: Caller, id: Path<i64>) -> Reply<Session> {
+async fn read_session(caller: Caller, id: Path<i64>) -> ApiResult<Session> {
     success(caller.session(SessionId(*id)).await?)
 }
 
 /// Change a session's title or permission level.
 #[utoipa::path(tag = "sessions", request_body = SessionPatch, responses((status = OK, body = Session)))]
 #[patch("/sessions/{id}")]
-async fn update_session(caller: Caller, id: Path<i64>, body: Body<SessionPatch>) -> Reply<Session> {
+async fn update_session(caller: Caller, id: Path<i64>, body: Body<SessionPatch>) -> ApiResult<Session> {
     success(caller.update_session(SessionId(*id), body.0).await?)
 }
 
 /// Stop and remove a session, with its children and side tasks.
 #[utoipa::path(tag = "sessions", responses((status = OK, body = Session)))]
 #[delete("/sessions/{id}")]
-async fn delete_session(caller: Caller, id: Path<i64>) -> Reply<Session> {
+async fn delete_session(caller: Caller, id: Path<i64>) -> ApiResult<Session> {
     success(caller.delete_session(SessionId(*id)).await?)
 }
 
 /// Read a page of the transcript.
 #[utoipa::path(tag = "sessions", params(MessageQuery), responses((status = OK, body = MessagePage)))]
 #[get("/sessions/{id}/messages")]
-async fn list_messages(caller: Caller, id: Path<i64>, query: Query<MessageQuery>) -> Reply<MessagePage> {
+async fn list_messages(caller: Caller, id: Path<i64>, query: Query<MessageQuery>) -> ApiResult<MessagePage> {
     success(caller.messages(SessionId(*id), query.0).await?)
 }
 
 /// Send a message, which starts a run or joins the running one.
 #[utoipa::path(tag = "sessions", request_body = NewMessage, responses((status = OK, body = Sent)))]
 #[post("/sessions/{id}/messages")]
-async fn send_message(caller: Caller, id: Path<i64>, body: Body<NewMessage>) -> Reply<Sent> {
+async fn send_message(caller: Caller, id: Path<i64>, body: Body<NewMessage>) -> ApiResult<Sent> {
     success(caller.send(SessionId(*id), body.0).await?)
 }
 
 /// Stop the session's run and its children. The reply comes once they have stopped.
 #[utoipa::path(tag = "sessions", responses((status = OK, body = Session)))]
 #[post("/sessions/{id}/cancel")]
-async fn cancel_session(caller: Caller, id: Path<i64>) -> Reply<Session> {
+async fn cancel_session(caller: Caller, id: Path<i64>) -> ApiResult<Session> {
     success(caller.cancel(SessionId(*id)).await?)
 }
 
 /// List a session's side tasks.
 #[utoipa::path(tag = "sessions", responses((status = OK, body = Vec<SideTask>)))]
 #[get("/sessions/{id}/side-tasks")]
-async fn list_side_tasks(caller: Caller, id: Path<i64>) -> Reply<Vec<SideTask>> {
+async fn list_side_tasks(caller: Caller, id: Path<i64>) -> ApiResult<Vec<SideTask>> {
     success(caller.side_tasks(SessionId(*id)).await?)
 }
 
 /// Start a second conversation in the session's workspace.
 #[utoipa::path(tag = "sessions", request_body = NewSideTask, responses((status = OK, body = Session)))]
 #[post("/sessions/{id}/side-tasks")]
-async fn create_side_task(caller: Caller, id: Path<i64>, body: Body<NewSideTask>) -> Reply<Session> {
+async fn create_side_task(caller: Caller, id: Path<i64>, body: Body<NewSideTask>) -> ApiResult<Session> {
     success(caller.create_side_task(SessionId(*id), body.0).await?)
 }

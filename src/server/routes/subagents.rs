@@ -7,7 +7,7 @@ use serde_json::Value;
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::server::auth::Caller;
-use crate::server::envelope::{Reply, success};
+use crate::server::envelope::{ApiResult, success};
 use crate::server::input::Body;
 
 pub fn configure(config: &mut ServiceConfig) {
@@ -17,14 +17,14 @@ pub fn configure(config: &mut ServiceConfig) {
 /// List a parent's children, newest first.
 #[utoipa::path(tag = "subagents", responses((status = OK, body = Vec<Subagent>)))]
 #[get("/sessions/{id}/subagents")]
-async fn list_subagents(caller: Caller, id: Path<i64>) -> Reply<Vec<Subagent>> {
+async fn list_subagents(caller: Caller, id: Path<i64>) -> ApiResult<Vec<Subagent>> {
     success(caller.subagents(SessionId(*id)).await?)
 }
 
 /// List a parent's executions, oldest first. Reading them delivers nothing.
 #[utoipa::path(tag = "subagents", responses((status = OK, body = Vec<Execution>)))]
 #[get("/sessions/{id}/executions")]
-async fn list_executions(caller: Caller, id: Path<i64>) -> Reply<Vec<Execution>> {
+async fn list_executions(caller: Caller, id: Path<i64>) -> ApiResult<Vec<Execution>> {
     success(caller.executions(SessionId(*id)).await?)
 }
 
@@ -37,7 +37,7 @@ async fn list_executions(caller: Caller, id: Path<i64>) -> Reply<Vec<Execution>>
     responses((status = OK, body = HashMap<String, Value>))
 )]
 #[post("/sessions/{id}/tools/{name}")]
-async fn call_tool(caller: Caller, path: Path<(i64, String)>, body: Body<Value>) -> Reply<Value> {
+async fn call_tool(caller: Caller, path: Path<(i64, String)>, body: Body<Value>) -> ApiResult<Value> {
     let (id, name) = path.into_inner();
     success(caller.call_tool(SessionId(id), &name, body.0).await?)
 }

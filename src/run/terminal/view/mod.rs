@@ -11,10 +11,10 @@ use unicode_width::UnicodeWidthStr;
 use super::editor::Editor;
 use super::log::mark;
 use super::row::{Row, Tone, WIDEST, usable};
-use crate::run::note::Kind;
+use crate::run::log_entry::EntryKind;
 use crate::run::prompts::Prompts;
-use crate::run::text;
 use crate::run::tree::{Activity, Child, Tokens, Tree};
+use crate::text;
 
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 /// Below this, tokens and time give way to the text.
@@ -69,14 +69,14 @@ impl View<'_> {
 
     fn parent(&self) -> Row {
         let (id, activity) = (self.tree.id, &self.tree.parent);
-        let held = activity.resting && activity.calls.is_empty() && self.tree.has_running_child();
-        let doing = match activity.text.is_empty() {
+        let held = activity.idle && activity.calls.is_empty() && self.tree.has_running_child();
+        let state = match activity.text.is_empty() {
             false => Row::of(Tone::Faint, "writing"),
             true if held => Row::of(Tone::Faint, "waiting for its subagents"),
-            true => self.doing(id, activity, self.text_width().saturating_sub(self.name_width())),
+            true => self.activity(id, activity, self.text_width().saturating_sub(self.name_width())),
         };
         let name = self.working(id).then(Tone::Strong, " parent").pad(self.name_width());
-        self.with_figures(name.join(doing), activity.tokens, self.elapsed)
+        self.with_figures(name.join(state), activity.tokens, self.elapsed)
     }
 
     /// Two rows for a running child while they fit, then one, and then only as many children as fit.
@@ -96,14 +96,14 @@ impl View<'_> {
             let name = Row::of(Tone::Faint, branch).join(self.name(**id, child)).pad(name_width);
             let task = child.latest().map_or("", |latest| &latest.task_description);
             let about = if child.is_running() && !roomy {
-                self.doing(**id, &child.activity, self.text_width().saturating_sub(name_width))
+                self.activity(**id, &child.activity, self.text_width().saturating_sub(name_width))
             } else {
                 Row::of(Tone::Plain, text::one_line(&task[..task.floor_char_boundary(ROW_BYTES)]))
             };
             rows.push(self.with_figures(name.join(about), child.tokens(), child.elapsed(self.now)));
             if child.is_running() && roomy {
                 let width = usable(self.width).saturating_sub(stem.width());
-                rows.push(Row::of(Tone::Faint, stem).join(self.doing(**id, &child.activity, width)));
+                rows.push(Row::of(Tone::Faint, stem).join(self.activity(**id, &child.activity, width)));
             }
         }
         if shown.len() < all {
@@ -115,9 +115,9 @@ impl View<'_> {
     fn name(&self, id: SessionId, child: &Child) -> Row {
         let mark = match child.latest().map(|latest| latest.status) {
             Some(Status::Running) | None => self.working(id),
-            Some(Status::Completed) => mark(Kind::Success),
-            Some(Status::Failed) => mark(Kind::Failure),
-            Some(Status::Cancelled) => mark(Kind::Stopped),
+            Some(Status::Completed) => mark(EntryKind::Success),
+            Some(Status::Failed) => mark(EntryKind::Failure),
+            Some(Status::Cancelled) => mark(EntryKind::Stopped),
         };
         let name = mark.then(Tone::Strong, format!(" {}", self.tree.name(id)));
         match child.corrections() {
@@ -135,17 +135,17 @@ impl View<'_> {
 
     fn working(&self, id: SessionId) -> Row {
         if self.prompts.is_asking(id) {
-            return mark(Kind::Prompt);
+            return mark(EntryKind::Prompt);
         }
         Row::of(Tone::Active, SPINNER[(self.elapsed.as_millis() / super::FRAME.as_millis()) as usize % SPINNER.len()])
     }
 
-    fn doing(&self, id: SessionId, activity: &Activity, width: usize) -> Row {
+    fn activity(&self, id: SessionId, activity: &Activity, width: usize) -> Row {
         if self.prompts.is_asking(id) {
             return Row::of(Tone::Notice, "waiting for your answer");
         }
         let said = text::one_line(text::tail(&activity.text, ROW_BYTES));
-        let doing = match activity.calls.as_slice() {
+        let activity = match activity.calls.as_slice() {
             [(_, call)] => text::one_line(call),
             [(_, call), more @ ..] => {
                 let more = format!(" and {} more", more.len());
@@ -155,7 +155,7 @@ impl View<'_> {
             [] if said.is_empty() => "waiting for the model".into(),
             [] => text::clip_start(&said, width),
         };
-        Row::of(Tone::Faint, doing)
+        Row::of(Tone::Faint, activity)
     }
 
     /// The columns to the left of the figures.

@@ -8,41 +8,43 @@ use actors::wire::{MessageQuery, Phase, Role, SessionId};
 use anyhow::{Context, Result, bail};
 use tokio::signal::unix::SignalKind;
 
-use super::text;
+use crate::text;
 
-const GO_ON: &str = "To go on from here: midcourse run --resume \"MESSAGE\"";
+const HOW_TO_CONTINUE: &str = "To go on from here: midcourse run --resume \"MESSAGE\"";
 
-pub enum Ending {
+pub enum Exit {
     /// The run is over, with its error if that was seen.
-    Over(Phase, Option<String>),
+    RunEnded(Phase, Option<String>),
     Interrupted,
     /// Interrupted again while the tree was stopping.
-    Abandoned,
+    InterruptedTwice,
     /// The run is left to resume, because of this signal.
-    Left(SignalKind),
+    Signalled(SignalKind),
 }
 
-impl Ending {
-    pub async fn conclude(self, client: &Client, id: SessionId, json: bool) -> Result<ExitCode> {
-        let (signal, farewell) = match self {
-            Self::Over(Phase::Completed, _) => {
+impl Exit {
+    pub async fn report(self, client: &Client, id: SessionId, json: bool) -> Result<ExitCode> {
+        let (signal, message) = match self {
+            Self::RunEnded(Phase::Completed, _) => {
                 if !json {
-                    print_answer(last_words(client, id, Role::Assistant).await?).await?;
+                    print_answer(last_message(client, id, Role::Assistant).await?).await?;
                 }
                 return Ok(ExitCode::SUCCESS);
             }
-            Self::Over(Phase::Failed, error) => {
+            Self::RunEnded(Phase::Failed, error) => {
                 let error = match error {
                     Some(error) => error,
-                    None => last_words(client, id, Role::System).await?,
+                    None => last_message(client, id, Role::System).await?,
                 };
-                bail!("The run failed: {}\n{GO_ON}", text::clean(&error))
+                bail!("The run failed: {}\n{HOW_TO_CONTINUE}", text::clean(&error))
             }
-            Self::Over(..) => bail!("The run was stopped before it had an answer.\n{GO_ON}"),
-            Self::Interrupted | Self::Abandoned => (SignalKind::interrupt(), format!("Stopped. {GO_ON}")),
-            Self::Left(signal) => (signal, "The run is unfinished. To continue it: midcourse run --resume".into()),
+            Self::RunEnded(..) => bail!("The run was stopped before it had an answer.\n{HOW_TO_CONTINUE}"),
+            Self::Interrupted | Self::InterruptedTwice => {
+                (SignalKind::interrupt(), format!("Stopped. {HOW_TO_CONTINUE}"))
+            }
+            Self::Signalled(signal) => (signal, "The run is unfinished. To continue it: midcourse run --resume".into()),
         };
-        let _ = writeln!(stderr(), "{farewell}");
+        let _ = writeln!(stderr(), "{message}");
         Ok(exit_code(signal))
     }
 }
@@ -53,7 +55,7 @@ pub fn exit_code(signal: SignalKind) -> ExitCode {
 }
 
 /// Read from the store, so that it is whole whatever events were missed.
-async fn last_words(client: &Client, id: SessionId, role: Role) -> Result<String> {
+async fn last_message(client: &Client, id: SessionId, role: Role) -> Result<String> {
     let page = client.messages(id, MessageQuery { round_limit: Some(1), ..MessageQuery::default() }).await?;
     let last = page.messages.into_iter().rfind(|message| message.role == role);
     Ok(last.map(|message| message.content).unwrap_or_default())

@@ -3,24 +3,28 @@
 use actors::Accounts;
 use anyhow::Result;
 
-use super::seat::Seat;
+use super::client_slot::ClientSlot;
 use crate::settings::Settings;
 
-pub struct Pass {
+pub struct TemporaryToken {
     pub token: String,
     accounts: Accounts,
     label: String,
 }
 
-impl Pass {
+impl TemporaryToken {
     /// Whoever can open the data folder could also run `midcourse token add`.
-    pub async fn issue(settings: &Settings, seat: &Seat) -> Result<Self> {
+    pub async fn issue(settings: &Settings, slot: &ClientSlot) -> Result<Self> {
         let accounts = Accounts::open(&settings.data_dir, settings.database_url.as_deref()).await?;
-        let mut pass = Self { token: String::new(), accounts, label: format!("midcourse mcp {}", seat.id) };
-        // That of an earlier process in this seat, if it was killed.
-        pass.revoke().await?;
-        pass.token = pass.accounts.add_token(pass.accounts.ensure_admin().await?.id, Some(&pass.label)).await?.token;
-        Ok(pass)
+        let mut temporary = Self { token: String::new(), accounts, label: format!("midcourse mcp {}", slot.id) };
+        // That of an earlier process in this slot, if it was killed.
+        temporary.revoke().await?;
+        temporary.token = temporary
+            .accounts
+            .add_token(temporary.accounts.ensure_admin().await?.id, Some(&temporary.label))
+            .await?
+            .token;
+        Ok(temporary)
     }
 
     pub async fn revoke(&self) -> Result<()> {

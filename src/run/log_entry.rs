@@ -1,16 +1,16 @@
 //! An entry of the log: something that happened, as opposed to what is happening.
 
-use super::text;
+use crate::text;
 
 /// A task can be a megabyte long, and the log needs only enough to tell it from the others.
 const DETAIL_COLUMNS: usize = 400;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
+pub enum EntryKind {
     /// The parent's text.
-    Reply,
+    ParentText,
     /// The user's message.
-    Message,
+    UserMessage,
     /// A prompt, with all that the user must see to answer it.
     Prompt,
     Started,
@@ -26,27 +26,27 @@ pub enum Kind {
 
 /// Its text holds no control sequence.
 #[derive(Debug)]
-pub struct Note {
-    pub kind: Kind,
+pub struct LogEntry {
+    pub kind: EntryKind,
     pub headline: String,
     pub detail: String,
 }
 
-impl Note {
-    pub fn new(kind: Kind, headline: impl AsRef<str>, detail: &str) -> Self {
+impl LogEntry {
+    pub fn new(kind: EntryKind, headline: impl AsRef<str>, detail: &str) -> Self {
         let detail = match kind {
-            Kind::Prompt => text::visible(detail),
-            Kind::Reply | Kind::Message | Kind::Failure => text::clean(detail).trim().into(),
+            EntryKind::Prompt => text::visible(detail),
+            EntryKind::ParentText | EntryKind::UserMessage | EntryKind::Failure => text::clean(detail).trim().into(),
             _ => text::clip(&text::one_line(detail), DETAIL_COLUMNS),
         };
         Self { kind, headline: text::one_line(headline.as_ref()), detail }
     }
 
-    /// The note where there is no terminal. Its later lines are indented, so that none can pass for a note.
+    /// The entry where there is no terminal. Its later lines are indented, so that none can pass for an entry.
     pub fn plain(&self) -> String {
         let headline = match self.kind {
-            Kind::Reply => "parent",
-            Kind::Message => "you",
+            EntryKind::ParentText => "parent",
+            EntryKind::UserMessage => "you",
             _ => &self.headline,
         };
         let separator = if headline.is_empty() || self.detail.is_empty() { "" } else { ": " };

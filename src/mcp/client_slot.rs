@@ -10,13 +10,13 @@ use sha2::{Digest, Sha256};
 
 use super::parent::title;
 
-const MAX_SEATS: usize = 256;
+const MAX_SLOTS: usize = 256;
 /// A client that reconnects can start this process while its last one is still exiting.
 const HANDOVER: Duration = Duration::from_secs(1);
 const RETRY: Duration = Duration::from_millis(50);
 
-/// The lowest-numbered place in a folder that no other process holds.
-pub struct Seat {
+/// The lowest-numbered slot in a folder that no other process holds.
+pub struct ClientSlot {
     pub id: String,
     pub title: String,
     /// The data folder to use when there is no server.
@@ -24,31 +24,31 @@ pub struct Seat {
     _lock: File,
 }
 
-impl Seat {
+impl ClientSlot {
     pub async fn take(folder: &Path, data_dir: &Path) -> Result<Self> {
         let digest = Sha256::digest(folder.as_os_str().as_encoded_bytes());
-        let seats = data_dir.join("mcp").join(format!("{digest:.16x}"));
-        let unusable = || format!("Cannot write in {}", seats.display());
-        DirBuilder::new().recursive(true).mode(0o700).create(&seats).with_context(unusable)?;
+        let slots = data_dir.join("mcp").join(format!("{digest:.16x}"));
+        let unusable = || format!("Cannot write in {}", slots.display());
+        DirBuilder::new().recursive(true).mode(0o700).create(&slots).with_context(unusable)?;
 
-        let patience = tokio::time::Instant::now() + HANDOVER;
+        let deadline = tokio::time::Instant::now() + HANDOVER;
         let mut number = 1;
-        while number <= MAX_SEATS {
-            let lock = File::create(seats.join(format!("{number}.lock"))).with_context(unusable)?;
+        while number <= MAX_SLOTS {
+            let lock = File::create(slots.join(format!("{number}.lock"))).with_context(unusable)?;
             match lock.try_lock() {
                 Ok(()) => {
                     let name = folder.file_name().unwrap_or(folder.as_os_str()).to_string_lossy();
                     let title = if number == 1 { title(&name) } else { format!("{} ({number})", title(&name)) };
-                    let (id, store) = (format!("{digest:.16x}/{number}"), seats.join(number.to_string()));
+                    let (id, store) = (format!("{digest:.16x}/{number}"), slots.join(number.to_string()));
                     return Ok(Self { id, title, store, _lock: lock });
                 }
-                Err(TryLockError::WouldBlock) if tokio::time::Instant::now() < patience => {
+                Err(TryLockError::WouldBlock) if tokio::time::Instant::now() < deadline => {
                     tokio::time::sleep(RETRY).await;
                 }
                 Err(TryLockError::WouldBlock) => number += 1,
                 Err(TryLockError::Error(error)) => return Err(error).with_context(unusable),
             }
         }
-        bail!("{MAX_SEATS} MCP clients already work in this folder, which is the limit")
+        bail!("{MAX_SLOTS} MCP clients already work in this folder, which is the limit")
     }
 }

@@ -29,19 +29,19 @@ where
 {
     let mut heartbeat = interval(HEARTBEAT);
     heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let mut heard = Instant::now();
+    let mut last_received = Instant::now();
     loop {
         let reply = tokio::select! {
             biased;
             message = socket.next() => {
-                heard = Instant::now();
+                last_received = Instant::now();
                 match message.transpose()? {
                     Some(Message::Text(frame)) => receive(&frame, calls),
                     Some(Message::Close(_)) | None => bail!("it closed the connection"),
                     Some(_) => None,
                 }
             }
-            () = sleep_until(heard + SILENCE) => bail!("it was silent for {SILENCE:?}"),
+            () = sleep_until(last_received + SILENCE) => bail!("it was silent for {SILENCE:?}"),
             answer = calls.next_answer() => Some(answer),
             _ = heartbeat.tick() => Some(ClientFrame::Ping),
         };

@@ -6,13 +6,16 @@ use std::time::{Duration, Instant};
 use actix::{Actor, Addr};
 use futures::stream::{self, FuturesOrdered};
 use futures::{FutureExt, Stream, StreamExt, TryStreamExt};
+use llm::{Entry, Request};
+use protocol::Error;
+use protocol::wire::ModelInfo;
+use store::try_postgres;
+use workspace::ToolRunner;
+use workspace::mcp::Catalog;
 
+use crate::Config;
 use crate::cluster::try_nats;
-use crate::llm::{Complete, Entry, Llm, Request};
-use crate::mcp::Catalog;
-use crate::store::try_postgres;
-use crate::wire::ModelInfo;
-use crate::{Config, Error, Toolbox};
+use crate::llm_actor::{Complete, Llm};
 
 const MODEL_ANSWERS_WITHIN: Duration = Duration::from_secs(60);
 
@@ -57,20 +60,24 @@ impl Config {
     }
 
     async fn check_tools(&self) -> Vec<Finding> {
-        let toolbox = match Toolbox::open(self.toolbox.clone(), None).await {
-            Ok(toolbox) => toolbox,
+        let runner = match ToolRunner::open(self.toolbox.clone(), None).await {
+            Ok(runner) => runner,
             Err(error) => return vec![Finding::new(Verdict::Failure, "Tools", error.to_string())],
         };
-        let servers = Catalog::new(self.mcp.clone()).offers(&toolbox, &self.limits).await.into_iter().map(|offer| {
-            let count = format!("{} tool{}", offer.tools.len(), if offer.tools.len() == 1 { "" } else { "s" });
-            let (verdict, detail) = match offer.fault {
-                None => (Verdict::Fine, count),
-                Some(fault) if offer.tools.is_empty() => (Verdict::Failure, fault),
-                Some(fault) => (Verdict::Warning, format!("only {count}, since {fault}")),
-            };
-            Finding::new(verdict, format!("MCP server {}", offer.server), detail)
-        });
-        let sandbox = match toolbox.sandbox() {
+        let servers = Catalog::new(self.mcp.clone(), runner.clone(), Arc::new(self.limits.clone()), llm::http_client)
+            .offers()
+            .await
+            .into_iter()
+            .map(|offer| {
+                let count = format!("{} tool{}", offer.tools.len(), if offer.tools.len() == 1 { "" } else { "s" });
+                let (verdict, detail) = match offer.fault {
+                    None => (Verdict::Fine, count),
+                    Some(fault) if offer.tools.is_empty() => (Verdict::Failure, fault),
+                    Some(fault) => (Verdict::Warning, format!("only {count}, since {fault}")),
+                };
+                Finding::new(verdict, format!("MCP server {}", offer.server), detail)
+            });
+        let sandbox = match runner.sandbox() {
             Ok(()) => Finding::new(Verdict::Fine, "Sandbox", "enforced"),
             Err(why) => {
                 Finding::new(Verdict::Warning, "Sandbox", format!("not enforced, so every command asks: {why}"))

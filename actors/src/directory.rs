@@ -9,14 +9,15 @@ use actix::{
     Actor, ActorFutureExt, Addr, ArbiterHandle, AsyncContext, Context, Handler, Recipient, SpawnHandle, WrapFuture,
 };
 use entity::SessionId;
+use protocol::Error;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use crate::cluster::{Place, Term};
-use crate::llm::Complete;
+use crate::llm_actor::Complete;
+use crate::memory;
 use crate::services::Services;
 use crate::session::{self, Command, Home, ParentSession};
-use crate::{Error, memory};
 
 const FIRST_RELOAD: Duration = Duration::from_millis(100);
 const SLOWEST_RELOAD: Duration = Duration::from_secs(30);

@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use entity::{SessionId, UserId};
 use parking_lot::Mutex;
+use protocol::ToolOutput;
+use protocol::wire::{ClientKind, Peer};
 use serde::{Deserialize, Serialize};
 use tokio::sync::futures::Notified;
 use tokio::sync::{Notify, mpsc};
 use uuid::Uuid;
 
-use crate::Output;
 use crate::watch::{Hub, Relayed, Watcher};
-use crate::wire::{ClientKind, Peer};
 
 /// Starts the name of an executor that gave no id, and so cannot be recognised when it comes back.
 const ANONYMOUS: &str = "connection:";
@@ -49,7 +49,7 @@ pub(crate) struct Wanted<'a> {
 pub(crate) enum Answer {
     /// Mao's clients do not say which way.
     Decided(Option<bool>),
-    Finished(Output),
+    Finished(ToolOutput),
 }
 
 impl Seat {

@@ -1,12 +1,14 @@
 //! What the targets in `.ci/fuzz` call. Each function takes any input, and panics if the code under it goes wrong.
 
 use entity::message::ToolCall;
+use protocol::Limits;
+use protocol::wire::ClientFrame;
 use serde_json::json;
+use workspace::tools::TOOLS;
 
-use crate::Limits;
-pub use crate::llm::fuzzing::stream;
-use crate::tools::{self, permission, questions, subagent, workspace};
-use crate::wire::ClientFrame;
+use crate::tools::{self, permission, questions, subagent};
+
+pub use llm::fuzzing::stream;
 
 /// A frame that is understood means the same when it is written and read again, as `Connection::handle` does.
 pub fn frame(text: &str) {
@@ -19,11 +21,11 @@ pub fn frame(text: &str) {
 /// Every tool reads these arguments or refuses them, and sums the call up in one line.
 pub fn arguments(text: &str) {
     _ = questions::parse(text);
-    subagent::NAMES.iter().for_each(|name| _ = subagent::parse(name, text, &Limits::default()));
-    workspace::TOOLS.iter().for_each(|tool| _ = tool.check(text));
-    for name in workspace::TOOLS.iter().map(|tool| tool.name).chain(subagent::NAMES).chain(["ask_user_questions"]) {
+    subagent::names().iter().for_each(|name| _ = subagent::parse(name, text, &Limits::default()));
+    TOOLS.iter().for_each(|tool| _ = tool.check(text));
+    for name in TOOLS.iter().map(|tool| tool.name()).chain(subagent::names()).chain(["ask_user_questions"]) {
         let call = ToolCall { id: String::new(), name: name.into(), arguments: text.into() };
-        permission::suggested_prefix(&call);
+        permission::suggested_prefix(tools::effect(name).unwrap(), &call);
         assert!(!tools::summarize(&call).contains('\n'));
     }
 }

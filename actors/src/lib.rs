@@ -1,21 +1,17 @@
 //! The Midcourse runtime as a library: sessions, runs, models, tools and the store.
 
-mod accounts;
 mod agents;
 mod checkup;
 mod client;
 mod cluster;
-mod command;
+mod demo;
 mod directory;
-mod error;
 mod executors;
 #[cfg(fuzzing)]
 pub mod fuzzing;
-mod git;
-mod http;
-mod limits;
-mod llm;
-mod mcp;
+#[doc(hidden)]
+pub mod import_support;
+mod llm_actor;
 mod memory;
 mod metrics;
 mod outage;
@@ -24,25 +20,20 @@ mod runtime;
 mod services;
 mod session;
 mod spans;
-mod store;
 #[cfg(test)]
 mod tests;
-mod text;
+mod toolbox;
 mod tools;
 mod watch;
-pub mod wire;
 
-pub use accounts::Accounts;
 pub use checkup::{Finding, Verdict};
 pub use client::{Client, Connection};
-pub use command::run_if_reaper;
-pub use error::{Error, Refusal};
-pub use http::http_client;
-pub use limits::Limits;
-pub use llm::{Api, MaxTokensField, Model, Models, Prices, ToolSpec};
-pub use mcp::{McpConfig, McpServer, McpTransport};
+pub use llm::{Api, MaxTokensField, Model, Models, Prices, http_client};
+pub use protocol::{Error, Limits, Refusal, ToolSpec, wire};
 pub use runtime::{Config, Runtime};
-pub use store::{Intake, copy_to_postgres};
+pub use store::{Accounts, copy_to_postgres};
+pub use toolbox::{Job, Output, Toolbox};
 pub use tools::subagent::specs as subagent_tools;
-pub use tools::workspace::{Confinement, Job, Output, Toolbox, ToolboxConfig};
 pub use watch::{Closed, Frames};
+pub use workspace::mcp::{McpConfig, McpServer, McpTransport};
+pub use workspace::{Confinement, ToolboxConfig, run_if_reaper};

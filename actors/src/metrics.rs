@@ -9,11 +9,11 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
+use protocol::wire::{Event, Status};
 use serde::Serialize;
 use serde_json::json;
 
 use crate::tools;
-use crate::wire::{Event, Status};
 
 type Labels = Vec<(&'static str, String)>;
 

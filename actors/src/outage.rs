@@ -7,10 +7,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix::Addr;
+use protocol::Error;
 use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
 
-use crate::Error;
 use crate::cluster::{Cluster, Term};
 use crate::directory::{Close, Directory, Open, Resume};
 use crate::services::Services;

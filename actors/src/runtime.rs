@@ -7,21 +7,24 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix::{Actor, Addr, Arbiter};
+use llm::Models;
+use protocol::wire::{ModelInfo, PermissionLevel, SessionId, User};
+use protocol::{Error, Limits};
+use store::{self, Accounts, Database, Policy, Store, Write};
 use tokio::sync::{broadcast, oneshot};
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
+use workspace::mcp::{Catalog, McpConfig};
+use workspace::{ToolRunner, ToolboxConfig};
 
+use crate::Client;
 use crate::agents::Library;
 use crate::cluster::Cluster;
 use crate::directory::{Close, Directory, Lane};
-use crate::llm::Llm;
-use crate::mcp::Catalog;
+use crate::llm_actor::Llm;
 use crate::outage::Outages;
 use crate::run::Slots;
 use crate::services::Services;
-use crate::store::{self, Database, Policy, Store, Write};
-use crate::wire::{ModelInfo, PermissionLevel, SessionId, User};
-use crate::{Accounts, Client, Error, Limits, McpConfig, Models, Toolbox, ToolboxConfig};
 
 const TOOLS_END_WITHIN: Duration = Duration::from_secs(3);
 const LAST_COMMIT_WITHIN: Duration = Duration::from_millis(500);
@@ -105,22 +108,23 @@ impl Runtime {
             None => database.claim().await.map(|()| None)?,
         };
         let lease = cluster.as_ref().map(|cluster| cluster.deadline.subscribe());
-        let toolbox = Toolbox::open_under(lease, config.toolbox.clone(), Some(&data_dir)).await.map_err(unusable)?;
+        let runner = ToolRunner::open_under(lease, config.toolbox.clone(), Some(&data_dir)).await.map_err(unusable)?;
+        let limits = Arc::new(config.limits.clone());
         let services = Arc::new(Services {
             data_dir,
-            agents: Arc::new(Library::new(&config, toolbox.sandbox().is_ok())),
+            agents: Arc::new(Library::new(&config, runner.sandbox().is_ok())),
             slots: Slots::new(config.limits.max_model_calls),
-            limits: Arc::new(config.limits),
+            limits: limits.clone(),
             models: config.models,
             store: Store::start(database.clone()).await?,
             hub: Arc::default(),
-            mcp: Catalog::new(config.mcp),
+            mcp: Catalog::new(config.mcp, runner.clone(), limits, llm::http_client),
             executors: Default::default(),
             claims: Default::default(),
             withdrawals: broadcast::Sender::new(MAX_UNREAD_WITHDRAWALS),
             metrics: Arc::default(),
             outage: Ok(()).into(),
-            toolbox,
+            runner,
         });
 
         if let Some(level) = config.resume_level {

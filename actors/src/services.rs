@@ -3,19 +3,21 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use llm::Models;
 use parking_lot::Mutex;
+use protocol::{Error, Limits};
+use store::Store;
 use tokio::sync::broadcast;
+use workspace::ToolRunner;
+use workspace::mcp::Catalog;
 
 use crate::agents::{AgentTypes, Library};
 use crate::client::Claims;
 use crate::executors::Executors;
-use crate::mcp::Catalog;
 use crate::metrics::Metrics;
 use crate::run::Slots;
 use crate::session::Surroundings;
-use crate::store::Store;
 use crate::watch::Hub;
-use crate::{Error, Limits, Models, Toolbox};
 
 pub(crate) struct Services {
     /// Absolute, and free of symbolic links.
@@ -27,7 +29,7 @@ pub(crate) struct Services {
     pub hub: Arc<Hub>,
     pub executors: Executors,
     pub slots: Slots,
-    pub toolbox: Toolbox,
+    pub runner: ToolRunner,
     pub mcp: Catalog,
     pub claims: Claims,
     /// The hashed names of the requests that clients take back.
@@ -40,7 +42,7 @@ pub(crate) struct Services {
 impl Services {
     pub fn surroundings(&self, agent_types: AgentTypes) -> Surroundings {
         Surroundings {
-            sandboxed: self.toolbox.sandbox().is_ok(),
+            sandboxed: self.runner.sandbox().is_ok(),
             models: self.models.clone(),
             agent_types: Arc::new(agent_types),
             limits: self.limits.clone(),

@@ -3,11 +3,10 @@
 use std::collections::HashMap;
 
 use entity::{SessionId, Usage};
+use llm::{Api, Model};
+use protocol::wire::{CallStatus, Event, Phase};
 use tracing::field::Empty;
 use tracing::{Span, trace_span};
-
-use crate::wire::{CallStatus, Event, Phase};
-use crate::{Api, Model};
 
 /// At the trace level, so that they cost nothing until a subscriber asks for this target.
 const TARGET: &str = "midcourse::genai";

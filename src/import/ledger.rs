@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use actors::Intake;
 use anyhow::Result;
 use entity::session;
 use futures::TryStreamExt;
@@ -10,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
+use store::Intake;
 
 use super::schema::{PerTable, Table};
 use super::source::Source;

@@ -17,10 +17,11 @@ mod users;
 use std::io::{Write, stdout};
 use std::path::PathBuf;
 
-use actors::{Error, Intake};
+use actors::Error;
 use anyhow::{Context, Result, anyhow};
 use chrono_tz::{TZ_VARIANTS, Tz};
 use clap::Subcommand;
+use store::Intake;
 
 use crate::settings::{Flags, Location, Settings};
 use ledger::Ledger;

@@ -5,11 +5,11 @@
 
 use std::sync::LazyLock;
 
-use actors::Intake;
 use anyhow::Result;
 use entity::{ChangeId, MessageId, SessionId, TaskId};
 use regex_lite::{Captures, Regex};
 use serde::{Deserialize, Serialize};
+use store::Intake;
 
 use super::ledger::Ledger;
 use super::schema::{PerTable, Table};

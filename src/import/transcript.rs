@@ -2,13 +2,13 @@
 
 use std::collections::{HashSet, VecDeque};
 
-use actors::Intake;
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use entity::file_change::References;
 use entity::message::{self, ToolCall};
 use entity::{ChangeId, Role, SessionId, TaskId};
 use serde_json::{Value, json};
+use store::Intake;
 
 use super::content::{OLD_TOOLS, has_links};
 use super::numbering::Numbering;
@@ -156,7 +156,7 @@ impl Transcript {
             metadata["summary"] = json!("Result of a call that was not kept");
             return None;
         };
-        metadata["summary"] = json!(Intake::summary(&call, &row.content));
+        metadata["summary"] = json!(actors::import_support::result_summary(&call, &row.content));
 
         if call.name == "wait_subagents" {
             let outcomes = result["results"].as_array().into_iter().flatten();

@@ -2,19 +2,21 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use actors::Intake;
-use anyhow::Result;
+use actors::import_support::{agent_definition};
+use anyhow::{Result};
 use entity::{ChangeType, DeliveryStatus, Role, SessionId, TaskId, Usage, file_change};
-use futures::TryStreamExt;
+use futures::{TryStreamExt};
 
-use super::executions::{self, ExecutionRange};
+use super::{Import, content};
+use super::executions::{ExecutionRange, self};
 use super::ledger::{Copied, fingerprint, state_here};
 use super::row::{Reason, Row};
-use super::schema::Table;
-use super::source::by_id;
+use super::schema::{Table};
+use super::source::{by_id};
 use super::survey::{OldChange, Outline, Tree};
 use super::transcript::{Transcript, reported_task};
-use super::{Import, content};
+
+
 
 /// What the steps of one tree's import hand on to each other.
 #[derive(Default)]
@@ -81,7 +83,7 @@ impl Import {
         let agent_types = std::iter::once(None).chain(tree.children.iter().map(|child| Some(child.built_in_type())));
         for (mut session, agent_type) in sessions.into_iter().zip(agent_types) {
             session.usage = copied_messages.usage.remove(&session.id).unwrap_or_default();
-            self.intake.add_session(session, agent_type).await?;
+            self.intake.add_session(session, agent_definition(agent_type)?).await?;
             self.report.imported(Table::Session);
         }
         Ok(here)
@@ -208,7 +210,7 @@ fn patch(row: &Row, path: &str, change_type: ChangeType) -> String {
         (None, None, None) => String::new(),
         (None, before, after) => {
             let before = (change_type != ChangeType::Created).then(|| before.unwrap_or_default());
-            Intake::patch(path, before.as_deref(), &after.unwrap_or_default())
+            workspace::patch::describe(path, before.as_deref().map(str::as_bytes), after.unwrap_or_default().as_bytes()).patch_content
         }
     }
 }

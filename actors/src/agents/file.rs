@@ -2,9 +2,10 @@
 
 use std::num::NonZeroU32;
 
+use protocol::text::headline;
+
 use super::tool_list::{MCP_PREFIX, ToolList};
 use super::{AgentType, front_matter};
-use crate::text::headline;
 use crate::tools::permission;
 
 const MAX_NAME_CHARS: usize = 64;

@@ -7,11 +7,12 @@ use std::sync::Arc;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use entity::{ExecutionMode, session};
+use llm::Models;
 use parking_lot::Mutex;
+use workspace::Folder;
 
 use super::{AgentType, AgentTypes, file};
-use crate::tools::workspace::Folder;
-use crate::{Config, Models};
+use crate::Config;
 
 pub(super) const INSTRUCTION_FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 const WORKSPACE_FOLDERS: [&str; 2] = [".midcourse/agents", ".claude/agents"];

@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use entity::session;
+use protocol::wire::{Event, ToolExecute};
 use serde_json::json;
+use workspace::tools::EMPTY_FILE;
 
 use super::library::{INSTRUCTION_FILES, MAX_INSTRUCTION_BYTES, introduce};
 use crate::executors::{Answer, Seat, Wanted};
 use crate::services::Services;
-use crate::tools::workspace::EMPTY_FILE;
-use crate::wire::{Event, ToolExecute};
 
 const ANSWERED_WITHIN: Duration = Duration::from_secs(10);
 const UNREAD: &str = "\n\nIf the workspace has an AGENTS.md, or else a CLAUDE.md, read it first and follow it.";

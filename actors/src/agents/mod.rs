@@ -9,10 +9,10 @@ mod tests;
 mod tool_list;
 
 use entity::agent::{Definition, Worktree};
-pub(crate) use library::{Library, Project};
+use protocol::{Error, Refusal, wire};
 
 use crate::tools::{self, subagent};
-use crate::{Error, Refusal, wire};
+pub(crate) use library::{Library, Project};
 
 const READING: &[&str] = &["read_file", "glob_search", "grep_search", "ask_user_questions"];
 const CHANGING: &[&str] = &["write_file", "edit_file", "shell"];
@@ -88,7 +88,7 @@ impl AgentTypes {
                 "coder",
                 "Edits files and runs commands to carry out a change.",
                 "Make the change in the style of the code around it, and run the checks that cover it. Report what you changed and what the checks said.",
-                &[READING, CHANGING, &[crate::mcp::names::ALL]],
+                &[READING, CHANGING, &[workspace::mcp::names::ALL]],
             ),
         ];
         Self { all, warnings: Vec::new() }
@@ -97,7 +97,7 @@ impl AgentTypes {
     pub fn find(&self, name: &str) -> Result<&AgentType, Error> {
         self.all.iter().find(|known| known.is_named(name)).ok_or_else(|| {
             let known: Vec<_> = self.all.iter().map(AgentType::name).collect();
-            let name = crate::text::headline(name, 80);
+            let name = protocol::text::headline(name, 80);
             let mut reason = format!("There is no agent type `{name}`. Use one of: {}.", known.join(", "));
             reason.extend(self.warnings.iter().take(QUOTED_WARNINGS).flat_map(|warning| [" ", warning]));
             Refusal::UnknownAgentType.because(reason)
@@ -120,7 +120,7 @@ impl AgentTypes {
         Definition {
             agent_type: "main".into(),
             prompt: std::iter::once(MAIN_PROMPT.to_owned()).chain(types).collect(),
-            tools: tools::names(&[READING, CHANGING, &subagent::NAMES]),
+            tools: tools::names(&[READING, CHANGING, &subagent::names()]),
             ..Definition::default()
         }
     }

@@ -4,10 +4,11 @@ use std::fs;
 use std::os::unix::fs::symlink;
 
 use entity::message::ToolCall;
+use llm::{Api, Model, Models};
 
 use super::*;
+use crate::Config;
 use crate::tools::permission::check_command;
-use crate::{Api, Config, Model, Models};
 
 const CLEAN: &str = "---\nname: db-审计\ndescription: Use when: a query is slow\ntools: Read, Grep, Bash\nmodel: fast\n\
                      maxTurns: 7\nisolation: worktree\n---\nFirst line.\n\nSecond line.\n";
@@ -121,7 +122,11 @@ fn a_shell_with_patterns_runs_only_the_commands_that_match() {
         for command in allowed.iter().chain(refused) {
             let arguments = serde_json::json!({"command": command}).to_string();
             let call = ToolCall { name: "shell".into(), arguments, ..ToolCall::default() };
-            assert_eq!(check_command(&call, &agent.bounds).is_ok(), allowed.contains(command), "{tools}: {command}");
+            assert_eq!(
+                check_command(crate::tools::effect("shell").unwrap(), &call, &agent.bounds).is_ok(),
+                allowed.contains(command),
+                "{tools}: {command}"
+            );
         }
     }
 }

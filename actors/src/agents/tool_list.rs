@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 
+use workspace::mcp;
+
 use super::{CHANGING, READING};
-use crate::{mcp, tools};
+use crate::tools;
 
 pub(super) const MCP_PREFIX: &str = "mcp__";
 

@@ -1,8 +1,9 @@
 //! What an admin may read of other users' work. Nothing here changes it.
 
+use protocol::Error;
+use protocol::wire::{AuditPage, AuditQuery, MessagePage, MessageQuery, SessionId, User};
+
 use super::Client;
-use crate::Error;
-use crate::wire::{AuditPage, AuditQuery, MessagePage, MessageQuery, SessionId, User};
 
 impl Client {
     /// Every user's executions, newest first.
@@ -22,7 +23,7 @@ impl Client {
         self.check_auditor()?;
         let store = &self.services().store;
         store.session(id).await?.ok_or_else(|| Error::no_session(id))?;
-        store.page(id, &query).await
+        self.message_page(id, &query).await
     }
 
     fn check_auditor(&self) -> Result<(), Error> {

@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
+use protocol::text::shortened;
+use protocol::wire::{ClientFrame, Event, NewMessage, Peer, SessionId};
+use protocol::{Error, ToolOutput};
 use serde::Deserialize;
 
 use super::{Client, root_of};
+use crate::Frames;
 use crate::executors::Answer;
 use crate::session::{Command, Visit};
-use crate::text::shortened;
 use crate::watch::Watcher;
-use crate::wire::{ClientFrame, Event, NewMessage, Peer, SessionId};
-use crate::{Error, Frames, Output, tools};
 
 /// An error can quote the frame that caused it.
 const MAX_ERROR_CHARS: usize = 1_000;
@@ -81,13 +82,14 @@ impl Connection {
             ClientFrame::ToolResult { request_id, result, file_changes, seen } => {
                 self.answer(
                     request_id,
-                    Answer::Finished(Output { text: result, is_error: false, changes: file_changes, seen }),
+                    Answer::Finished(ToolOutput { text: result, is_error: false, changes: file_changes, seen }),
                 )?;
             }
             ClientFrame::ToolError { request_id, error } => {
-                self.answer(request_id, Answer::Finished(tools::failure(error)))?
+                self.answer(request_id, Answer::Finished(ToolOutput::failure(error)))?
             }
             ClientFrame::ToolApproval { request_id, approved } => self.answer(request_id, Answer::Decided(approved))?,
+            _ => return Err(Error::Invalid("This server does not take such a frame.".into())),
         }
         Ok(())
     }

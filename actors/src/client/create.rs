@@ -5,15 +5,15 @@ use std::path::PathBuf;
 
 use chrono::{SubsecRound, Utc};
 use entity::{Role, SessionType, agent, message, receipt, session};
+use protocol::Error;
+use protocol::wire::{ExecutionMode, NewSession, NewSideTask, Session, SessionId};
 use serde_json::json;
+use store::Write;
 
 use super::{Client, checked_title};
-use crate::Error;
 use crate::agents::AgentTypes;
 use crate::directory::Route;
 use crate::session::{Command, title_from, whole_rounds};
-use crate::store::Write;
-use crate::wire::{ExecutionMode, NewSession, NewSideTask, Session, SessionId};
 
 const MAX_PATH_BYTES: usize = 4_096;
 
@@ -38,7 +38,7 @@ impl Client {
         let row =
             session::Model { title, model, workspace, ..new.into_row(id, self.user.id, Utc::now().trunc_subsecs(6)) };
         let created = Session::of(&row);
-        let (mcp_tools, warnings) = services.mcp.tools(&services.toolbox, &services.limits).await;
+        let (mcp_tools, warnings) = services.mcp.tools().await;
         let definition = agent::Definition { is_provisional: true, mcp_tools, ..AgentTypes::built_in().main_agent() };
         let agent = agent::Model { session_id: id, definition };
         let mut writes = vec![Write::Session(Box::new(row)), Write::Agent(agent)];

@@ -8,19 +8,21 @@ mod withdraw;
 
 use std::ops::ControlFlow;
 
-pub use connection::Connection;
 use entity::{SessionType, session};
 use futures::FutureExt;
-pub(crate) use once::{Claim, Claims};
+use protocol::Error;
+use protocol::wire::*;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::Runtime;
 use crate::directory::Route;
 use crate::services::Services;
 use crate::session::{Command, Reply, Responder, Visit};
-use crate::tools::subagent;
-use crate::wire::*;
-use crate::{Error, Runtime};
+use crate::tools::{self, delegate, subagent};
+
+pub use connection::Connection;
+pub(crate) use once::{Claim, Claims};
 
 const MAX_TITLE_CHARS: usize = 256;
 const MAX_EVENT_ID_BYTES: usize = 256;
@@ -64,7 +66,7 @@ impl Client {
 
     pub async fn messages(&self, id: SessionId, query: MessageQuery) -> Result<MessagePage, Error> {
         self.readable(id).await?;
-        self.services().store.page(id, &query).await
+        self.message_page(id, &query).await
     }
 
     pub async fn subagents(&self, id: SessionId) -> Result<Vec<Subagent>, Error> {
@@ -121,7 +123,7 @@ impl Client {
         let deleted = self.command(id, Command::Delete).await?;
         self.delete_side_tasks(id).await?;
         for worktree in worktrees {
-            self.services().toolbox.git.remove_if_merged(&worktree).await;
+            self.services().runner.git.remove_if_merged(&worktree).await;
         }
         Ok(deleted)
     }
@@ -139,7 +141,7 @@ impl Client {
 
     /// Calls one of the five tools as the parent. A wait that is dropped claims nothing.
     pub async fn call_tool(&self, id: SessionId, name: &str, arguments: Value) -> Result<Value, Error> {
-        if name != subagent::CANCEL {
+        if !subagent::find(name).is_ok_and(|tool| tool.is_tried_while_storage_fails()) {
             self.runtime.health()?;
         }
         self.parent(id).await?;
@@ -235,6 +237,12 @@ impl Client {
             return Ok(ControlFlow::Continue(Some(claim)));
         };
         serde_json::from_value::<Result<T, Error>>(first).map_err(|_| Error::reused_key())?.map(ControlFlow::Break)
+    }
+
+    async fn message_page(&self, id: SessionId, query: &MessageQuery) -> Result<MessagePage, Error> {
+        let mut page = self.services().store.page(id, query, tools::summarize).await?;
+        delegate::summarize_by_results(&mut page.messages);
+        Ok(page)
     }
 
     async fn readable(&self, id: SessionId) -> Result<session::Model, Error> {

@@ -7,6 +7,7 @@ use async_nats::{Client, ConnectOptions, Event};
 use futures::{Stream, StreamExt};
 use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
+use protocol::Error;
 use reqwest::Url;
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
@@ -15,7 +16,6 @@ use uuid::Uuid;
 
 use super::Pace;
 use super::pipe::Pipe;
-use crate::Error;
 
 /// The packets that one pipe may leave unread. Past it some are dropped, which breaks the pipe.
 const MAX_UNREAD_PACKETS: usize = 8_192;

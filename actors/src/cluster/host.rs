@@ -10,16 +10,17 @@ use entity::{SessionId, UserId};
 use futures::future::LocalBoxFuture;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
+use protocol::Error;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::Term;
 use super::messages::{Call, Down, Outcome, Up};
+use crate::Closed;
 use crate::directory::Route;
 use crate::executors::Seat;
 use crate::session::Command;
 use crate::watch::{Relay, Watcher};
-use crate::{Closed, Error};
 
 struct Host {
     term: Arc<Term>,

@@ -5,19 +5,19 @@ use std::sync::Arc;
 use entity::{SessionId, UserId};
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
+use protocol::Error;
+use protocol::wire::{NewMessage, Session, SessionPatch};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use store::Write;
 use tokio::sync::oneshot;
 use uuid::Uuid;
 
-use crate::Error;
 use crate::client::Claim;
 use crate::executors::Answer;
 use crate::session::{Command, Reply, Responder, Visit};
-use crate::store::Write;
 use crate::watch::{Relayed, Watcher};
-use crate::wire::{NewMessage, Session, SessionPatch};
 
 pub(super) type Outcome = Result<Value, Error>;
 

@@ -15,17 +15,18 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use actix::Addr;
-use bus::Bus;
 use parking_lot::Mutex;
-pub(crate) use placement::Place;
-pub(crate) use term::Term;
+use protocol::Error;
+use protocol::limits::seconds;
+use store::{Database, Leases};
 use tokio::sync::watch;
 
-use crate::Error;
 use crate::directory::Directory;
-use crate::limits::seconds;
 use crate::services::Services;
-use crate::store::{Database, Leases};
+use bus::Bus;
+
+pub(crate) use placement::Place;
+pub(crate) use term::Term;
 
 pub(crate) struct Cluster {
     bus: Bus,

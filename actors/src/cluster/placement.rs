@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use entity::{ExecutionMode, SessionId};
+use protocol::Error;
 use tokio::time::{Instant, timeout_at};
 
 use super::Term;
 use super::home::Link;
-use crate::Error;
 use crate::session::Command;
 
 /// Past this many, the known owners are forgotten and looked up again.

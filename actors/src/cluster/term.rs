@@ -9,6 +9,7 @@ use entity::SessionId;
 use futures::future::join_all;
 use futures::{Stream, StreamExt};
 use parking_lot::Mutex;
+use protocol::Error;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
@@ -17,7 +18,6 @@ use uuid::Uuid;
 use super::bus::Knock;
 use super::home::Link;
 use super::{Cluster, host};
-use crate::Error;
 use crate::directory::{Directory, Open, Resume};
 use crate::services::Services;
 

@@ -11,27 +11,29 @@ use entity::SessionId;
 use entity::agent::{McpTool, Worktree};
 use entity::execution::Branch;
 use futures::FutureExt;
-pub(crate) use remote::Remote;
+use llm::{Chunk, Request};
+use protocol::ToolOutput;
+use protocol::wire::Retry;
 use serde_json::{Map, Value};
-pub(crate) use slots::Slots;
 use tokio_util::sync::CancellationToken;
+use workspace::ToolJob;
+use workspace::mcp::Connections;
 
 use crate::executors::Seat;
-use crate::llm::{Chunk, Complete, Request};
-use crate::mcp::Connections;
+use crate::llm_actor::Complete;
 use crate::services::Services;
 use crate::session::{Cue, Heard, Hold, Journal, RunId, Stimulus, Tree};
 use crate::tools;
-use crate::wire::Retry;
-use crate::{Job, Output};
+
+pub(crate) use remote::Remote;
+pub(crate) use slots::Slots;
 
 /// `index` is a call's place in its reply.
 pub(crate) enum Order {
     Ask(Arc<Request>),
     Work {
         index: usize,
-        job: Job,
-        worktree: Option<Box<Worktree>>,
+        job: ToolJob,
     },
     /// Finds the executor for a LOCAL call.
     Locate {
@@ -80,7 +82,7 @@ pub(crate) enum Report {
     },
     Finished {
         index: usize,
-        output: Output,
+        output: ToolOutput,
     },
     Committed(Branch),
     /// The model connection is closed, and every tool has ended.
@@ -108,7 +110,7 @@ impl RunSetting {
         self.session.do_send(Heard(Stimulus::Run(self.id, report), None));
     }
 
-    fn finished(&self, index: usize, mut output: Output) {
+    fn finished(&self, index: usize, mut output: ToolOutput) {
         if output.is_error && self.stop.is_cancelled() {
             output.text = tools::marked_as_interrupted(&output.text);
         }
@@ -155,7 +157,7 @@ impl Handler<OnCue> for Run {
         let work = match order {
             Order::Stop => return self.stop(),
             Order::Commit(worktree, message) => {
-                async move { run.report(Report::Committed(run.services.toolbox.git.commit(&worktree, &message).await)) }
+                async move { run.report(Report::Committed(run.services.runner.git.commit(&worktree, &message).await)) }
                     .boxed_local()
             }
             // An interrupt has overtaken this order while it waited for its commit.
@@ -163,13 +165,13 @@ impl Handler<OnCue> for Run {
             Order::Ask(request) => {
                 async move { _ = run.stop.run_until_cancelled(model::call(&run, request, cue)).await }.boxed_local()
             }
-            Order::Work { index, job, worktree } => async move {
-                run.finished(index, run.services.toolbox.run_in(job, worktree.as_deref(), run.stop.clone()).await)
+            Order::Work { index, job } => {
+                async move { run.finished(index, run.services.runner.run(job, run.stop.clone()).await) }.boxed_local()
             }
-            .boxed_local(),
             Order::Mcp { index, tool, arguments } => async move {
-                let output = run.stop.run_until_cancelled(run.mcp.call(&run.services, &tool, *arguments)).await;
-                let cancelled = || tools::failure("The MCP server was told to cancel the call, which may have begun.");
+                let output = run.stop.run_until_cancelled(run.mcp.call(&run.services.mcp, &tool, *arguments)).await;
+                let cancelled =
+                    || ToolOutput::failure("The MCP server was told to cancel the call, which may have begun.");
                 run.finished(index, output.unwrap_or_else(cancelled));
             }
             .boxed_local(),

@@ -7,17 +7,19 @@ use std::time::Duration;
 use entity::Usage;
 use entity::message::Replay;
 use futures::StreamExt;
+use llm::{Chunk, Chunks, Failure, FailureKind, Request};
+use protocol::Limits;
+use protocol::limits::seconds;
+use protocol::wire::Retry;
 use tokio::time::{Instant, sleep};
 use tracing::Span;
 
 use super::{Report, RunSetting};
-use crate::limits::seconds;
-use crate::llm::{Chunk, Chunks, Complete, Failure, FailureKind, Request};
+use crate::llm_actor::Complete;
 use crate::metrics::Counted;
 use crate::services::Services;
 use crate::session::Cue;
-use crate::wire::Retry;
-use crate::{Limits, spans};
+use crate::spans;
 
 const ATTEMPTS: u32 = 5;
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);

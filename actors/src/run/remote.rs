@@ -3,15 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use protocol::ToolOutput;
+use protocol::limits::seconds;
+use protocol::wire::{Event, ToolExecute};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::{Report, RunSetting};
-use crate::Output;
 use crate::executors::{Answer, Seat, Wanted};
-use crate::limits::seconds;
-use crate::tools::workspace::ShellArguments;
-use crate::tools::{self, arguments};
-use crate::wire::{Event, ToolExecute};
 
 const FILE_TOOL_TIMEOUT: Duration = Duration::from_secs(60);
 /// Lets the executor's own report of a timeout arrive first.
@@ -41,15 +39,15 @@ pub(super) async fn locate(run: Arc<RunSetting>, index: usize, workspace: String
             let error = format!(
                 "{which} within {wait} s, so the call did not run. The user starts one with `midcourse local`."
             );
-            run.finished(index, tools::failure(error));
+            run.finished(index, ToolOutput::failure(error));
         }
         None => {}
     }
 }
 
-pub(super) async fn call(run: &RunSetting, Remote { index, seat, execute, run: name }: Remote) -> Output {
+pub(super) async fn call(run: &RunSetting, Remote { index, seat, execute, run: name }: Remote) -> ToolOutput {
     if seat.watcher.is_closed() {
-        return tools::failure("The executor disconnected before the call was sent, so it did not run.");
+        return ToolOutput::failure("The executor disconnected before the call was sent, so it did not run.");
     }
     let send = |event: Event| seat.watcher.send(event.frame(Some(run.session_id), name.as_deref()));
     let cancel = Event::ToolCancel { request_id: execute.request_id.clone() };
@@ -71,7 +69,7 @@ pub(super) async fn call(run: &RunSetting, Remote { index, seat, execute, run: n
                     _ => run.report(Report::Decided { index, approved: true }),
                 },
             },
-            () = seat.watcher.until_closed() => return tools::outcome_unknown("the executor disconnected during the call"),
+            () = seat.watcher.until_closed() => return ToolOutput::outcome_unknown("the executor disconnected during the call"),
             () = run.stop.cancelled(), if !cancelled => {
                 cancelled = true;
                 send(cancel.clone());
@@ -80,7 +78,7 @@ pub(super) async fn call(run: &RunSetting, Remote { index, seat, execute, run: n
                 if !cancelled {
                     send(cancel);
                 }
-                return tools::outcome_unknown(&format!("the executor did not answer within {} s", allowed.as_secs()));
+                return ToolOutput::outcome_unknown(&format!("the executor did not answer within {} s", allowed.as_secs()));
             }
         }
         deadline.get_or_insert_with(|| Instant::now() + allowed);
@@ -88,6 +86,6 @@ pub(super) async fn call(run: &RunSetting, Remote { index, seat, execute, run: n
 }
 
 fn allowed_time(execute: &ToolExecute) -> Duration {
-    let shell = (execute.tool_name == "shell").then(|| arguments::parse::<ShellArguments>(&execute.arguments).ok());
-    shell.flatten().map_or(FILE_TOOL_TIMEOUT, |shell| shell.timeout())
+    let command = workspace::tools::find(&execute.tool_name).and_then(|tool| tool.effect().command(&execute.arguments));
+    command.map_or(FILE_TOOL_TIMEOUT, |command| command.timeout)
 }

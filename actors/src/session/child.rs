@@ -2,20 +2,20 @@
 
 use std::sync::Arc;
 
-use entity::execution::Branch;
-use entity::file_change::References;
+use entity::execution::{self, Branch};
+use entity::file_change::{self, References};
 use entity::session::{RunState, StopRequest};
-use entity::{DeliveryStatus, EndReason, InvocationType, Role, SessionId, Status, TaskId, execution, file_change};
+use entity::{DeliveryStatus, EndReason, InvocationType, Role, SessionId, Status, TaskId};
+use protocol::limits::seconds;
+use protocol::{Error, Refusal};
+use store::{StoredChild, Task, Write};
 
 use super::conversation::{CORRECTED, Conversation, Ending, Next, Turnout};
 use super::outcome::Gauge;
 use super::parent::{RequestId, Visit};
 use super::step::{Control, Effect, Step, Stimulus, TimerId};
 use super::tree::Tree;
-use crate::limits::seconds;
 use crate::run::{Order, Report};
-use crate::store::{StoredChild, Task, Write};
-use crate::{Error, Refusal};
 
 pub(crate) struct Child {
     pub talk: Conversation,

@@ -8,15 +8,15 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use entity::{SessionId, UserId};
+use protocol::Error;
+use protocol::wire::TreeStatus;
+use store::{Store, Write};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::step::{Effect, Standing};
-use crate::Error;
 use crate::metrics::Metrics;
-use crate::store::{Store, Write};
 use crate::watch::Hub;
-use crate::wire::TreeStatus;
 
 enum Entry {
     Step(Vec<Write>, Vec<Effect>),

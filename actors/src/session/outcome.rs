@@ -4,15 +4,14 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
-use entity::execution::Branch;
+use entity::execution::{self, Branch};
 use entity::session::RunState;
-use entity::{EndReason, Status, Usage, execution};
+use entity::{EndReason, Status, Usage};
 use parking_lot::Mutex;
+use protocol::text::{fair_share, first_chars, headline, last_chars, shortened};
+use protocol::wire;
 use serde_json::{Value, json};
-
-use crate::store::Task;
-use crate::text::{fair_share, first_chars, headline, last_chars, shortened};
-use crate::wire;
+use store::Task;
 
 const RESULT_CHARS: usize = 16_000;
 const DELIVERY_CHARS: usize = 64_000;

@@ -5,17 +5,17 @@ use std::time::Duration;
 
 use chrono::{DateTime, SubsecRound, Utc};
 use entity::{SessionId, receipt};
+use protocol::Error;
+use protocol::wire::Event;
 use serde::Serialize;
 use serde_json::json;
+use store::Write;
 use tokio::sync::oneshot;
 
 use super::journal::Cue;
-use crate::Error;
 use crate::client::Claim;
 use crate::run::{Order, Report};
-use crate::store::Write;
 use crate::watch::Watcher;
-use crate::wire::Event;
 
 /// Tells a session's runs apart. What an earlier one reports is dropped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

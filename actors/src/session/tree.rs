@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use entity::{SessionId, UserId};
+use llm::Models;
 use parking_lot::Mutex;
+use protocol::Limits;
+use store::{Ids, Policy, StoredTree, Write};
 
 use super::step::Step;
 use crate::agents::AgentTypes;
-use crate::store::{Ids, Policy, StoredTree, Write};
-use crate::{Limits, Models};
 
 pub(crate) struct Tree {
     pub root: SessionId,

@@ -1,12 +1,11 @@
 //! Long runs in a small context.
 
+use llm::FailureKind;
+use protocol::wire::{ClientKind, Role};
 use serde_json::json;
 
 use super::mock::Turn;
-use super::rig::{CONTEXT_WINDOW, Rig, test, test_with};
-use crate::Limits;
-use crate::llm::FailureKind;
-use crate::wire::{ClientKind, Role};
+use super::rig::{CONTEXT_WINDOW, Rig, limits, test, test_with};
 
 /// Plays rounds that read a missing file, and returns the request after them.
 async fn work(rig: &Rig, name: &str, mut turn: Turn, rounds: usize) -> Turn {
@@ -20,7 +19,7 @@ async fn work(rig: &Rig, name: &str, mut turn: Turn, rounds: usize) -> Turn {
 
 #[test]
 fn three_hundred_rounds_in_a_small_window_keep_the_task_and_the_correction() {
-    test_with(Limits { max_rounds: 400, ..Limits::default() }, async |rig| {
+    test_with(limits(json!({"max_rounds": 400})), async |rig| {
         let parent = rig.session(json!({})).await;
         let child = parent.spawn("child").await;
         parent.tool("subagent_followup", json!({"child_session_id": child.id, "task": "THE CORRECTION"})).await;

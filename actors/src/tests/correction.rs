@@ -1,10 +1,10 @@
 //! Every row of the correction table.
 
+use protocol::Refusal;
+use protocol::wire::{ClientKind, Role};
 use serde_json::json;
 
 use super::rig::{GRACE, Stuck, test};
-use crate::Refusal;
-use crate::wire::{ClientKind, Role};
 
 #[test]
 fn a_correction_suppresses_the_old_run_and_delivers_only_the_new_one() {

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
+use llm::FailureKind;
+use protocol::Refusal;
+use protocol::wire::{ClientKind, Phase, Role};
 use serde_json::json;
 
 use super::rig::{GRACE, Stuck, test};
-use crate::Refusal;
-use crate::llm::FailureKind;
-use crate::wire::{ClientKind, Phase, Role};
 
 #[test]
 fn a_parent_that_answers_early_is_held_until_all_its_children_finish() {

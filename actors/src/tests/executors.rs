@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use protocol::wire::{ClientKind, Peer};
 use serde_json::json;
 
 use super::rig::{Socket, Stuck, test};
-use crate::wire::{ClientKind, Peer};
 
 #[test]
 fn a_call_whose_executor_goes_has_an_unknown_outcome_and_is_not_sent_again() {

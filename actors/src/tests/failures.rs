@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
+use llm::{Chunk, FailureKind};
+use protocol::wire::{ClientKind, Role};
 use serde_json::json;
 
-use super::rig::{test, test_with};
-use crate::Limits;
-use crate::llm::{Chunk, FailureKind};
-use crate::wire::{ClientKind, Role};
+use super::rig::{limits, test, test_with};
 
 const PASSING: FailureKind = FailureKind::Passing { retry_after: None };
 
@@ -53,7 +52,7 @@ fn a_passing_failure_is_tried_five_times_with_growing_waits() {
 
 #[test]
 fn keep_alives_do_not_hold_a_call_open_for_ever() {
-    test_with(Limits { model_call_secs: 150.0, ..Limits::default() }, async |rig| {
+    test_with(limits(json!({"model_call_secs": 150.0})), async |rig| {
         let (parent, turn) = rig.parent("parent", json!({})).await;
         let mut socket = rig.socket(ClientKind::Browser);
         socket.subscribe(parent.id).await;
@@ -83,10 +82,10 @@ fn a_silent_model_is_dropped_and_a_stop_ends_the_wait_for_a_retry() {
 #[test]
 fn a_run_that_passes_a_limit_fails_and_names_it() {
     for (limits, settings, name) in [
-        (Limits { max_rounds: 1, ..Limits::default() }, json!({}), "max_rounds"),
-        (Limits { max_reply_bytes: 10, ..Limits::default() }, json!({}), "max_reply_bytes"),
-        (Limits { max_tool_calls: 1, ..Limits::default() }, json!({}), "max_tool_calls"),
-        (Limits::default(), json!({"tokenBudget": 110}), "tokenBudget"),
+        (limits(json!({"max_rounds": 1})), json!({}), "max_rounds"),
+        (limits(json!({"max_reply_bytes": 10})), json!({}), "max_reply_bytes"),
+        (limits(json!({"max_tool_calls": 1})), json!({}), "max_tool_calls"),
+        (limits(json!({})), json!({"tokenBudget": 110}), "tokenBudget"),
     ] {
         test_with(limits, async |rig| {
             let parent = rig.session(settings).await;
@@ -103,7 +102,7 @@ fn a_run_that_passes_a_limit_fails_and_names_it() {
 
 #[test]
 fn a_call_that_waited_for_its_turn_does_not_start_on_a_spent_budget() {
-    test_with(Limits { max_model_calls: 1, ..Limits::default() }, async |rig| {
+    test_with(limits(json!({"max_model_calls": 1})), async |rig| {
         let parent = rig.session(json!({"tokenBudget": 100})).await;
         let first = parent.spawn("first").await;
         parent.tool("spawn_subagent", json!({"agent_type": "coder", "task": "second"})).await;
@@ -132,7 +131,7 @@ fn a_model_that_never_pauses_can_be_cancelled() {
 
 #[test]
 fn a_held_parent_takes_no_slot_from_its_child() {
-    test_with(Limits { max_model_calls: 1, ..Limits::default() }, async |rig| {
+    test_with(limits(json!({"max_model_calls": 1})), async |rig| {
         let (parent, turn) = rig.parent("parent", json!({})).await;
         parent.tool("spawn_subagent", json!({"agent_type": "coder", "task": "child"})).await;
         parent.settle().await;

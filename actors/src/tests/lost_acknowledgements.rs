@@ -1,42 +1,17 @@
 //! Commits that are stored although the database reports an error, as when a connection drops at that moment.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use futures::StreamExt;
-use sea_orm::DbErr;
+use protocol::Error;
+use protocol::wire::{ClientKind, NewMessage};
 use serde_json::json;
 
 use super::rig::{Parent, Rig, test};
-use crate::Error;
-use crate::wire::{ClientKind, NewMessage};
-
-thread_local! {
-    /// Each test has its runtime on its own thread.
-    static LOSES_NEXT: Arc<AtomicBool> = Arc::default();
-}
-
-/// What the acknowledgements of a writer that is started on this thread pass through.
-pub(crate) struct Line(Arc<AtomicBool>);
-
-impl Default for Line {
-    fn default() -> Self {
-        Self(LOSES_NEXT.with(Arc::clone))
-    }
-}
-
-impl Line {
-    pub fn acknowledge(&self) -> Result<(), DbErr> {
-        let is_lost = self.0.swap(false, Ordering::SeqCst);
-        if is_lost { Err(DbErr::Custom("the acknowledgement was lost".into())) } else { Ok(()) }
-    }
-}
 
 /// Loses the acknowledgement of what `cause` sets off, and returns once the tree has been loaded again.
 async fn lose<T>(rig: &Rig, parent: &Parent, cause: impl AsyncFnOnce() -> T) -> T {
     let mut socket = rig.socket(ClientKind::Browser);
     socket.subscribe(parent.id).await;
-    LOSES_NEXT.with(|loses| loses.store(true, Ordering::SeqCst));
+    store::test_support::lose_next_acknowledgement();
     let result = cause().await;
     while socket.frames.next().await.is_some() {}
     while rig.client.call_tool(parent.id, "check_subagent", json!({})).await.is_err() {}

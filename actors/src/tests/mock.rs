@@ -8,10 +8,11 @@ use entity::Usage;
 use entity::message::ToolCall;
 use futures::StreamExt;
 use futures::channel::mpsc::{UnboundedReceiver, UnboundedSender, unbounded};
+use llm::{Chunk, Chunks, Entry, Failure, FailureKind, Request};
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::llm::{Chunk, Chunks, Complete, Entry, Failure, FailureKind, Request};
+use crate::llm_actor::Complete;
 
 /// `None` makes the stream panic.
 type Cue = Option<Result<Chunk, Failure>>;

@@ -1,10 +1,11 @@
 //! Approvals, questions and what a remembered approval covers.
 
+use protocol::Error;
+use protocol::wire::{Answer, Answers, ClientKind, Decision, Peer, SessionId};
 use serde_json::{Value, json};
 
 use super::rig::{Parent, Socket, test};
-use crate::wire::{Answer, Answers, ClientKind, Decision, Peer, SessionId};
-use crate::{Client, Error};
+use crate::Client;
 
 async fn decide(
     client: &Client,

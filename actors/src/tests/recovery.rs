@@ -3,13 +3,15 @@
 use std::time::Duration;
 
 use futures::StreamExt;
+use llm::{Api, Model, Models};
+use protocol::Error;
+use protocol::wire::{ClientKind, NewMessage, Phase};
 use sea_orm::ConnectionTrait;
 use serde_json::json;
+use store::Database;
 
 use super::rig::{Parent, Rig, Stuck, test};
-use crate::store::Database;
-use crate::wire::{ClientKind, NewMessage, Phase};
-use crate::{Api, Closed, Error, Model, Models};
+use crate::Closed;
 
 async fn crash(rig: Rig, parent: &mut Parent) -> Rig {
     parent.settle().await;

@@ -4,14 +4,16 @@ use std::time::Duration;
 
 use actix::{Actor, Arbiter, System};
 use futures::StreamExt;
+use llm::{Api, Model, Models, Prices};
+use protocol::wire::*;
+use protocol::{Error, Limits, Refusal};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::task::JoinHandle;
 
 use super::mock::{Mock, Turn};
 use crate::directory::Lane;
-use crate::wire::*;
-use crate::{Api, Client, Config, Connection, Error, Frames, Limits, Model, Models, Prices, Refusal, Runtime};
+use crate::{Client, Config, Connection, Frames, Runtime};
 
 pub const CONTEXT_WINDOW: usize = 8_000;
 pub const GRACE: Duration = Duration::from_secs(30);
@@ -21,7 +23,13 @@ pub fn test(body: impl AsyncFnOnce(Rig)) {
     test_with(Limits::default(), body);
 }
 
+/// The default limits, except for these.
+pub fn limits(changed: Value) -> Limits {
+    serde_json::from_value(changed).unwrap()
+}
+
 pub fn test_with(limits: Limits, body: impl AsyncFnOnce(Rig)) {
+    store::test_support::use_virtual_time();
     let paused = || tokio::runtime::Builder::new_current_thread().enable_all().start_paused(true).build().unwrap();
     System::with_tokio_rt(paused).block_on(async {
         // A paused clock jumps ahead whenever the thread is idle, unless a blocking task is running. This one also

@@ -1,16 +1,16 @@
 //! Spawning, following up, checking and cancelling.
 
+use protocol::Refusal;
 use serde_json::json;
 
-use super::rig::{Parent, test, test_with};
-use crate::tools::subagent::NAMES;
-use crate::{Limits, Refusal};
+use super::rig::{Parent, limits, test, test_with};
+use crate::tools::subagent;
 
 #[test]
 fn a_parent_is_offered_the_five_tools_and_a_child_none_of_them() {
     test(async |rig| {
         let (parent, turn) = rig.parent("parent", json!({})).await;
-        assert!(NAMES.iter().all(|name| turn.tools().contains(name)));
+        assert!(subagent::names().iter().all(|name| turn.tools().contains(name)));
         let child = parent.spawn("child").await;
         let own = ["read_file", "glob_search", "grep_search", "ask_user_questions", "write_file", "edit_file", "shell"];
         assert_eq!(child.turn.tools(), own);
@@ -110,7 +110,7 @@ fn cancelling_a_finished_task_leaves_its_status() {
 
 #[test]
 fn only_running_children_hold_a_slot() {
-    test_with(Limits { max_subagents: 1, ..Limits::default() }, async |rig| {
+    test_with(limits(json!({"max_subagents": 1})), async |rig| {
         let parent = rig.session(json!({})).await;
         let first = parent.spawn("first").await;
         let spawn = json!({"agent_type": "coder", "task": "second"});

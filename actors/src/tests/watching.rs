@@ -5,16 +5,16 @@ use std::time::Duration;
 
 use entity::message::ToolCall;
 use futures::StreamExt;
+use llm::Chunk;
+use protocol::wire::{ClientKind, MessageId, MessageQuery, NewSideTask, SessionQuery};
 use serde_json::{Value, json};
 
-use super::rig::{test, test_with};
-use crate::llm::Chunk;
-use crate::wire::{ClientKind, MessageId, MessageQuery, NewSideTask, SessionQuery};
-use crate::{Closed, Limits};
+use super::rig::{limits, test, test_with};
+use crate::Closed;
 
 #[test]
 fn a_subscriber_that_stalls_or_leaves_affects_no_other() {
-    test_with(Limits { max_backlog_bytes: 8_000, ..Limits::default() }, async |rig| {
+    test_with(limits(json!({"max_backlog_bytes": 8_000})), async |rig| {
         let (parent, turn) = rig.parent("parent", json!({})).await;
         let [mut stalled, mut leaving, mut steady] = [(); 3].map(|()| rig.socket(ClientKind::Browser));
         for socket in [&mut stalled, &mut leaving, &mut steady] {

@@ -2,10 +2,9 @@
 
 use std::collections::HashMap;
 
+use protocol::text::headline;
+use protocol::wire::{Message, ToolCall};
 use serde_json::Value;
-
-use crate::text::headline;
-use crate::wire::{Message, ToolCall};
 
 const DELEGATE: &str = "delegate";
 pub(super) const NAMES: [&str; 2] = [DELEGATE, "delegate_followup"];
@@ -56,7 +55,8 @@ fn subagent(named_by: &[&Value]) -> String {
 mod tests {
     use entity::message::ToolCall;
 
-    use crate::tools::{summarize, summarize_result};
+    use crate::tools::summarize;
+    use crate::tools::summarize_result;
 
     #[test]
     fn an_old_call_says_which_child_it_ran_and_how_that_ended() {

@@ -1,36 +1,31 @@
 //! The tools that a model can call: which there are, which a session is offered, and how a call reads in one line.
 
-pub(crate) mod arguments;
 pub(crate) mod delegate;
 pub(crate) mod permission;
 pub(crate) mod questions;
 pub(crate) mod subagent;
-pub(crate) mod workspace;
 
 use std::sync::{Arc, LazyLock};
 
-use entity::SessionType;
 use entity::agent::McpTool;
-use entity::message::ToolCall;
-use serde_json::{Value, json};
-use workspace::{Access, Tool};
-
-use crate::Output;
-use crate::llm::ToolSpec;
-use crate::text::headline;
+use entity::message::{self, ToolCall};
+use entity::{SessionType, file_change};
+use protocol::text::headline;
+use protocol::{ToolSpec, wire};
+use serde_json::Value;
+use workspace::tools::{Tool, ToolEffect, WorkspaceTool};
 
 pub(crate) const INTERRUPTED: &str = "Interrupted: the run was stopped before this call finished.";
 
 static CATALOG: LazyLock<Vec<Entry>> = LazyLock::new(|| {
-    let workspace = workspace::TOOLS
-        .iter()
-        .map(|tool| (Kind::Workspace(tool), spec(tool.name, tool.description, (tool.parameters)())));
-    let subagent = subagent::specs().into_iter().map(|spec| (Kind::Subagent, spec));
-    let all = workspace.chain([(Kind::Questions, questions::spec())]).chain(subagent);
-    all.map(|(kind, spec)| Entry { kind, spec: Arc::new(spec) }).collect()
+    let entry = |tool: &'static dyn Tool, kind| Entry { tool, kind, spec: Arc::new(tool.spec()) };
+    let workspace = workspace::tools::TOOLS.iter().map(|tool| entry(*tool, Kind::Workspace(*tool)));
+    let subagent = subagent::TOOLS.iter().map(|tool| entry(*tool, Kind::Subagent));
+    workspace.chain([entry(&questions::AskUserQuestions, Kind::Questions)]).chain(subagent).collect()
 });
 
 struct Entry {
+    tool: &'static dyn Tool,
     kind: Kind,
     spec: Arc<ToolSpec>,
 }
@@ -38,7 +33,7 @@ struct Entry {
 /// Who carries a call out.
 #[derive(Clone, Copy)]
 pub(crate) enum Kind {
-    Workspace(&'static Tool),
+    Workspace(&'static dyn WorkspaceTool),
     /// The user.
     Questions,
     /// The parent.
@@ -87,24 +82,23 @@ pub(crate) fn is_built_in(name: &str) -> bool {
     entry(name).is_some()
 }
 
+/// Absent for a tool that is not built in.
+pub(crate) fn effect(name: &str) -> Option<ToolEffect> {
+    entry(name).map(|entry| entry.tool.effect())
+}
+
 /// Whether a call can run beside others, and again after a crash.
 pub(crate) fn only_reads(name: &str) -> bool {
-    entry(name).is_some_and(|entry| match entry.kind {
-        Kind::Workspace(tool) => tool.access == Access::Read,
-        Kind::Questions => true,
-        Kind::Subagent | Kind::Mcp(_) => false,
-    })
+    matches!(effect(name), Some(ToolEffect::Reads))
 }
 
 /// What a call asks for.
 pub(crate) fn summarize(call: &ToolCall) -> String {
     let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
-    match entry(&call.name).map(|entry| entry.kind) {
-        Some(Kind::Workspace(tool)) => (tool.summarize)(&arguments),
-        Some(Kind::Questions) => questions::summarize(&arguments),
-        Some(Kind::Subagent) => subagent::summarize(&call.name, &arguments),
+    match entry(&call.name) {
+        Some(entry) => entry.tool.summary(&arguments),
         None if delegate::NAMES.contains(&call.name.as_str()) => delegate::summarize(&call.name, &arguments),
-        Some(Kind::Mcp(_)) | None => format!("Call {}", headline(&call.name, 80)),
+        None => format!("Call {}", headline(&call.name, 80)),
     }
 }
 
@@ -113,14 +107,15 @@ pub(crate) fn summarize_result(call: &ToolCall, result: &str) -> String {
     if delegate::NAMES.contains(&call.name.as_str()) {
         return delegate::summarize_result(&call.name, &call.arguments, result);
     }
-    let of_subagents = subagent::NAMES.contains(&call.name.as_str());
-    let told = of_subagents.then(|| subagent::summarize_result(&call.name, &serde_json::from_str(result).ok()?));
-    told.flatten().unwrap_or_else(|| summarize(call))
+    entry(&call.name).and_then(|entry| entry.tool.result_summary(result)).unwrap_or_else(|| summarize(call))
 }
 
-/// The result of a call that was refused or failed. The model reads it, and the run goes on.
-pub(crate) fn failure(error: impl Into<String>) -> Output {
-    Output { text: json!({"success": false, "error": error.into()}).to_string(), is_error: true, ..Output::default() }
+/// A stored message as clients see it, with a summary of each call.
+pub(crate) fn message_view<'a>(
+    row: &message::Model,
+    changes: impl IntoIterator<Item = &'a file_change::Model>,
+) -> wire::Message {
+    wire::Message::of(row, changes, summarize)
 }
 
 /// Puts the stop before a failure's own words. A result that is JSON stays so.
@@ -129,10 +124,6 @@ pub(crate) fn marked_as_interrupted(text: &str) -> String {
     let cause = result.get("error").and_then(Value::as_str).unwrap_or_default();
     result.insert("error".into(), format!("{INTERRUPTED} {cause}").trim_end().into());
     Value::Object(result).to_string()
-}
-
-pub(crate) fn outcome_unknown(cause: &str) -> Output {
-    failure(format!("Tool outcome unknown: {cause}. It was not repeated, so check what it did before you try again."))
 }
 
 fn entry(name: &str) -> Option<&'static Entry> {

@@ -4,12 +4,10 @@ use entity::agent::Bounds;
 use entity::message::ToolCall;
 use entity::session::Grant;
 use entity::{ExecutionMode, PermissionLevel};
-
-use super::arguments;
-use super::workspace::{Access, ShellArguments, Tool, simple_words};
-use crate::Confinement;
-use crate::store::Policy;
-use crate::wire::{Remember, Scope};
+use protocol::wire::{Remember, Scope};
+use store::Policy;
+use workspace::tools::{CommandRequest, ToolEffect};
+use workspace::{Confinement, simple_words};
 
 const READ_ONLY: &str = "The session is read-only.";
 const NETWORK: &str = "The command asks for the network.";
@@ -18,11 +16,13 @@ pub(crate) struct Ruling {
     /// Matters only for a command.
     pub confinement: Confinement,
     pub reason_to_ask: Option<&'static str>,
+    /// The command line, if the call runs one.
+    command: Option<String>,
 }
 
 impl Ruling {
     pub fn of(
-        tool: &Tool,
+        effect: ToolEffect,
         call: &ToolCall,
         policy: &Policy,
         mode: ExecutionMode,
@@ -32,24 +32,25 @@ impl Ruling {
         let read_only = (policy.level == PermissionLevel::ReadOnly).then_some(READ_ONLY);
         let sandboxed = |network| Confinement::Sandboxed { network, read_only: bounds.read_only };
         let is_bound = bounds.read_only || (bounds.worktree.is_some() && can_sandbox);
-        let (confinement, reason) = match (tool.access, shell(call)) {
-            (Access::Read, _) => (sandboxed(false), None),
-            (Access::Write, _) | (Access::Command, None) => (sandboxed(false), read_only),
+        let command = effect.command(&call.arguments);
+        let (confinement, reason) = match (effect, &command) {
+            (ToolEffect::Reads | ToolEffect::SteersSubagents, _) => (sandboxed(false), None),
+            (ToolEffect::Writes, _) | (ToolEffect::RunsCommand(_), None) => (sandboxed(false), read_only),
             _ if is_bound && policy.level == PermissionLevel::Full => (sandboxed(true), None),
-            (_, Some(ShellArguments { network: Some(true), .. })) if is_bound => (sandboxed(true), Some(NETWORK)),
+            (_, Some(CommandRequest { network: true, .. })) if is_bound => (sandboxed(true), Some(NETWORK)),
             _ if is_bound => (sandboxed(false), read_only),
             _ if policy.level == PermissionLevel::Full => (Confinement::Unconfined, None),
             _ if mode == ExecutionMode::Local => {
                 (Confinement::Unconfined, Some("The command would run on your own machine."))
             }
             _ if !can_sandbox => (Confinement::Unconfined, Some("This machine cannot enforce the sandbox.")),
-            (_, Some(ShellArguments { unsandboxed: Some(true), .. })) => {
+            (_, Some(CommandRequest { unsandboxed: true, .. })) => {
                 (Confinement::Unconfined, Some("The command asks to run outside the sandbox."))
             }
-            (_, Some(ShellArguments { network: Some(true), .. })) => (sandboxed(true), Some(NETWORK)),
+            (_, Some(CommandRequest { network: true, .. })) => (sandboxed(true), Some(NETWORK)),
             _ => (sandboxed(false), read_only),
         };
-        let mut ruling = Self { confinement, reason_to_ask: reason };
+        let mut ruling = Self { confinement, reason_to_ask: reason, command: command.map(|request| request.command) };
         if reason.is_some() && policy.grants.0.iter().any(|grant| ruling.is_covered_by(grant, call)) {
             ruling.reason_to_ask = None;
         }
@@ -65,23 +66,23 @@ impl Ruling {
         };
         let is_granted = policy.grants.0.iter().any(|grant| grant.tool == call.name);
         let confinement = Confinement::Sandboxed { network: false, read_only: false };
-        Self { confinement, reason_to_ask: reason.filter(|_| !is_granted) }
+        Self { confinement, reason_to_ask: reason.filter(|_| !is_granted), command: None }
     }
 
     /// What to remember of an approved call. It reaches no further out of the sandbox than that call did.
     pub fn grant(&self, call: &ToolCall, remember: &Remember) -> Result<Option<Grant>, String> {
-        let prefix = match (remember, shell(call)) {
+        let prefix = match (remember, &self.command) {
             (Remember::Flag(false), _) => return Ok(None),
             (Remember::Scope(Scope::Tool), _) | (_, None) => Vec::new(),
-            (Remember::Flag(true) | Remember::Scope(Scope::Prefix), Some(shell)) => {
-                match default_prefix(&shell.command) {
+            (Remember::Flag(true) | Remember::Scope(Scope::Prefix), Some(command)) => {
+                match default_prefix(command) {
                     Some(prefix) => prefix,
                     // A chain has no prefix that is safe to remember, so it is approved this once.
                     None => return Ok(None),
                 }
             }
-            (Remember::Prefix { prefix }, Some(shell)) => simple_words(prefix)
-                .filter(|prefix| !prefix.is_empty() && starts_with(&shell.command, prefix))
+            (Remember::Prefix { prefix }, Some(command)) => simple_words(prefix)
+                .filter(|prefix| !prefix.is_empty() && starts_with(command, prefix))
                 .ok_or("The prefix must be the first words of the command, which must be one plain command.")?,
         };
         let (network, unsandboxed) = self.reach();
@@ -93,7 +94,8 @@ impl Ruling {
         grant.tool == call.name
             && (grant.network || !network)
             && (grant.unsandboxed || !unsandboxed)
-            && (grant.prefix.is_empty() || shell(call).is_some_and(|shell| starts_with(&shell.command, &grant.prefix)))
+            && (grant.prefix.is_empty()
+                || self.command.as_ref().is_some_and(|command| starts_with(command, &grant.prefix)))
     }
 
     fn reach(&self) -> (bool, bool) {
@@ -105,9 +107,11 @@ impl Ruling {
 }
 
 /// Refuses a command that the agent's definition does not list.
-pub(crate) fn check_command(call: &ToolCall, bounds: &Bounds) -> Result<(), String> {
-    let Some(shell) = (!bounds.commands.is_empty()).then(|| shell(call)).flatten() else { return Ok(()) };
-    let line = simple_words(&shell.command).map(|words| words.join(" ") + " ");
+pub(crate) fn check_command(effect: ToolEffect, call: &ToolCall, bounds: &Bounds) -> Result<(), String> {
+    let Some(request) = (!bounds.commands.is_empty()).then(|| effect.command(&call.arguments)).flatten() else {
+        return Ok(());
+    };
+    let line = simple_words(&request.command).map(|words| words.join(" ") + " ");
     let is_listed = line.is_some_and(|line| bounds.commands.iter().any(|pattern| fits(&line, pattern)));
     if is_listed { Ok(()) } else { Err(format!("The command did not run. {}", describe_commands(bounds))) }
 }
@@ -129,8 +133,8 @@ fn fits(line: &str, pattern: &str) -> bool {
 }
 
 /// The prefix that an approval of this call offers to remember.
-pub(crate) fn suggested_prefix(call: &ToolCall) -> Option<String> {
-    shlex::try_join(default_prefix(&shell(call)?.command)?.iter().map(String::as_str)).ok()
+pub(crate) fn suggested_prefix(effect: ToolEffect, call: &ToolCall) -> Option<String> {
+    shlex::try_join(default_prefix(&effect.command(&call.arguments)?.command)?.iter().map(String::as_str)).ok()
 }
 
 /// A program and its subcommand, as in `cargo test`. Otherwise the whole command, since `rm` or `sh` alone is too wide.
@@ -148,8 +152,4 @@ fn default_prefix(command: &str) -> Option<Vec<String>> {
 /// False for anything but one plain command, so that nothing can be chained behind a remembered prefix.
 fn starts_with(command: &str, prefix: &[String]) -> bool {
     simple_words(command).is_some_and(|words| words.starts_with(prefix))
-}
-
-fn shell(call: &ToolCall) -> Option<ShellArguments> {
-    (call.name == "shell").then(|| arguments::parse(&call.arguments).ok()).flatten()
 }

@@ -1,13 +1,11 @@
-//! `ask_user_questions`: its arguments.
+//! The `ask_user_questions` tool, whose calls the user answers.
 
+use protocol::text::headline;
+use protocol::wire::Question;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
-
-use super::arguments;
-use crate::llm::ToolSpec;
-use crate::text::headline;
-use crate::wire::Question;
+use workspace::tools::{Tool, ToolEffect, arguments};
 
 const MAX_QUESTIONS: usize = 4;
 
@@ -17,10 +15,29 @@ struct Arguments {
     questions: Vec<Question>,
 }
 
-pub(super) fn spec() -> ToolSpec {
-    let description = "Asks the user to choose or clarify, and waits for the answers. The user can also answer in \
-                       words of their own. Use it only for what you cannot find out or sensibly decide yourself.";
-    super::spec("ask_user_questions", description, arguments::schema::<Arguments>())
+pub(super) struct AskUserQuestions;
+
+impl Tool for AskUserQuestions {
+    fn name(&self) -> &'static str {
+        "ask_user_questions"
+    }
+
+    fn description(&self) -> &'static str {
+        "Asks the user to choose or clarify, and waits for the answers. The user can also answer in words of their \
+         own. Use it only for what you cannot find out or sensibly decide yourself."
+    }
+
+    fn parameters(&self) -> Value {
+        arguments::schema::<Arguments>()
+    }
+
+    fn effect(&self) -> ToolEffect {
+        ToolEffect::Reads
+    }
+
+    fn summary(&self, arguments: &Value) -> String {
+        format!("Ask {}", headline(arguments["questions"][0]["question"].as_str().unwrap_or("the user"), 80))
+    }
 }
 
 pub(crate) fn parse(text: &str) -> Result<Vec<Question>, String> {
@@ -32,8 +49,4 @@ pub(crate) fn parse(text: &str) -> Result<Vec<Question>, String> {
         return Err("Each entry of `questions` needs a `question` that is not empty.".into());
     }
     Ok(questions)
-}
-
-pub(super) fn summarize(arguments: &Value) -> String {
-    format!("Ask {}", headline(arguments["questions"][0]["question"].as_str().unwrap_or("the user"), 80))
 }

@@ -11,13 +11,13 @@ use entity::UserId;
 use futures::Stream;
 use futures::task::AtomicWaker;
 use parking_lot::Mutex;
+use protocol::wire::Event;
 use tokio::time::{Instant, Sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::Hub;
 use super::relay::{Relay, Relayed, Remote};
-use crate::wire::Event;
 
 /// Well under one frame of a screen.
 const BEAT: Duration = Duration::from_millis(5);

@@ -7,16 +7,17 @@ use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-pub(crate) use backlog::Watcher;
-pub use backlog::{Closed, Frames};
 use bytestring::ByteString;
 use entity::{SessionId, UserId};
 use parking_lot::RwLock;
-use relay::Listener;
-pub(crate) use relay::{Origin, Relay, Relayed};
+use protocol::wire::{Event, TreeStatus};
 use uuid::Uuid;
 
-use crate::wire::{Event, TreeStatus};
+use relay::Listener;
+
+pub(crate) use backlog::Watcher;
+pub use backlog::{Closed, Frames};
+pub(crate) use relay::{Origin, Relay, Relayed};
 
 /// Sessions that one connection can watch. Past it the connection is dropped, and starts afresh.
 const MAX_SUBSCRIPTIONS: usize = 1 << 18;

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use entity::{SessionId, UserId};
 use parking_lot::Mutex;
+use protocol::wire::TreeStatus;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{Closed, Hub, Interest, Lists, Source, Watcher};
-use crate::wire::TreeStatus;
 
 /// Sends to another node, in order and without waiting.
 pub(crate) type Relay = Arc<dyn Fn(Relayed) + Send + Sync>;

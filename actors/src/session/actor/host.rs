@@ -6,9 +6,9 @@ use std::sync::Arc;
 use actix::{Actor, ActorContext, ActorFutureExt, Addr, AsyncContext, Context, Handler, SpawnHandle, WrapFuture};
 use parking_lot::Mutex;
 use tracing::Span;
+use workspace::mcp::Connections;
 
 use super::{Heard, Home};
-use crate::mcp::Connections;
 use crate::metrics::Counted;
 use crate::run::{Interrupt, OnCue, Order, Run, RunSetting};
 use crate::session::conversation::Conversation;

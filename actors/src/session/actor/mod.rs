@@ -8,8 +8,7 @@ use std::sync::Arc;
 
 use actix::{Addr, Context, Recipient};
 use entity::SessionId;
-use host::Shared;
-pub(crate) use parent::ParentSession;
+use protocol::Error;
 use tokio_util::sync::CancellationToken;
 use tracing::Span;
 
@@ -17,11 +16,13 @@ use super::journal::{Audience, Hold, Journal};
 use super::parent::Parent;
 use super::step::Stimulus;
 use super::tree::Tree;
-use crate::Error;
 use crate::directory::AtRest;
-use crate::llm::Complete;
+use crate::llm_actor::Complete;
 use crate::metrics::Counted;
 use crate::services::Services;
+use host::Shared;
+
+pub(crate) use parent::ParentSession;
 
 /// From a session's own run or timers.
 #[derive(actix::Message)]

@@ -2,19 +2,20 @@
 
 use entity::message::{self, Seen, ToolCall};
 use entity::{ExecutionMode, MessageId, Role, file_change};
+use protocol::ToolOutput;
+use protocol::wire::{CallStatus, Event, ToolExecute};
 use serde_json::json;
+use store::Write;
+use workspace::tools::{ToolEffect, WorkspaceTool};
+use workspace::{Confinement, ToolJob};
 
 use super::prompts::OpenPrompt;
 use super::{Conversation, Doing, Next};
 use crate::executors::Seat;
 use crate::run::{Order, Remote};
 use crate::session::step::Step;
-use crate::store::Write;
 use crate::tools::permission::{self, Ruling};
-use crate::tools::workspace::{Access, Tool};
 use crate::tools::{self, Kind};
-use crate::wire::{CallStatus, Event, ToolExecute};
-use crate::{Confinement, Job, Output};
 
 /// Read-only calls of one reply that run side by side.
 const SIDE_BY_SIDE: usize = 16;
@@ -39,7 +40,7 @@ pub(super) enum State {
     Asking(Box<OpenPrompt>),
     Working,
     /// With the stored changes that the result refers to.
-    Done(Output, Vec<file_change::Model>),
+    Done(ToolOutput, Vec<file_change::Model>),
 }
 
 impl Calls {
@@ -95,13 +96,13 @@ impl Conversation {
             match started {
                 Ok(Some(next)) => return next,
                 Ok(None) => {}
-                Err(refusal) => self.finish_call(index, tools::failure(refusal), Vec::new()),
+                Err(refusal) => self.finish_call(index, ToolOutput::failure(refusal), Vec::new()),
             }
         }
     }
 
     /// Gives a call its result, which is stored when those before it are.
-    pub fn finish_call(&mut self, index: usize, output: Output, delivered: Vec<file_change::Model>) {
+    pub fn finish_call(&mut self, index: usize, output: ToolOutput, delivered: Vec<file_change::Model>) {
         if let Some(open) = self.open_call(index) {
             open.state = State::Done(output, delivered);
         }
@@ -110,14 +111,14 @@ impl Conversation {
     fn start_work(
         &mut self,
         index: usize,
-        tool: &'static Tool,
+        tool: &'static dyn WorkspaceTool,
         call: ToolCall,
         approved: bool,
         seat: Option<Seat>,
         step: &mut Step,
     ) -> Result<(), String> {
         tool.check(&call.arguments)?;
-        permission::check_command(&call, &self.bounds)?;
+        permission::check_command(tool.effect(), &call, &self.bounds)?;
         if self.row.execution_mode == ExecutionMode::Local && seat.is_none() {
             // Who asks for approval depends on the kind of executor, so it is found first.
             self.order(
@@ -136,16 +137,23 @@ impl Conversation {
         }
         self.check_admin(&ruling)?;
 
-        if let Some(run) = self.row.run.as_mut().filter(|_| tool.access != Access::Read) {
+        if let Some(run) = self.row.run.as_mut().filter(|_| !matches!(tool.effect(), ToolEffect::Reads)) {
             run.started_call = Some(index);
             self.save(step);
         }
-        let seen = if tool.access == Access::Write { self.transcript.seen.clone() } else { Default::default() };
+        let seen =
+            if matches!(tool.effect(), ToolEffect::Writes) { self.transcript.seen.clone() } else { Default::default() };
         let Some(seat) = seat else {
             let ToolCall { name: tool, arguments, .. } = call;
-            let job =
-                Job { tool, arguments, workspace: (&self.row.workspace).into(), confinement: ruling.confinement, seen };
-            self.order(Order::Work { index, job, worktree: self.bounds.worktree.clone() }, step);
+            let job = ToolJob {
+                tool,
+                arguments,
+                workspace: (&self.row.workspace).into(),
+                confinement: ruling.confinement,
+                seen,
+                worktree: self.bounds.worktree.clone(),
+            };
+            self.order(Order::Work { index, job }, step);
             return Ok(());
         };
 
@@ -165,8 +173,8 @@ impl Conversation {
         Ok(())
     }
 
-    pub(super) fn rule_on(&self, tool: &Tool, call: &ToolCall) -> Ruling {
-        Ruling::of(tool, call, &self.tree.policy(), self.row.execution_mode, self.tree.sandboxed, &self.bounds)
+    pub(super) fn rule_on(&self, tool: &dyn WorkspaceTool, call: &ToolCall) -> Ruling {
+        Ruling::of(tool.effect(), call, &self.tree.policy(), self.row.execution_mode, self.tree.sandboxed, &self.bounds)
     }
 
     /// Checked when a command is approved, and again when it starts.
@@ -201,7 +209,7 @@ impl Conversation {
         self.withdraw_prompts(step);
         let Doing::Calling(calls) = &mut self.doing else { return };
         for open in calls.all[calls.stored..].iter_mut().filter(|open| !matches!(open.state, State::Done(..))) {
-            open.state = State::Done(tools::failure(tools::INTERRUPTED), Vec::new());
+            open.state = State::Done(ToolOutput::failure(tools::INTERRUPTED), Vec::new());
         }
         self.store_results(step);
     }
@@ -211,7 +219,7 @@ impl Conversation {
         if let Some(index) = self.row.run.as_ref().and_then(|run| run.started_call) {
             self.finish_call(
                 index,
-                tools::outcome_unknown("the run was cut short while the call was working"),
+                ToolOutput::outcome_unknown("the run was cut short while the call was working"),
                 Vec::new(),
             );
         }
@@ -236,7 +244,13 @@ impl Conversation {
         }
     }
 
-    fn store_result(&mut self, call: ToolCall, output: Output, mut changes: Vec<file_change::Model>, step: &mut Step) {
+    fn store_result(
+        &mut self,
+        call: ToolCall,
+        output: ToolOutput,
+        mut changes: Vec<file_change::Model>,
+        step: &mut Step,
+    ) {
         for change in output.changes {
             let row = change.into_row(self.tree.ids.change(), self.row.id);
             self.emit(Event::file_change(&row, &call.id), step);

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use entity::Usage;
+use llm::Chunk;
+use protocol::wire::{Event, Retry};
 use serde_json::json;
 
 use super::summary::Plan;
 use super::{Conversation, Doing, Turnout};
-use crate::llm::Chunk;
 use crate::run::Order;
 use crate::session::step::Step;
-use crate::wire::{Event, Retry};
 
 const FULL_AT_PERCENT: u64 = 80;
 /// A guess, used only for what the provider has not counted yet.

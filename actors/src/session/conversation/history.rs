@@ -5,12 +5,11 @@ use std::sync::Arc;
 
 use entity::Role;
 use entity::message::{self, ToolCall};
+use llm::{self, Entry};
+use protocol::text::first_chars;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-
-use crate::llm::{self, Entry};
-use crate::mcp::names::{MAX_NAME_CHARS, plain};
-use crate::text::first_chars;
+use workspace::mcp::names::{MAX_NAME_CHARS, plain};
 
 const MAX_ID_BYTES: usize = 40;
 

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use entity::agent::McpTool;
 use entity::message::ToolCall;
+use workspace::mcp::names;
 
 use super::Conversation;
-use crate::mcp::names;
 use crate::run::Order;
 use crate::session::step::Step;
 use crate::tools::permission::Ruling;

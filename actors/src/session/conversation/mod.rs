@@ -14,29 +14,30 @@ mod transcript;
 
 use std::sync::Arc;
 
-use calls::Calls;
-pub(crate) use calls::whole_rounds;
-use compaction::{Compaction, Fill};
 use entity::agent::Bounds;
 use entity::execution::Branch;
 use entity::message::{self, ToolCall};
-use entity::session::{RunState, StopRequest};
-use entity::{EndReason, MessageId, Phase, Role, Status, file_change, session};
-pub(crate) use prompts::Reply;
-use reply::Draft;
+use entity::session::{self, RunState, StopRequest};
+use entity::{EndReason, MessageId, Phase, Role, Status, file_change};
+use llm::Request;
+use protocol::text::headline;
+use protocol::wire::{self, Ask, Event, Partial, Snapshot};
 use serde_json::json;
-use transcript::Transcript;
+use store::{StoredSession, Write};
 
 use super::outcome::Gauge;
 use super::step::{Control, Effect, RunId, Standing, Step};
 use super::tree::Tree;
-use crate::llm::Request;
 use crate::run::{Order, Report};
-use crate::store::{StoredSession, Write};
-use crate::text::headline;
-use crate::tools::Toolset;
+use crate::tools::{self, Toolset};
 use crate::watch::Watcher;
-use crate::wire::{self, Ask, Event, Partial, Snapshot};
+use calls::Calls;
+use compaction::{Compaction, Fill};
+use reply::Draft;
+use transcript::Transcript;
+
+pub(crate) use calls::whole_rounds;
+pub(crate) use prompts::Reply;
 
 const MAX_CRASHES: i64 = 5;
 const TITLE_CHARS: usize = 60;
@@ -318,7 +319,7 @@ impl Conversation {
             execution_id: self.run_name.as_deref().map(Into::into),
             last_message_id: self.transcript.last.unwrap_or(MessageId(0)),
             partial,
-            inbox: inbox.iter().map(|row| wire::Message::of(row, [])).collect(),
+            inbox: inbox.iter().map(|row| tools::message_view(row, [])).collect(),
         };
         let mut catch_up = vec![Event::SessionSnapshot(snapshot)];
         catch_up.extend(matches!(self.doing, Doing::Compacting(_)).then_some(Event::CompactionStart {}));

@@ -2,16 +2,16 @@
 
 use entity::message::ToolCall;
 use entity::prompt;
+use protocol::wire::{Answered, Answers, Approval, Ask, Decision, Event, Questions};
+use protocol::{Error, ToolOutput};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use store::Write;
 
 use super::calls::State;
 use super::{Conversation, Doing};
 use crate::session::step::Step;
-use crate::store::Write;
 use crate::tools::{self, Kind, permission};
-use crate::wire::{Answered, Answers, Approval, Ask, Decision, Event, Questions};
-use crate::{Error, Output};
 
 /// A user's reply to a prompt.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -52,7 +52,7 @@ impl Conversation {
             tool_name: call.name.clone(),
             arguments: call.arguments.clone(),
             reason: if in_terminal.is_some() { format!("{reason} The terminal is asking.") } else { reason.into() },
-            prefix: permission::suggested_prefix(call),
+            prefix: tools::effect(&call.name).and_then(|effect| permission::suggested_prefix(effect, call)),
             asked_in_terminal: in_terminal.is_some(),
             request_id: in_terminal.unwrap_or_else(|| uuid::Uuid::new_v4().to_string()),
         };
@@ -145,10 +145,10 @@ impl Conversation {
                 return;
             }
             Reply::Decision(Decision { reason, .. }) => {
-                tools::failure(format!("The user denied this call. {}", reason.unwrap_or_default()).trim_end())
+                ToolOutput::failure(format!("The user denied this call. {}", reason.unwrap_or_default()).trim_end())
             }
             Reply::Answers(Answers { answers, .. }) => {
-                Output { text: json!({ "answers": answers }).to_string(), ..Output::default() }
+                ToolOutput { text: json!({ "answers": answers }).to_string(), ..ToolOutput::default() }
             }
         };
         open.state = State::Done(output, Vec::new());
@@ -183,26 +183,5 @@ impl Conversation {
             Ask::Questions(Questions { request_id, .. }) => Event::AskUserQuestionsCancelled { request_id },
         };
         self.emit(event, step);
-    }
-}
-
-impl Ask {
-    pub(super) fn event(self) -> Event {
-        match self {
-            Self::Approval(approval) => Event::ApprovalRequest(approval),
-            Self::Questions(questions) => Event::AskUserQuestions(questions),
-        }
-    }
-
-    fn activity(&self) -> String {
-        match self {
-            Self::Approval(approval) => format!("waiting for the user's approval of {}", approval.tool_name),
-            Self::Questions(_) => "waiting for the user's answer to a question".into(),
-        }
-    }
-
-    fn request_id(&self) -> &str {
-        let (Self::Approval(Approval { request_id, .. }) | Self::Questions(Questions { request_id, .. })) = self;
-        request_id
     }
 }

@@ -1,15 +1,16 @@
 //! A model's reply, from its first chunk until it is stored or given up.
 
-use entity::message::{Replay, ToolCall, ToolCalls};
-use entity::{Role, Usage, message};
+use entity::message::{self, Replay, ToolCall, ToolCalls};
+use entity::{Role, Usage};
+use llm::Chunk;
+use protocol::ToolOutput;
+use protocol::wire::{self, CallStatus, Event, Retry};
 use serde_json::json;
 
 use super::calls::Calls;
 use super::{Conversation, Doing};
-use crate::llm::Chunk;
 use crate::session::step::Step;
 use crate::tools;
-use crate::wire::{self, CallStatus, Event, Retry};
 
 /// What has been streamed so far. It is never written to storage piece by piece.
 #[derive(Default)]
@@ -92,7 +93,7 @@ impl Conversation {
             self.append(row, &[], step);
         }
         for ToolCall { id: tool_call_id, name: tool_name, .. } in draft.calls {
-            let (result, summary) = (tools::failure(tools::INTERRUPTED).text, "Interrupted".into());
+            let (result, summary) = (ToolOutput::failure(tools::INTERRUPTED).text, "Interrupted".into());
             self.emit(
                 Event::ToolCallResult { tool_call_id, tool_name, result, status: CallStatus::Error, summary },
                 step,

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use entity::file_change::{self, References};
 use entity::{MessageId, Role, message};
+use protocol::wire::Event;
+use store::Write;
 
 use super::Conversation;
 use super::history::History;
 use crate::session::step::Step;
-use crate::store::Write;
-use crate::wire::{self, Event};
+use crate::tools;
 
 #[derive(Default)]
 pub(super) struct Transcript {
@@ -55,7 +56,7 @@ impl Conversation {
         row.position = Some(self.transcript.next_position);
         row.file_changes = (!changes.is_empty()).then(|| References(changes.iter().map(|change| change.id).collect()));
         self.transcript.note(&row);
-        self.emit(Event::MessageSaved { message: wire::Message::of(&row, changes) }, step);
+        self.emit(Event::MessageSaved { message: tools::message_view(&row, changes) }, step);
         step.writes.push(Write::Message(Box::new(row)));
     }
 }

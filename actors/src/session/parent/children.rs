@@ -1,14 +1,14 @@
 //! Keeps track of the children that are at work, and loads the others when they are needed.
 
 use entity::{DeliveryStatus, InvocationType, SessionId, TaskId};
+use protocol::Error;
+use protocol::wire::{self, Event};
 use serde_json::json;
+use store::StoredChild;
 
 use super::{Find, Mail, Parent};
-use crate::Error;
 use crate::session::child::{self, Child, News, Running};
 use crate::session::step::{Step, Stimulus};
-use crate::store::StoredChild;
-use crate::wire::{self, Event};
 
 #[derive(Default)]
 pub(super) struct Slot {

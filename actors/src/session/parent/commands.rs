@@ -3,18 +3,19 @@
 use std::sync::Arc;
 
 use entity::{Role, SessionId, message};
+use protocol::Error;
+use protocol::wire::{self, Answered, Event, NewMessage, Sent, SessionPatch};
 use serde_json::{Value, json};
+use store::Write;
 
 use super::Parent;
 use super::requests::Caller;
 use super::stop::Afterwards;
-use crate::Error;
 use crate::session::child;
 use crate::session::conversation::{Conversation, Reply, title_from};
 use crate::session::step::{Effect, Responder, Step};
-use crate::store::Write;
+use crate::tools;
 use crate::watch::Watcher;
-use crate::wire::{self, Answered, Event, NewMessage, Sent, SessionPatch};
 
 pub(crate) enum Command {
     /// Only loads the tree, which resumes whatever it has to do.
@@ -123,7 +124,7 @@ impl Parent {
         }
         let metadata = event_id.as_ref().map(|id| json!({ "eventId": id }));
         let row = message::Model { metadata, ..self.talk.message(Role::User, content, step) };
-        let queued = (self.talk.run().is_some() || self.stop.is_some()).then(|| wire::Message::of(&row, []));
+        let queued = (self.talk.run().is_some() || self.stop.is_some()).then(|| tools::message_view(&row, []));
         self.talk.emit(Event::UserMessageSaved { message_id: row.id, temp_event_id: event_id, queued }, step);
         step.respond(responder, Ok(Sent { message_id: row.id }));
         step.writes.push(Write::Message(Box::new(row.clone())));

@@ -1,13 +1,13 @@
 //! Gets what a parent does not have in memory, and says why an id is not one of its own.
 
 use entity::{ExecutionMode, SessionId, SessionType, TaskId, UserId, session};
+use protocol::{Error, Refusal};
+use store::{Store, StoredChild, Task};
 use tokio_util::sync::CancellationToken;
 
 use super::{Find, Found};
 use crate::agents::local;
 use crate::services::Services;
-use crate::store::{Store, StoredChild, Task};
-use crate::{Error, Refusal};
 
 /// The finished executions that `check_subagent` lists.
 pub(super) const LISTED_TASKS: u64 = 200;
@@ -28,11 +28,11 @@ impl Find {
             }
             Self::Worktree(request, agent, wanted) => {
                 let home = services.data_dir.join("worktrees").join(user.to_string());
-                let made = services.toolbox.git.make_worktree(row.workspace.as_ref(), &home, wanted, halt).await;
+                let made = services.runner.git.make_worktree(row.workspace.as_ref(), &home, wanted, halt).await;
                 Found::Worktree(request, agent, made.map(Box::new))
             }
             Self::Discard(worktree) => {
-                services.toolbox.git.remove_if_merged(&worktree).await;
+                services.runner.git.remove_if_merged(&worktree).await;
                 Found::Nothing
             }
             Self::Tasks(request) => {

@@ -12,24 +12,25 @@ mod waits;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use children::Slot;
-pub(crate) use commands::{Command, Visit};
 use entity::agent::Worktree;
 use entity::{SessionId, TaskId, execution, message};
-pub(crate) use requests::RequestId;
-use requests::{Caller, Request};
-use spawn::{Instructions, Spawn};
-use stop::Stop;
+use protocol::Error;
+use store::{StoredChild, StoredTree, Task, Write};
+use workspace::git::Wanted;
 
 use super::child::{self, Child, News};
 use super::conversation::{Conversation, Ending, Next, Turnout};
 use super::outcome;
 use super::step::{Step, Stimulus};
 use super::tree::Tree;
-use crate::Error;
 use crate::agents::{AgentType, AgentTypes, Project};
-use crate::git::Wanted;
-use crate::store::{StoredChild, StoredTree, Task, Write};
+use children::Slot;
+use requests::{Caller, Request};
+use spawn::{Instructions, Spawn};
+use stop::Stop;
+
+pub(crate) use commands::{Command, Visit};
+pub(crate) use requests::RequestId;
 
 pub(crate) struct Parent {
     pub talk: Conversation,

@@ -4,12 +4,12 @@
 //! crash cannot start a second child.
 
 use entity::TaskId;
+use protocol::Error;
 use serde_json::Value;
+use store::Task;
 
 use super::Parent;
-use crate::Error;
 use crate::session::step::{Control, Responder, Step, TimerId};
-use crate::store::Task;
 use crate::tools::subagent::{self, Until};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

@@ -5,17 +5,18 @@ use std::sync::Arc;
 
 use entity::agent::{self, Worktree};
 use entity::{ExecutionMode, SessionType};
+use protocol::wire::Event;
+use protocol::{Error, Refusal};
+use store::{StoredChild, StoredSession, Write};
+use workspace::git::Wanted;
+use workspace::mcp;
 
 use super::requests::{Caller, RequestId};
 use super::{Find, Mail, Parent};
 use crate::agents::{AgentType, Project};
-use crate::git::Wanted;
 use crate::session::child::{self, Assignment};
 use crate::session::conversation::title_from;
 use crate::session::step::Step;
-use crate::store::{StoredChild, StoredSession, Write};
-use crate::wire::Event;
-use crate::{Error, Refusal, mcp};
 
 /// A child that does not exist yet. It holds a slot, and goes when its request is closed.
 pub(super) struct Spawn {

@@ -2,15 +2,15 @@
 
 use entity::EndReason;
 use entity::session::StopRequest;
+use protocol::limits::seconds;
+use protocol::wire::{self, Event};
+use protocol::{Error, Refusal};
+use store::Write;
 
 use super::{Mail, Parent};
-use crate::limits::seconds;
 use crate::session::child;
 use crate::session::conversation::Ending;
 use crate::session::step::{Control, Effect, Responder, Step, TimerId};
-use crate::store::Write;
-use crate::wire::{self, Event};
-use crate::{Error, Refusal};
 
 pub(super) struct Stop {
     pub awaits_run: bool,

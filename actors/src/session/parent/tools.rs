@@ -1,19 +1,19 @@
 //! The five tools, for the parent's own model and for a program that acts as the parent.
 
 use entity::{EndReason, InvocationType, SessionId, Status, TaskId, execution};
+use protocol::limits::seconds;
+use protocol::{Error, Refusal};
 use serde_json::json;
+use store::Task;
 
 use super::find::LISTED_TASKS;
 use super::requests::{Awaits, Caller, RequestId};
 use super::spawn::Spawn;
 use super::{Find, Mail, Parent, stop};
-use crate::limits::seconds;
 use crate::session::child::{self, Assignment};
 use crate::session::outcome::{outcome, progress};
 use crate::session::step::{Control, Step};
-use crate::store::Task;
-use crate::tools::subagent::{self, Call};
-use crate::{Error, Refusal};
+use crate::tools::subagent::{self, SubagentCall};
 
 impl Parent {
     pub(super) fn call_tool(&mut self, caller: Caller, name: &str, arguments: &str, step: &mut Step) {
@@ -35,21 +35,25 @@ impl Parent {
     fn begin_call(
         &mut self,
         request: RequestId,
-        call: Call,
+        call: SubagentCall,
         call_id: Option<String>,
         step: &mut Step,
     ) -> Result<(), Error> {
         let assignment = |invocation, task| Assignment { request, invocation, task, call_id };
         match call {
-            Call::Spawn { agent_type, task, wants_worktree } => self.spawn(
+            SubagentCall::Spawn { agent_type, task, wants_worktree } => self.spawn(
                 Spawn { agent_type, wants_worktree, assignment: assignment(InvocationType::Background, task) },
                 step,
             )?,
-            Call::Followup { child, task } => self.follow_up(child, assignment(InvocationType::Followup, task))?,
-            Call::Check { task: None, .. } => self.mail.push(Mail::Find(Find::Tasks(request))),
-            Call::Check { task: Some(task), offset } => self.look_at(request, task, Awaits::Outcome(offset), step),
-            Call::Cancel { task } => self.look_at(request, task, Awaits::Cancel(task), step),
-            Call::Wait { timeout, until } => {
+            SubagentCall::Followup { child, task } => {
+                self.follow_up(child, assignment(InvocationType::Followup, task))?
+            }
+            SubagentCall::Check { task: None, .. } => self.mail.push(Mail::Find(Find::Tasks(request))),
+            SubagentCall::Check { task: Some(task), offset } => {
+                self.look_at(request, task, Awaits::Outcome(offset), step)
+            }
+            SubagentCall::Cancel { task } => self.look_at(request, task, Awaits::Cancel(task), step),
+            SubagentCall::Wait { timeout, until } => {
                 step.controls.push(Control::StartTimer(request.timer(), timeout));
                 self.set_awaits(request, Awaits::Children(until));
             }

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use chrono::Utc;
 use entity::agent::Definition;
 use entity::{DeliveryStatus, MessageId, SessionId, Status, TaskId, execution, message, prompt, session};
+use protocol::{Refusal, wire};
+use store::{StoredChild, StoredSession, StoredTree, Task, Write};
 
 use crate::agents::{AgentTypes, Project};
 use crate::session::parent::{Find, Found};
-use crate::store::{StoredChild, StoredSession, StoredTree, Task, Write};
-use crate::{Refusal, wire};
 
 pub const ROOT: SessionId = SessionId(0);
 

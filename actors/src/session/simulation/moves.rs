@@ -3,19 +3,19 @@
 use entity::message::ToolCall;
 use entity::{SessionId, Usage};
 use futures::FutureExt;
+use llm::Chunk;
+use protocol::ToolOutput;
+use protocol::wire::{Decision, NewMessage, Retry, UserId};
 use serde_json::{Value, json};
 
 use super::disk::ROOT;
 use super::promises::{Broken, Promises, words_of};
 use super::world::World;
-use crate::Output;
 use crate::client::Claims;
-use crate::llm::Chunk;
 use crate::run::Report;
 use crate::session::Reply;
 use crate::session::parent::{Command, Input, Visit};
 use crate::session::step::{Responder, Stimulus};
-use crate::wire::{Decision, NewMessage, Retry, UserId};
 
 #[derive(Clone, Copy)]
 enum Move {
@@ -110,7 +110,7 @@ impl World {
                 let run = &mut self.memory.runs[index];
                 let call = run.tools.remove(die.below(run.tools.len()));
                 let stopped = run.stopping && run.tools.is_empty();
-                self.report(index, Report::Finished { index: call, output: Output::default() }, false);
+                self.report(index, Report::Finished { index: call, output: ToolOutput::default() }, false);
                 if stopped {
                     self.report(index, Report::Stopped, false);
                 }

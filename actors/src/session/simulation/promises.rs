@@ -4,15 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use entity::{DeliveryStatus, Phase, Role, SessionId, Status, TaskId, message};
+use llm::Request;
+use protocol::wire::Event;
 use serde_json::Value;
+use store::Write;
+use workspace::ToolJob;
 
 use super::disk::{Disk, ROOT};
 use super::world::Run;
-use crate::Job;
-use crate::llm::Request;
-use crate::store::Write;
 use crate::tests::mock::history_fault;
-use crate::wire::Event;
 
 pub type Broken = String;
 
@@ -71,7 +71,7 @@ impl Promises {
         Ok(())
     }
 
-    pub fn check_job(&mut self, job: &Job) -> Result<(), Broken> {
+    pub fn check_job(&mut self, job: &ToolJob) -> Result<(), Broken> {
         promise!(
             "no side effect is repeated",
             job.tool != "shell" || self.commands.insert(job.arguments.clone()),

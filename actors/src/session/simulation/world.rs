@@ -6,7 +6,10 @@ use std::sync::Arc;
 use chrono::Utc;
 use entity::agent::Definition;
 use entity::{SessionId, TaskId};
-use serde_json::Value;
+use llm::{Model, Models};
+use protocol::Error;
+use serde_json::{Value, json};
+use store::Write;
 use tokio::sync::oneshot;
 
 use super::disk::{Disk, ROOT};
@@ -17,8 +20,7 @@ use crate::session::child::{self, Child};
 use crate::session::parent::{self, Find, Mail, Parent};
 use crate::session::step::{Control, Effect, RunId, Step, Stimulus, TimerId};
 use crate::session::tree::{Surroundings, Tree};
-use crate::store::Write;
-use crate::{Error, Limits, Model, Models};
+use crate::tests::rig::limits;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fault {
@@ -86,7 +88,7 @@ impl World {
             sandboxed: true,
             agent_types: Arc::new(AgentTypes::built_in()),
             models: Models::new(Model::demo(), Vec::new()),
-            limits: Arc::new(Limits { max_subagents: 3, ..Limits::default() }),
+            limits: Arc::new(limits(json!({"max_subagents": 3}))),
             ids: Arc::default(),
         };
         let disk = Disk::with_parent(Definition { is_provisional: true, ..around.agent_types.main_agent() });

@@ -1,0 +1,57 @@
+//! The `subagent_followup` tool.
+
+use entity::SessionId;
+use protocol::{Error, Limits};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+use workspace::tools::{Tool, ToolEffect, arguments};
+
+use super::{SubagentCall, SubagentTool, checked_task, read_arguments, shown, summarize_result};
+
+#[derive(Deserialize, JsonSchema)]
+struct Arguments {
+    /// As spawn_subagent returned it.
+    child_session_id: i64,
+    /// The correction, or the next task.
+    task: String,
+}
+
+pub(super) struct SubagentFollowup;
+
+impl Tool for SubagentFollowup {
+    fn name(&self) -> &'static str {
+        "subagent_followup"
+    }
+
+    fn description(&self) -> &'static str {
+        "Sends a subagent a new instruction, on top of its whole history. If it is running, its run is stopped and \
+         replaced (a correction), and you get only the new run's report. Returns a new task_id."
+    }
+
+    fn parameters(&self) -> Value {
+        arguments::schema::<Arguments>()
+    }
+
+    fn effect(&self) -> ToolEffect {
+        ToolEffect::SteersSubagents
+    }
+
+    fn summary(&self, arguments: &Value) -> String {
+        format!("Follow up subagent #{}: {}", shown(&arguments["child_session_id"]), shown(&arguments["task"]))
+    }
+
+    fn result_summary(&self, result: &str) -> Option<String> {
+        summarize_result(result, |result| {
+            let verb = if result["corrected"] == true { "Corrected" } else { "Followed up" };
+            Some(format!("{verb} subagent #{}", result["child_session_id"].as_i64()?))
+        })
+    }
+}
+
+impl SubagentTool for SubagentFollowup {
+    fn parse(&self, text: &str, limits: &Limits) -> Result<SubagentCall, Error> {
+        let Arguments { child_session_id, task } = read_arguments(text)?;
+        Ok(SubagentCall::Followup { child: SessionId(child_session_id), task: checked_task(task, limits)? })
+    }
+}

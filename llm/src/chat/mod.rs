@@ -1,0 +1,159 @@
+//! OpenAI Chat Completions, as OpenAI and the many servers that imitate it stream it.
+
+mod arguments;
+mod calls;
+mod reasoning;
+mod request;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::failure::is_error;
+use crate::format::{Body, Flow, Format, count, take, text};
+use crate::reply::{Ending, Reply};
+use crate::{Failure, Model, Request};
+use calls::{Calls, Fragment, Function};
+use reasoning::Reasoning;
+
+pub(super) struct Chat {
+    calls: Calls,
+    reasoning: Reasoning,
+}
+
+// Any field may be missing or null, and a `Value` stands wherever servers disagree on the type.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Event {
+    choices: Option<Vec<Choice>>,
+    usage: Value,
+    x_groq: Value,
+    error: Value,
+    /// vLLM's errors have no `error` field, only this.
+    message: Value,
+    code: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Choice {
+    delta: Option<Box<Delta>>,
+    message: Option<Box<Delta>>,
+    finish_reason: Option<String>,
+    usage: Value,
+    error: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Delta {
+    content: Value,
+    refusal: Option<String>,
+    reasoning_content: Option<String>,
+    reasoning: Value,
+    reasoning_details: Option<Vec<Value>>,
+    extra_content: Value,
+    tool_calls: Option<Vec<Fragment>>,
+    function_call: Option<Function>,
+}
+
+impl Format for Chat {
+    const PATH: &str = "/chat/completions";
+    type Event = Event;
+
+    fn new(request: &Request) -> Self {
+        Self { calls: Calls::new(request.tools.clone()), reasoning: Reasoning::default() }
+    }
+
+    fn write(model: &Model, request: &Request, body: &mut Body) {
+        request::write(model, request, body);
+    }
+
+    fn read(&mut self, event: Event, reply: &mut Reply) -> Result<Flow, Failure> {
+        let is_bare_error = event.choices.is_none() && event.message.is_string() && is_error(&event.code);
+        if is_bare_error || is_error(&event.error) || is_error(&event.x_groq["error"]) {
+            return Ok(Flow::Error);
+        }
+        for choice in event.choices.into_iter().flatten() {
+            if is_error(&choice.error) {
+                return Ok(Flow::Error);
+            }
+            // Beside or after deltas, a whole `message` only repeats them.
+            let is_first = reply.is_empty() && self.calls.is_empty();
+            match (choice.delta, choice.message) {
+                (Some(delta), _) => self.read_delta(*delta, reply)?,
+                (None, Some(mut message)) if is_first => {
+                    message.tool_calls.iter_mut().flatten().enumerate().for_each(|(place, call)| call.place(place));
+                    self.read_delta(*message, reply)?;
+                }
+                _ => {}
+            }
+            if !matches!(reply.ending, Some(Ending::Broken(_)))
+                && let Some(ending) = choice.finish_reason.and_then(ending)
+            {
+                reply.ending = Some(ending);
+            }
+            read_usage(&choice.usage, reply);
+        }
+        read_usage(&event.x_groq["usage"], reply);
+        read_usage(&event.usage, reply);
+        Ok(Flow::More)
+    }
+
+    fn finish(&mut self, reply: &mut Reply) -> Result<Option<Value>, Failure> {
+        let signatures = self.calls.finish(reply)?;
+        Ok(std::mem::take(&mut self.reasoning).into_replay(signatures))
+    }
+}
+
+impl Chat {
+    fn read_delta(&mut self, delta: Delta, reply: &mut Reply) -> Result<(), Failure> {
+        let content = delta.reasoning_content.unwrap_or_default();
+        let details = delta.reasoning_details.unwrap_or_default();
+        reply.thinking(self.reasoning.read(content, text(delta.reasoning), details, delta.extra_content));
+        read_content(delta.content, reply, Reply::text);
+        reply.text(delta.refusal.unwrap_or_default());
+        let calls = delta.tool_calls.filter(|calls| !calls.is_empty());
+        for fragment in calls.unwrap_or_else(|| delta.function_call.map(Fragment::from).into_iter().collect()) {
+            self.calls.read(fragment, reply)?;
+        }
+        Ok(())
+    }
+}
+
+/// Content is a string, or a list of parts in which thinking has parts of its own.
+fn read_content(content: Value, reply: &mut Reply, emit: fn(&mut Reply, String)) {
+    match content {
+        Value::String(text) => emit(reply, text),
+        Value::Array(parts) => parts.into_iter().for_each(|part| read_content(part, reply, emit)),
+        mut part @ Value::Object(_) => {
+            read_content(take(&mut part, "thinking"), reply, Reply::thinking);
+            read_content(take(&mut part, "text"), reply, emit);
+        }
+        _ => {}
+    }
+}
+
+fn ending(reason: String) -> Option<Ending> {
+    Some(match reason.to_lowercase().as_str() {
+        "" | "null" => return None,
+        "length" | "max_tokens" => Ending::TokenLimit,
+        "model_length" | "model_context_window_exceeded" => Ending::ContextFull,
+        "content_filter" | "sensitive" => Ending::Filtered,
+        "abort" | "insufficient_system_resource" => Ending::Broken(reason),
+        other if other.contains("error") || other.contains("malformed") => Ending::Broken(reason),
+        _ => Ending::Natural,
+    })
+}
+
+/// Counts that come more than once are running totals, and a zero means that the server has not counted yet.
+fn read_usage(usage: &Value, reply: &mut Reply) {
+    if !usage.is_object() {
+        return;
+    }
+    let first = |paths: &[&str]| paths.iter().find_map(|path| count(usage.pointer(path)?));
+    let cached = ["/prompt_tokens_details/cached_tokens", "/prompt_cache_hit_tokens", "/cached_tokens"];
+    let total = &mut reply.usage;
+    total.prompt_tokens = first(&["/prompt_tokens", "/input_tokens"]).unwrap_or(total.prompt_tokens);
+    total.completion_tokens = first(&["/completion_tokens", "/output_tokens"]).unwrap_or(total.completion_tokens);
+    total.cached_tokens = first(&cached).unwrap_or(total.cached_tokens);
+}

@@ -1,0 +1,75 @@
+//! Reads any bytes as a provider's reply, whole and in pieces, for the fuzzer.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use entity::message::ToolCall;
+use protocol::ToolSpec;
+use serde_json::Map;
+
+use crate::anthropic::Anthropic;
+use crate::chat::Chat;
+use crate::format::{Body, Format};
+use crate::reader::Reader;
+use crate::responses::Responses;
+use crate::{Api, Chunk, Entry, Failure, Model, Request};
+
+/// The first line of `input` gives the sizes of the pieces, a byte for each, and the rest is the response's body.
+pub fn stream(api: Api, input: &[u8]) {
+    let mut lines = input.splitn(2, |byte| *byte == b'\n');
+    let (Some(sizes @ [_, ..]), Some(body)) = (lines.next(), lines.next()) else { return };
+    let model = Model::new("main", api, "http://model.test/v1");
+    match api {
+        Api::Chat | Api::Demo => check::<Chat>(&model, body, sizes),
+        Api::Responses => check::<Responses>(&model, body, sizes),
+        Api::Anthropic => check::<Anthropic>(&model, body, sizes),
+    }
+}
+
+/// It must not matter where the network cuts a body, and a whole reply must be fit to send back.
+fn check<F: Format>(model: &Model, body: &[u8], sizes: &[u8]) {
+    // The name of one is the start of the other's, which a name that comes in pieces has to allow for.
+    let tool = |name: &str| ToolSpec { name: name.into(), description: String::new(), parameters: Map::new().into() };
+    let tools = ["read", "read_file"].map(|name| Arc::new(tool(name))).into();
+    let mut request = Request { model: model.name.clone(), system: "".into(), tools, history: Vec::new() };
+    let mut rest = body;
+    let pieces = sizes.iter().cycle().map_while(|size| {
+        let size = rest.len().min(usize::from(size % 32) + 1);
+        rest.split_off(..size).filter(|piece| !piece.is_empty())
+    });
+    let whole = read::<F>(model, &request, [body]);
+    assert_eq!(read::<F>(model, &request, pieces), whole);
+
+    if let Ok(reply) = whole {
+        request.history = vec![Arc::new(Entry::User("Go.".into())), Arc::new(reply)];
+        serde_json::from_slice::<serde::de::IgnoredAny>(&Body::of::<F>(model, &request)).unwrap();
+    }
+}
+
+fn read<'a, F: Format>(
+    model: &Model,
+    request: &Request,
+    pieces: impl IntoIterator<Item = &'a [u8]>,
+) -> Result<Entry, Failure> {
+    let (mut reader, mut is_whole) = (Reader::<F>::new(model, request), false);
+    for piece in pieces {
+        is_whole = is_whole || reader.push(Bytes::copy_from_slice(piece))?;
+    }
+    if !is_whole {
+        reader.end()?;
+    }
+    let (mut text, mut calls) = (String::new(), Vec::new());
+    let replay = loop {
+        match reader.next_chunk().expect("a whole reply ends with `Done`") {
+            Chunk::Alive(_) | Chunk::Thinking(_) => {}
+            Chunk::Text(more) => text += &more,
+            Chunk::Call(call) => calls.push(call),
+            Chunk::Arguments { index, fragment } => calls[index].arguments += &fragment,
+            Chunk::Done { replay, .. } => break replay,
+        }
+    };
+    // As the history does.
+    let is_malformed = |call: &&mut ToolCall| serde_json::from_str::<Map<_, _>>(&call.arguments).is_err();
+    calls.iter_mut().filter(is_malformed).for_each(|call| call.arguments = "{}".into());
+    Ok(Entry::Assistant { text, calls, replay })
+}

@@ -1,0 +1,20 @@
+//! The settings that every outgoing HTTP connection starts from.
+
+use reqwest::{Client, ClientBuilder, redirect};
+
+/// Starts a client for URLs with the scheme of `url`. Certificates are read only if that needs them: it takes time,
+/// and a small container has none.
+pub fn http_client(url: &str) -> ClientBuilder {
+    // An error means that the program has installed a provider already.
+    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but is much the lighter to build")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let builder = Client::builder()
+        .user_agent(concat!("midcourse/", env!("CARGO_PKG_VERSION")))
+        // A redirect would carry the key and the request to wherever it points.
+        .redirect(redirect::Policy::none());
+    if is_secure(url) { builder } else { builder.tls_certs_only([]) }
+}
+
+pub fn is_secure(url: &str) -> bool {
+    url.trim_start().get(..6).is_some_and(|scheme| scheme.eq_ignore_ascii_case("https:"))
+}

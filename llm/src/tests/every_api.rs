@@ -1,0 +1,218 @@
+//! What each adapter does alike, through the actor and over HTTP, against a mock that is as strict as its vendor.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use futures::StreamExt;
+
+use super::mock::{KEY, Mock, hear};
+use super::vendors::{SIGNATURE, Say};
+use super::*;
+
+const APIS: [Api; 3] = [Api::Chat, Api::Responses, Api::Anthropic];
+const OK: &str = "200 OK";
+const READ_A: Say = Say::Call { id: "a", arguments: r#"{"path":"a.txt"}"# };
+const READ_B: Say = Say::Call { id: "b", arguments: r#"{"path":"b.txt"}"# };
+
+async fn reply(mock: &mut Mock, parts: &[Say]) -> Result<Heard, Failure> {
+    let body = mock.vendor.stream(parts);
+    mock.answer(&[user("Go.")], OK, &body).await
+}
+
+#[tokio::test]
+async fn a_reply_brings_its_thinking_text_calls_and_usage() {
+    for api in APIS {
+        let parts = [Say::Think("Two files."), Say::Text("Opening them."), READ_A, READ_B];
+        let heard = reply(&mut Mock::start(api).await, &parts).await.unwrap();
+        assert_eq!((&*heard.thinking, &*heard.text), ("Two files.", "Opening them."), "{api:?}");
+        assert_eq!(heard.calls, [call("a", "read", r#"{"path":"a.txt"}"#), call("b", "read", r#"{"path":"b.txt"}"#)]);
+        assert_eq!(
+            heard.usage,
+            Usage { prompt_tokens: 100, completion_tokens: 10, cached_tokens: 60, cost_nanos: 0 },
+            "{api:?}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn text_arrives_while_the_reply_is_open_and_dropping_the_stream_hangs_up() {
+    for api in APIS {
+        let mut mock = Mock::start(api).await;
+        let (mut turn, mut chunks) = mock.ask(&[user("Go.")]).await;
+        turn.begin(OK).await;
+        turn.send(": waiting\n\n").await;
+        assert!(matches!(chunks.next().await, Some(Ok(Chunk::Alive(1..)))));
+        turn.send(&mock.vendor.stream_without_ending(&[Say::Text("H")])).await;
+        assert_eq!(chunks.next().await, Some(Ok(Chunk::Text("H".into()))));
+        drop(chunks);
+        assert!(turn.hung_up().await);
+    }
+}
+
+#[tokio::test]
+async fn a_reply_is_done_before_its_body_ends_and_its_connection_is_used_again() {
+    for api in APIS {
+        let (mut mock, mut ports) = (Mock::start(api).await, BTreeSet::new());
+        for _ in 0..10 {
+            let (mut turn, chunks) = mock.ask(&[user("Go.")]).await;
+            ports.insert(turn.port);
+            turn.begin(OK).await;
+            turn.send(&mock.vendor.stream(&[Say::Text("Done.")])).await;
+            assert_eq!(hear(chunks).await.unwrap().text, "Done.");
+            turn.end().await;
+        }
+        // A request may start before the previous body's end has been read.
+        assert!(ports.len() <= 5, "{api:?} made {} connections", ports.len());
+    }
+}
+
+#[tokio::test]
+async fn a_server_that_falls_silent_after_its_finish_reason_has_still_answered() {
+    let mut mock = Mock::start(Api::Chat).await;
+    let (mut turn, mut chunks) = mock.ask(&[user("Go.")]).await;
+    turn.begin(OK).await;
+    turn.send(&sse([json!({ "choices": [{ "delta": { "content": "Hi" }, "finish_reason": "stop" }] })])).await;
+    assert_eq!(chunks.next().await, Some(Ok(Chunk::Text("Hi".into()))));
+    tokio::time::pause();
+    assert!(matches!(chunks.next().await, Some(Ok(Chunk::Done { .. }))));
+}
+
+#[tokio::test]
+async fn reasoning_goes_back_to_its_maker_and_to_no_other() {
+    for api in APIS {
+        let mut maker = Mock::start(api).await;
+        let heard = reply(&mut maker, &[Say::Think("Private."), Say::Text("Opening."), READ_A]).await.unwrap();
+        let history = [user("Go."), heard.entry(), result("a", "inside")];
+        let body = maker.ask(&history).await.0.body.to_string();
+        assert!(body.contains(SIGNATURE) && body.contains("Private."), "{body}");
+        for other in APIS {
+            let body = Mock::start(other).await.ask(&history).await.0.body.to_string();
+            assert!(body.contains("Opening.") && !body.contains(SIGNATURE) && !body.contains("Private."), "{body}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn every_history_that_a_correction_leaves_is_accepted() {
+    for api in APIS {
+        let mut mock = Mock::with(api, |model| model.thinking_budget = Some(40_000)).await;
+        let whole = reply(&mut mock, &[Say::Think("Hm."), Say::Text("\n\n"), READ_A, READ_B]).await.unwrap().entry();
+        let stopped = |id| result(id, "Interrupted.");
+        let foreign = ["functions.read:0", "functions.read.0", &"x".repeat(200)];
+        let cases = [
+            ("in mid-thinking", vec![]),
+            ("in mid-sentence", vec![interrupted("The answer is ", &[])]),
+            ("after white space", vec![interrupted("\n", &[])]),
+            ("in mid-call", vec![interrupted("", &[call("a", "read", "{}")]), stopped("a")]),
+            ("while tools ran", vec![whole, result("a", " "), stopped("b")]),
+            (
+                "with another provider's ids",
+                [interrupted("", &foreign.map(|id| call(id, "read", "{}")))]
+                    .into_iter()
+                    .chain(foreign.map(stopped))
+                    .collect(),
+            ),
+        ];
+        for (case, left) in cases {
+            let history = [vec![user("Go.")], left, vec![user("You were interrupted."), user("Do this instead.")]];
+            let body = mock.ask(&history.concat()).await.0.body.to_string();
+            assert!(body.contains("Do this instead."), "{api:?} {case}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn arguments_may_be_empty_or_malformed_but_not_cut_off() {
+    for api in APIS {
+        let mut mock = Mock::start(api).await;
+        let cases = [("", Ok("{}")), ("{path: a}", Ok("{path: a}")), (r#"{"path":"a.t"#, Err(PASSING))];
+        for (arguments, expected) in cases {
+            let heard = reply(&mut mock, &[Say::Call { id: "a", arguments }]).await;
+            let got = heard.as_ref().map(|heard| &*heard.calls[0].arguments).map_err(|failure| failure.kind);
+            assert_eq!(got, expected, "{api:?}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_stream_that_ends_or_drops_early_is_a_passing_failure() {
+    for api in APIS {
+        let mut mock = Mock::start(api).await;
+        let begun = mock.vendor.stream_without_ending(&[Say::Text("The answer"), READ_A]);
+        assert_eq!(mock.answer(&[user("Go.")], OK, &begun).await.unwrap_err().kind, PASSING);
+        let (mut turn, chunks) = mock.ask(&[user("Go.")]).await;
+        turn.begin(OK).await;
+        turn.send(&begun).await;
+        drop(turn);
+        assert_eq!(hear(chunks).await.unwrap_err().kind, PASSING);
+    }
+}
+
+#[tokio::test]
+async fn an_error_is_sorted_in_a_response_or_a_stream_and_quoted_without_the_key() {
+    let wait = FailureKind::Passing { retry_after: Some(Duration::from_secs(2)) };
+    let cases = [
+        ("429 Slow\r\nretry-after: 2", "rate_limit_error", wait, PASSING),
+        ("529 Busy", "overloaded_error", PASSING, PASSING),
+        ("401 No", "authentication_error", FailureKind::Final, PASSING),
+        ("429 Slow", "insufficient_quota", FailureKind::Final, FailureKind::Final),
+        ("400 Bad", "context_length_exceeded", FailureKind::Overflow, FailureKind::Overflow),
+    ];
+    for api in APIS {
+        let mut mock = Mock::start(api).await;
+        let words = format!("Not with {KEY}.");
+        for (head, code, in_response, in_stream) in cases {
+            let plain = mock.vendor.error(code, &words).to_string();
+            let stream = mock.vendor.stream_without_ending(&[Say::Text("So")]) + &mock.vendor.error_event(code, &words);
+            for (head, body, kind) in [(head, &plain, in_response), (OK, &plain, in_stream), (OK, &stream, in_stream)] {
+                let failure = mock.answer(&[user("Go.")], head, body).await.unwrap_err();
+                assert_eq!(failure.kind, kind, "{api:?} {head} {body}");
+                assert!(failure.message.ends_with(": Not with [hidden]."), "{failure:?}");
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_redirect_is_not_followed() {
+    let mut mock = Mock::start(Api::Anthropic).await;
+    let failure = mock.answer(&[user("Go.")], "307 Moved\r\nlocation: /elsewhere", "").await.unwrap_err();
+    assert_eq!(failure.kind, FailureKind::Final);
+    assert!(failure.message.contains("307"), "{failure:?}");
+}
+
+#[tokio::test]
+async fn a_url_may_have_a_closing_slash_the_whole_path_or_a_query() {
+    let cases = [
+        (Api::Chat, "/v1/", "/v1/chat/completions"),
+        (Api::Chat, "/v1/chat/completions", "/v1/chat/completions"),
+        (Api::Responses, "/v1?api-version=1", "/v1/responses?api-version=1"),
+        (Api::Anthropic, "", "/v1/messages"),
+    ];
+    for (api, given, path) in cases {
+        let mut mock = Mock::with(api, |model| {
+            model.url = model.url.replace("/v1", given);
+            model.key = Some(format!("{KEY}\r\n"));
+            model.headers.insert("X-Title".into(), "Midcourse".into());
+        })
+        .await;
+        let (turn, _) = mock.ask(&[user("Go.")]).await;
+        assert_eq!((&*turn.path, &*turn.headers["x-title"]), (path, "Midcourse"));
+    }
+}
+
+#[tokio::test]
+async fn a_model_that_cannot_be_called_is_a_final_failure_that_says_why() {
+    type Configure = fn(&mut Model);
+    let cases: [(Configure, &str); 3] = [
+        (|model| model.name = "other".into(), "No model named \"main\""),
+        (|model| model.url = "localhost/v1".into(), "not an HTTP URL"),
+        (|model| model.key = Some("two\nlines".into()), "forbidden character"),
+    ];
+    for (configure, why) in cases {
+        let mut mock = Mock::with(Api::Chat, configure).await;
+        let chunks = mock.llm.complete(&request(&[user("Go.")]));
+        let failure = hear(chunks).await.unwrap_err();
+        assert!(failure.kind == FailureKind::Final && failure.message.contains(why), "{failure:?}");
+    }
+}

@@ -1,0 +1,116 @@
+//! Tests of the adapters, and what they share: a request to send and a reply put back together.
+
+mod chat_streams;
+mod every_api;
+mod failures;
+mod mock;
+mod other_streams;
+mod real_model;
+mod switches;
+mod vendors;
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use entity::Usage;
+use entity::message::{Replay, ToolCall};
+use protocol::ToolSpec;
+use serde_json::{Value, json};
+
+use crate::format::{Body, Format};
+use crate::reader::Reader;
+use crate::{Api, Chunk, Entry, Failure, FailureKind, Model, Request};
+
+const PASSING: FailureKind = FailureKind::Passing { retry_after: None };
+
+fn model() -> Model {
+    Model::new("main", Api::Chat, "http://model.test/v1")
+}
+
+fn request(history: &[Entry]) -> Request {
+    let tool = |name: &str| {
+        let parameters = json!({ "type": "object", "properties": { "path": { "type": "string" } } });
+        Arc::new(ToolSpec { name: name.into(), description: "A tool.".into(), parameters })
+    };
+    let history = history.iter().cloned().map(Arc::new).collect();
+    Request { model: "main".into(), system: "Be brief.".into(), tools: [tool("read"), tool("list")].into(), history }
+}
+
+fn user(text: &str) -> Entry {
+    Entry::User(text.into())
+}
+
+fn call(id: &str, name: &str, arguments: &str) -> ToolCall {
+    ToolCall { id: id.into(), name: name.into(), arguments: arguments.into() }
+}
+
+fn result(call_id: &str, content: &str) -> Entry {
+    Entry::Tool { call_id: call_id.into(), content: content.into(), is_error: false }
+}
+
+/// A reply that was stopped, and so has no replay.
+fn interrupted(text: &str, calls: &[ToolCall]) -> Entry {
+    Entry::Assistant { text: text.into(), calls: calls.into(), replay: None }
+}
+
+/// Data lines, one event for each value.
+fn sse(events: impl IntoIterator<Item = Value>) -> String {
+    events.into_iter().map(|event| format!("data: {event}\n\n")).collect()
+}
+
+/// A whole reply.
+#[derive(Debug, Default, PartialEq)]
+struct Heard {
+    text: String,
+    thinking: String,
+    calls: Vec<ToolCall>,
+    usage: Usage,
+    replay: Option<Replay>,
+}
+
+impl Heard {
+    fn from_chunks(chunks: impl IntoIterator<Item = Result<Chunk, Failure>>) -> Result<Self, Failure> {
+        let mut heard = Self::default();
+        for chunk in chunks {
+            match chunk? {
+                Chunk::Alive(_) => {}
+                Chunk::Text(text) => heard.text += &text,
+                Chunk::Thinking(text) => heard.thinking += &text,
+                Chunk::Call(call) => heard.calls.push(call),
+                Chunk::Arguments { index, fragment } => heard.calls[index].arguments += &fragment,
+                Chunk::Done { usage, replay } => return Ok(Self { usage, replay, ..heard }),
+            }
+        }
+        panic!("the chunks ended with neither Done nor a failure");
+    }
+
+    fn entry(&self) -> Entry {
+        Entry::Assistant { text: self.text.clone(), calls: self.calls.clone(), replay: self.replay.clone() }
+    }
+}
+
+/// Reads a body in pieces of `size` bytes.
+fn read_in<F: Format>(body: &str, size: usize) -> Result<Heard, Failure> {
+    let mut reader = Reader::<F>::new(&model(), &request(&[]));
+    let mut is_whole = false;
+    for piece in body.as_bytes().chunks(size) {
+        is_whole = is_whole || reader.push(Bytes::copy_from_slice(piece))?;
+    }
+    if !is_whole {
+        reader.end()?;
+    }
+    Heard::from_chunks(std::iter::from_fn(|| reader.next_chunk().map(Ok)))
+}
+
+/// Reads a body, and checks that it does not matter where the network cuts it.
+fn read<F: Format>(body: &str) -> Result<Heard, Failure> {
+    let whole = read_in::<F>(body, usize::MAX);
+    for size in [1, 7] {
+        assert_eq!(read_in::<F>(body, size), whole, "in pieces of {size}: {body}");
+    }
+    whole
+}
+
+fn written<F: Format>(model: &Model, history: &[Entry]) -> Value {
+    serde_json::from_slice(&Body::of::<F>(model, &request(history))).unwrap()
+}

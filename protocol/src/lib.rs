@@ -1,0 +1,14 @@
+//! What Midcourse and its clients send each other, and the errors, limits and tool results that every crate shares.
+//!
+//! `actors` re-exports `wire`, `Error`, `Refusal`, `Limits` and `ToolSpec`. Their methods that only the runtime needs are
+//! `#[doc(hidden)]`, which keeps them out of what a release promises.
+
+mod error;
+pub mod limits;
+pub mod text;
+mod tool;
+pub mod wire;
+
+pub use error::{Error, Refusal};
+pub use limits::Limits;
+pub use tool::{ToolOutput, ToolSpec};

@@ -1,0 +1,43 @@
+//! A tool as a model is told of it, and what a call of one gives.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::wire::FileChange;
+
+/// A tool as a model is told of it.
+#[derive(Debug)]
+pub struct ToolSpec {
+    pub name: String,
+    pub description: String,
+    /// A JSON schema of an object.
+    pub parameters: Value,
+}
+
+/// What a call gave. Executors send it, so a field that an older one lacks has its default.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ToolOutput {
+    /// For the model.
+    pub text: String,
+    pub is_error: bool,
+    pub changes: Vec<FileChange>,
+    /// Fingerprints of the files that the call read or left, by their path in the workspace.
+    pub seen: BTreeMap<String, String>,
+}
+
+impl ToolOutput {
+    /// The result of a call that was refused or failed. The model reads it, and the run goes on.
+    pub fn failure(error: impl Into<String>) -> Self {
+        Self { text: json!({"success": false, "error": error.into()}).to_string(), is_error: true, ..Self::default() }
+    }
+
+    /// The result of a call that may or may not have had its effect.
+    pub fn outcome_unknown(cause: &str) -> Self {
+        Self::failure(format!(
+            "Tool outcome unknown: {cause}. It was not repeated, so check what it did before you try again."
+        ))
+    }
+}

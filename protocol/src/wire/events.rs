@@ -1,0 +1,243 @@
+//! What the server tells a connection.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use bytestring::ByteString;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::*;
+
+/// One frame from the server. Every event of a run also has `data.executionId`, which names the run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ServerFrame {
+    pub session_id: Option<SessionId>,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+/// The `type` and `data` of a frame from the server.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(tag = "type", content = "data", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Event {
+    #[serde(rename_all = "camelCase")]
+    Connected {
+        user_id: UserId,
+    },
+    Pong {},
+    Error {
+        message: String,
+    },
+
+    SessionSnapshot(Snapshot),
+    #[serde(rename_all = "camelCase")]
+    SessionStatus {
+        phase: Phase,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        error: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        end_reason: Option<EndReason>,
+    },
+    /// To all the user's connections, when a title or a permission level changes.
+    SessionUpdated {
+        session: Session,
+    },
+    /// To all the user's connections.
+    SessionDeleted {},
+    /// To all the user's connections, on change, and on connecting for each tree that is not at rest.
+    SessionTreeStatus(TreeStatus),
+
+    /// The message is stored. If `queued`, it waits in the inbox, and `message_saved` follows when it takes its place.
+    #[serde(rename_all = "camelCase")]
+    UserMessageSaved {
+        message_id: MessageId,
+        temp_event_id: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        queued: Option<Message>,
+    },
+    /// A message has taken its place in the history. An `ASSISTANT` one replaces the streamed text.
+    MessageSaved {
+        message: Message,
+    },
+
+    ThinkingStart {},
+    ThinkingDelta {
+        delta: String,
+    },
+    ThinkingEnd {},
+    ContentDelta {
+        delta: String,
+    },
+    ToolCallStart {
+        tool_call_id: String,
+        tool_name: String,
+        arguments: String,
+    },
+    /// `arguments` is everything so far.
+    ToolCallArgsDelta {
+        tool_call_id: String,
+        arguments: String,
+    },
+    ToolCallResult {
+        tool_call_id: String,
+        tool_name: String,
+        result: String,
+        status: CallStatus,
+        summary: String,
+    },
+    FileChange {
+        path: String,
+        r#type: ChangeType,
+        lines_added: i64,
+        lines_deleted: i64,
+        patch_content: String,
+        tool_call_id: String,
+    },
+    LlmRetry(Retry),
+    /// Discards the partial text, thinking and calls.
+    LlmStreamReset(Retry),
+    /// The older history is being summarized. The summary comes as a `SYSTEM` message with `metadata.compaction`.
+    CompactionStart {},
+    CompactionEnd {
+        success: bool,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        error: Option<String>,
+    },
+    MessageEnd(Usage),
+
+    #[serde(rename_all = "camelCase")]
+    SubagentSessionCreated {
+        child_session_id: SessionId,
+        title: String,
+        agent_type: String,
+        task: String,
+        tool_call_id: Option<String>,
+    },
+    /// When an execution starts or ends.
+    SubagentExecutionUpdated {
+        execution: Execution,
+    },
+    /// The run's sums so far, after each round.
+    RunProgress {
+        rounds: u32,
+        tool_calls: u32,
+        usage: Usage,
+    },
+    #[serde(rename_all = "camelCase")]
+    SideSessionCreated {
+        side_session_id: SessionId,
+        title: String,
+    },
+
+    ApprovalRequest(Approval),
+    #[serde(rename_all = "camelCase")]
+    ApprovalResolved {
+        request_id: String,
+        approved: bool,
+    },
+    AskUserQuestions(Questions),
+    #[serde(rename_all = "camelCase")]
+    AskUserQuestionsCancelled {
+        request_id: String,
+    },
+
+    ToolExecute(ToolExecute),
+    #[serde(rename_all = "camelCase")]
+    ToolCancel {
+        request_id: String,
+    },
+}
+
+/// Where a session stands: its messages up to `lastMessageId`, then `partial`, then the events that follow.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Snapshot {
+    pub phase: Phase,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub execution_id: Option<String>,
+    /// 0 when the history is empty.
+    pub last_message_id: MessageId,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub partial: Option<Partial>,
+    /// The user's messages that have no place in the history yet.
+    pub inbox: Vec<Message>,
+}
+
+/// The part of a reply that has been streamed but not stored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Partial {
+    pub content: String,
+    pub thinking: String,
+}
+
+/// What a parent and its children are doing, taken together.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TreeStatus {
+    pub tree_running: bool,
+    pub tree_pending_approval_count: usize,
+    pub tree_pending_question_count: usize,
+    /// The sessions that have an open prompt.
+    pub asking_session_ids: Vec<SessionId>,
+    /// Present when the tree is a side task's.
+    pub parent_session_id: Option<SessionId>,
+}
+
+/// Whether a tool call did what it was asked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum CallStatus {
+    Success,
+    Error,
+}
+
+/// A model call that failed and will be made again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Retry {
+    pub reason: String,
+    /// The attempt that failed, from 1.
+    pub attempt: u32,
+    pub delay_seconds: f64,
+}
+
+/// A call for an executor to run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ToolExecute {
+    pub request_id: String,
+    pub tool_name: String,
+    /// A JSON string.
+    pub arguments: String,
+    pub workspace: String,
+    pub need_approval: bool,
+    /// For `write_file`: fingerprints, by path, of the files as the session last saw them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub seen: BTreeMap<String, String>,
+}
+
+impl Event {
+    /// Whether a frame is one of those that come by the thousand.
+    #[doc(hidden)]
+    pub fn is_delta(frame: &str) -> bool {
+        frame.starts_with(r#"{"type":"content_delta""#) || frame.starts_with(r#"{"type":"thinking_delta""#)
+    }
+
+    /// The frame as it is sent, made once for all its watchers.
+    #[doc(hidden)]
+    pub fn frame(&self, session: Option<SessionId>, run: Option<&str>) -> ByteString {
+        // This runs for every delta, so the two extra fields are written into the text and no tree of values is built.
+        let mut frame = serde_json::to_string(self).unwrap_or_default();
+        frame.truncate(frame.len().saturating_sub("}}".len()));
+        if let Some(run) = run.filter(|_| !matches!(self, Self::SessionSnapshot(_))) {
+            let comma = if frame.ends_with('{') { "" } else { "," };
+            _ = write!(frame, r#"{comma}"executionId":{}"#, json!(run));
+        }
+        _ = write!(frame, r#"}},"sessionId":{}}}"#, json!(session));
+        frame.into()
+    }
+}

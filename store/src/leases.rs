@@ -1,0 +1,88 @@
+//! Which node owns which tree. Every time here is the database's.
+//!
+//! A lease is deleted with its term. A commit holds a share of its term's row, so a term cannot end in the middle of one.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use entity::SessionId;
+use protocol::Error;
+use sea_orm::sqlx::{PgPool, query, query_scalar};
+use uuid::Uuid;
+
+use crate::{Database, Seat, postgres};
+
+pub struct Leases {
+    pool: PgPool,
+    /// A connection of its own, so that a renewal waits behind nothing.
+    renewals: PgPool,
+    seat: Seat,
+    length: Duration,
+}
+
+impl Leases {
+    pub async fn join(database: &Database, length: Duration) -> Result<Self, Error> {
+        let needs_postgres =
+            || Error::Invalid("A cluster (nats_url) needs a PostgreSQL database (database_url).".into());
+        let seat = database.seat.clone().ok_or_else(needs_postgres)?;
+        seat.take(database.writer.get_postgres_connection_pool(), Some(length)).await?;
+        let pool = database.reader.0.get_postgres_connection_pool().clone();
+        let renewals = postgres::pool((*pool.connect_options()).clone(), 1, Seat::default());
+        Ok(Self { pool, renewals, seat, length })
+    }
+
+    /// Returns the new epoch, which every commit checks from now on.
+    pub async fn begin_term(&self, address: Uuid) -> Result<i64, Error> {
+        let begin = "INSERT INTO term (address, expires_at) \
+                     SELECT $1, clock_timestamp() + make_interval(secs => $2) FROM node WHERE process = $3 RETURNING epoch";
+        let begin = query_scalar(begin).bind(address.to_string()).bind(self.length.as_secs_f64());
+        let epoch = begin.bind(self.seat.process()).fetch_optional(&self.renewals).await?;
+        self.seat.enter_term(epoch)
+    }
+
+    /// False once the term has run out.
+    pub async fn renew(&self, epoch: i64) -> Result<bool, Error> {
+        let renew = "WITH seen AS (UPDATE node SET seen_at = now() WHERE process = $3) \
+                     UPDATE term SET expires_at = clock_timestamp() + make_interval(secs => $2) \
+                     WHERE epoch = $1 AND expires_at > clock_timestamp()";
+        let renew = query(renew).bind(epoch).bind(self.length.as_secs_f64()).bind(self.seat.process());
+        Ok(renew.execute(&self.renewals).await?.rows_affected() == 1)
+    }
+
+    pub async fn end_term(&self, epoch: i64) -> Result<(), Error> {
+        query("DELETE FROM term WHERE epoch = $1").bind(epoch).execute(&self.renewals).await?;
+        Ok(())
+    }
+
+    /// Ends the terms that have run out, and returns the addresses of the rest.
+    pub async fn nodes(&self) -> Result<Vec<Uuid>, Error> {
+        let end = "DELETE FROM term WHERE epoch IN \
+                   (SELECT epoch FROM term WHERE expires_at < clock_timestamp() FOR UPDATE SKIP LOCKED)";
+        query(end).execute(&self.pool).await?;
+        let addresses: Vec<String> = query_scalar("SELECT address FROM term").fetch_all(&self.pool).await?;
+        Ok(addresses.iter().filter_map(|address| address.parse().ok()).collect())
+    }
+
+    pub async fn owner(&self, root: SessionId) -> Result<Option<Uuid>, Error> {
+        let owner = query_scalar("SELECT address FROM lease JOIN term USING (epoch) WHERE session_id = $1");
+        let owner: Option<String> = owner.bind(root.0).fetch_optional(&self.pool).await?;
+        Ok(owner.and_then(|address| address.parse().ok()))
+    }
+
+    /// Changes nothing if the tree has an owner.
+    pub async fn take(&self, root: SessionId, epoch: i64) -> Result<(), Error> {
+        let take = query("INSERT INTO lease VALUES ($1, $2) ON CONFLICT DO NOTHING");
+        take.bind(root.0).bind(epoch).execute(&self.pool).await?;
+        Ok(())
+    }
+
+    pub async fn not_owned_elsewhere(
+        &self,
+        epoch: i64,
+        roots: &BTreeSet<SessionId>,
+    ) -> Result<BTreeSet<SessionId>, Error> {
+        let free = "SELECT root FROM unnest($1) root WHERE NOT EXISTS (SELECT FROM lease WHERE session_id = root AND epoch <> $2)";
+        let free = query_scalar(free).bind(roots.iter().map(|root| root.0).collect::<Vec<_>>()).bind(epoch);
+        Ok(free.fetch_all(&self.pool).await?.into_iter().map(SessionId).collect())
+    }
+}

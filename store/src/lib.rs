@@ -1,0 +1,36 @@
+//! Storage: one writer, reads on their own connections, and the same queries for SQLite and PostgreSQL.
+
+mod accounts;
+mod audit;
+mod copy;
+mod database;
+mod handle;
+mod ids;
+mod intake;
+mod leases;
+mod lists;
+mod load;
+mod pages;
+mod postgres;
+mod seat;
+mod sqlite;
+mod tables;
+#[cfg(feature = "test-support")]
+pub mod test_support;
+mod verbatim;
+mod write;
+mod writer;
+
+pub use accounts::Accounts;
+pub use copy::copy_to_postgres;
+pub(crate) use database::Transaction;
+pub use database::{Database, claim, share};
+pub use handle::Store;
+pub use ids::Ids;
+pub use intake::Intake;
+pub use leases::Leases;
+pub use load::{StoredChild, StoredSession, StoredTree, Task};
+pub use postgres::try_postgres;
+pub use seat::Seat;
+pub(crate) use verbatim::{Fetch, Verbatim};
+pub use write::{Policy, Write};

@@ -1,0 +1,170 @@
+//! Writes as data, and how any number of them become a few statements.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use entity::session::Grants;
+use entity::{
+    DeliveryStatus, PermissionLevel, SessionId, SessionType, TaskId, agent, execution, file_change, message, prompt,
+    receipt, session,
+};
+use sea_orm::sea_query::Expr;
+use sea_orm::{
+    ColumnTrait, Condition, ConnectionTrait, DbBackend, DbErr, EntityTrait, QueryFilter, QuerySelect, QueryTrait,
+    Statement, StatementBuilder,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::ids;
+use crate::tables::Table;
+
+/// Keeps a statement below both databases' limits on parameters.
+pub(crate) const ROWS_PER_STATEMENT: usize = 500;
+
+/// One change to the store. A row is written whole, whether it is new or not.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Write {
+    Session(Box<session::Model>),
+    Agent(agent::Model),
+    Message(Box<message::Model>),
+    Execution(Box<execution::Model>),
+    FileChange(file_change::Model),
+    Prompt(prompt::Model),
+    Receipt(receipt::Model),
+    Delivered(TaskId),
+    Policy(SessionId, Policy),
+    DeleteTree(SessionId),
+    /// After a clean shutdown: the model calls that it cut short in these trees do not count as crashes.
+    ForgetAttempts(Vec<SessionId>),
+}
+
+/// What a whole tree may do, and where.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Policy {
+    pub level: PermissionLevel,
+    pub grants: Grants,
+    pub executor: Option<String>,
+}
+
+impl Policy {
+    pub fn of(root: &session::Model) -> Self {
+        Self { level: root.permission_level, grants: root.grants.clone(), executor: root.executor.clone() }
+    }
+}
+
+/// What takes the statements that writes become.
+pub(crate) trait Script {
+    fn put<T: Table>(&mut self, rows: &[&T::Model]) -> Result<(), DbErr>;
+    fn run(&mut self, statement: &impl StatementBuilder) -> Result<(), DbErr>;
+}
+
+/// Plays the writes as if one after the other, keeping only the last version of each row.
+pub(crate) fn play<'a>(writes: impl Iterator<Item = &'a Write>, script: &mut impl Script) -> Result<(), DbErr> {
+    let (mut sessions, mut messages, mut executions) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
+    let (mut agents, mut changes, mut receipts, mut prompts) = (BTreeMap::new(), vec![], vec![], BTreeMap::new());
+    let (mut delivered, mut policies, mut deleted, mut forget) = (vec![], vec![], vec![], vec![]);
+    for write in writes {
+        match write {
+            Write::Session(row) => _ = sessions.insert(row.id, &**row),
+            Write::Message(row) => _ = messages.insert(row.id, &**row),
+            Write::Execution(row) => _ = executions.insert(row.id, Cow::Borrowed(&**row)),
+            Write::Prompt(row) => _ = prompts.insert(&row.request_id, row),
+            Write::Agent(row) => _ = agents.insert(row.session_id, row),
+            Write::FileChange(row) => changes.push(row),
+            Write::Receipt(row) => receipts.push(row),
+            Write::Delivered(task) => match executions.get_mut(task) {
+                Some(row) => row.to_mut().delivery_status = DeliveryStatus::Delivered,
+                None => delivered.push(*task),
+            },
+            Write::Policy(root, policy) => policies.push((*root, policy)),
+            Write::DeleteTree(root) => deleted.push(*root),
+            Write::ForgetAttempts(roots) => forget.extend(roots.iter().copied()),
+        }
+    }
+
+    script.put::<session::Entity>(&Vec::from_iter(sessions.into_values()))?;
+    script.put::<message::Entity>(&Vec::from_iter(messages.into_values()))?;
+    script.put::<execution::Entity>(&Vec::from_iter(executions.values().map(Cow::as_ref)))?;
+    script.put::<prompt::Entity>(&Vec::from_iter(prompts.into_values()))?;
+    script.put::<agent::Entity>(&Vec::from_iter(agents.into_values()))?;
+    script.put::<file_change::Entity>(&changes)?;
+    script.put::<receipt::Entity>(&receipts)?;
+    delivered.chunks(ROWS_PER_STATEMENT).try_for_each(|tasks| mark_delivered(tasks, script))?;
+    policies.into_iter().try_for_each(|(root, policy)| set_policy(root, policy, script))?;
+    deleted.into_iter().try_for_each(|root| delete_tree(root, script))?;
+    forget.chunks(ROWS_PER_STATEMENT).try_for_each(|roots| forget_attempts(roots, script))
+}
+
+/// Applies the writes through sea-orm, where each statement is a round trip and so takes many rows.
+pub(crate) async fn apply(db: &impl ConnectionTrait, writes: impl Iterator<Item = &Write>) -> Result<(), DbErr> {
+    let mut script = Batched { backend: db.get_database_backend(), statements: Vec::new() };
+    play(writes, &mut script)?;
+    for statement in script.statements {
+        db.execute_raw(statement).await?;
+    }
+    Ok(())
+}
+
+struct Batched {
+    backend: DbBackend,
+    statements: Vec<Statement>,
+}
+
+impl Script for Batched {
+    fn put<T: Table>(&mut self, rows: &[&T::Model]) -> Result<(), DbErr> {
+        rows.chunks(ROWS_PER_STATEMENT).try_for_each(|rows| self.run(&T::upsert(rows)))
+    }
+
+    fn run(&mut self, statement: &impl StatementBuilder) -> Result<(), DbErr> {
+        self.statements.push(self.backend.build(statement));
+        Ok(())
+    }
+}
+
+/// A parent and its children. Its side tasks are trees of their own.
+pub(crate) fn in_tree(root: SessionId) -> Condition {
+    use session::Column as C;
+    let children = Condition::all().add(C::ParentSessionId.eq(root)).add(C::SessionType.eq(SessionType::Subagent));
+    Condition::any().add(C::Id.eq(root)).add(children)
+}
+
+fn mark_delivered(tasks: &[TaskId], script: &mut impl Script) -> Result<(), DbErr> {
+    use execution::Column as C;
+    let update = execution::Entity::update_many().col_expr(C::DeliveryStatus, Expr::value(DeliveryStatus::Delivered));
+    script.run(update.filter(C::Id.is_in(tasks.iter().copied())).as_query())
+}
+
+fn set_policy(root: SessionId, policy: &Policy, script: &mut impl Script) -> Result<(), DbErr> {
+    use session::Column as C;
+    let level = session::Entity::update_many().col_expr(C::PermissionLevel, Expr::value(policy.level));
+    script.run(level.filter(in_tree(root)).as_query())?;
+    let rest = session::Entity::update_many()
+        .col_expr(C::Grants, Expr::value(policy.grants.clone()))
+        .col_expr(C::Executor, Expr::value(policy.executor.clone()));
+    script.run(rest.filter(C::Id.eq(root)).as_query())
+}
+
+fn forget_attempts(roots: &[SessionId], script: &mut impl Script) -> Result<(), DbErr> {
+    use session::Column as C;
+    let children =
+        Condition::all().add(C::ParentSessionId.is_in(roots.to_vec())).add(C::SessionType.eq(SessionType::Subagent));
+    let members = Condition::any().add(C::Id.is_in(roots.to_vec())).add(children);
+    let reset = session::Entity::update_many().col_expr(C::Attempts, Expr::value(0));
+    script.run(reset.filter(C::Run.is_not_null()).filter(members).as_query())
+}
+
+fn delete_tree(root: SessionId, script: &mut impl Script) -> Result<(), DbErr> {
+    fn clear<E: EntityTrait>(session: E::Column, root: SessionId, script: &mut impl Script) -> Result<(), DbErr> {
+        let members = session::Entity::find().select_only().column(session::Column::Id).filter(in_tree(root));
+        script.run(E::delete_many().filter(session.in_subquery(members.into_query())).as_query())
+    }
+
+    ids::keep_floors().try_for_each(|statement| script.run(&statement))?;
+    clear::<message::Entity>(message::Column::SessionId, root, script)?;
+    clear::<file_change::Entity>(file_change::Column::SessionId, root, script)?;
+    clear::<prompt::Entity>(prompt::Column::SessionId, root, script)?;
+    clear::<receipt::Entity>(receipt::Column::SessionId, root, script)?;
+    clear::<agent::Entity>(agent::Column::SessionId, root, script)?;
+    clear::<execution::Entity>(execution::Column::ParentSessionId, root, script)?;
+    clear::<session::Entity>(session::Column::Id, root, script)
+}

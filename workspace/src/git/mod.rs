@@ -1,0 +1,117 @@
+//! Every `git` that the runtime itself runs in a workspace.
+//!
+//! A command can rewrite hooks and `.git/config`, and Git runs the programs that they name. So Git is started as a
+//! command is, under a reaper and in the sandbox, and with only the folders that the job needs.
+
+mod changes;
+mod repository;
+mod worktree;
+
+use std::borrow::Cow;
+use std::ffi::OsStr;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use protocol::text::{headline, last_chars};
+use tokio_util::sync::CancellationToken;
+
+use crate::command::{Confinement, Ending, Launcher, Reach};
+
+pub use repository::Repository;
+pub use worktree::{Wanted, reach};
+
+const PRELUDE: &str = r#"set -e
+export LC_ALL=C GIT_ALLOW_PROTOCOL= GIT_OPTIONAL_LOCKS=0
+fail() { echo "$1"; exit 1; }
+git() {
+    command git -c core.hooksPath=/dev/null -c core.fsmonitor=false -c core.splitIndex=false -c commit.gpgSign=false \
+        -c gc.auto=0 -c maintenance.auto=false -c submodule.recurse=false "$@"
+}
+"#;
+
+/// A filter is the one kind of program that no option turns off.
+const WITHOUT_SANDBOX: &str = r#"
+! git config --show-scope --name-only --get-regexp '^filter\.' | grep -Eq '^(local|worktree)' ||
+    fail "the repository's own configuration names a filter, which would run with no sandbox"
+"#;
+
+const ERROR_CHARS: usize = 500;
+
+pub struct Git {
+    launcher: Arc<Launcher>,
+    data_dir: Option<Arc<Path>>,
+    watches: changes::Watches,
+    /// `git worktree add` fails on another's half-made worktree. Repositories share a fixed set of locks.
+    locks: [tokio::sync::Mutex<()>; 32],
+}
+
+/// Shell lines around `git`.
+struct Script<'a> {
+    text: &'a str,
+    variables: &'a [(&'a str, &'a OsStr)],
+    /// Where it starts.
+    folder: &'a Path,
+    /// It reads the repository, and writes only here.
+    write: &'a [&'a Path],
+    timeout: Duration,
+}
+
+impl Git {
+    pub fn new(launcher: Arc<Launcher>, data_dir: Option<Arc<Path>>) -> Self {
+        Self { launcher, data_dir, watches: Default::default(), locks: Default::default() }
+    }
+
+    /// What a command needs for `git diff` and `git log` in a subfolder or a linked worktree, whose `.git` lies outside.
+    pub async fn history(&self, workspace: &Path) -> Reach {
+        let (workspace, data_dir) = (workspace.to_owned(), self.data_dir.clone());
+        let repository = off_thread(move || Repository::of(&workspace, data_dir.as_deref())).await;
+        let read = repository.into_iter().flat_map(|found| [found.top.join(".git"), found.shared]);
+        Reach { read: read.filter(|path| path.to_str().is_some()).collect(), ..Reach::default() }
+    }
+
+    /// The script's last line, or else why it failed.
+    async fn run(
+        &self,
+        repository: &Repository,
+        script: Script<'_>,
+        cancel: &CancellationToken,
+    ) -> Result<String, String> {
+        let Repository { top, own, shared } = repository;
+        let places =
+            [("GIT_DIR", own), ("GIT_WORK_TREE", top), ("shared", shared)].map(|(name, path)| (name, path.as_os_str()));
+        let mut command = PRELUDE.to_owned();
+        for (name, value) in places.iter().chain(script.variables) {
+            command += &format!("export {name}={}\n", quoted(value)?);
+        }
+        let mut confinement = Confinement::Sandboxed { network: false, read_only: true };
+        if self.launcher.enforces_sandbox().is_err() {
+            confinement = Confinement::Unconfined;
+            command += WITHOUT_SANDBOX;
+        }
+        command += script.text;
+
+        let write = script.write.iter().map(Into::into).collect();
+        let reach = Reach { read: vec![top.clone(), shared.clone()], write, kept: None };
+        let finished = self.launcher.run(command, script.folder, script.timeout, confinement, reach, cancel).await;
+        let finished = finished.map_err(|error| format!("Git could not be run: {error}"))?;
+        match (finished.ending, finished.exit_code) {
+            (Ending::Exited, 0) => Ok(finished.output.lines().last().unwrap_or_default().into()),
+            (Ending::Exited, _) => Err(headline(last_chars(&finished.output, ERROR_CHARS), ERROR_CHARS)),
+            (Ending::TimedOut, _) => Err(format!("Git took longer than {} s", script.timeout.as_secs())),
+            (Ending::Interrupted, _) => Err("Git was interrupted".into()),
+        }
+    }
+}
+
+fn quoted(value: &OsStr) -> Result<Cow<'_, str>, String> {
+    let quoted = value.to_str().and_then(|text| shlex::try_quote(text).ok());
+    quoted.ok_or_else(|| format!("{} is not UTF-8 text", value.display()))
+}
+
+async fn off_thread<T: Send + 'static>(
+    work: impl FnOnce() -> std::io::Result<T> + Send + 'static,
+) -> Result<T, String> {
+    let done = tokio::task::spawn_blocking(work).await.map_err(std::io::Error::from);
+    done.flatten().map_err(|error| error.to_string())
+}

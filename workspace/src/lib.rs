@@ -1,0 +1,13 @@
+//! Where an agent works: the tools, commands and their sandbox, Git and MCP servers, the same on a server and on an executor.
+
+mod command;
+mod folder;
+pub mod git;
+pub mod mcp;
+pub mod patch;
+mod runner;
+pub mod tools;
+
+pub use command::{Confinement, Lease, ToolboxConfig, run_if_reaper, simple_words};
+pub use folder::Folder;
+pub use runner::{ToolJob, ToolRunner};

@@ -1,0 +1,77 @@
+//! The MCP connections of one tree, each opened by the first call that needs it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use entity::agent::McpTool;
+use protocol::ToolOutput;
+use protocol::limits::seconds;
+use rmcp::ServiceError;
+use rmcp::model::{CallToolRequestParams, CallToolResponse};
+use serde_json::{Map, Value};
+use tokio::time::timeout;
+
+use super::link::Link;
+use super::{Catalog, McpServer, result};
+
+#[derive(Default)]
+pub struct Connections(parking_lot::Mutex<HashMap<String, Arc<Slot>>>);
+
+/// Locked while its server starts, so that calls that come together start one.
+type Slot = tokio::sync::Mutex<Option<Arc<Link>>>;
+
+impl Connections {
+    pub fn are_in_use(&self) -> bool {
+        !self.0.lock().is_empty()
+    }
+
+    /// Dropping the future sends the server a cancellation.
+    pub async fn call(&self, catalog: &Catalog, tool: &McpTool, arguments: Map<String, Value>) -> ToolOutput {
+        let (name, limits) = (&tool.server, &catalog.limits);
+        let Some(server) = catalog.config.servers.iter().find(|server| server.name == *name) else {
+            return ToolOutput::failure(format!("The MCP server {name} is no longer configured."));
+        };
+        let slot = self.0.lock().entry(name.clone()).or_default().clone();
+        let late = |_| Err(format!("it did not start within {} s (mcp_start_secs)", limits.mcp_start_secs));
+        let link =
+            match timeout(seconds(limits.mcp_start_secs), open(&slot, server, catalog)).await.unwrap_or_else(late) {
+                Ok(link) => link,
+                Err(cause) => {
+                    let cause = server.fault(&cause);
+                    return ToolOutput::failure(format!(
+                        "The call did not run, since the MCP server {name} failed: {cause}"
+                    ));
+                }
+            };
+
+        let request = CallToolRequestParams::new(tool.tool.clone()).with_arguments(arguments);
+        let error = match timeout(seconds(limits.mcp_call_secs), link.peer().call_tool_once(request)).await {
+            Ok(Ok(CallToolResponse::Complete(done))) => return result::output(done),
+            Ok(Ok(_)) => {
+                return ToolOutput::failure("The tool needs more input than its arguments, and cannot be used here.");
+            }
+            Ok(Err(error)) => error,
+            Err(_) => {
+                let limit = limits.mcp_call_secs;
+                return ToolOutput::outcome_unknown(&format!("the call was cancelled after {limit} s (mcp_call_secs)"));
+            }
+        };
+        let cause = server.fault(&link.explain(&error).await);
+        if let ServiceError::McpError(_) = error {
+            return ToolOutput::failure(cause);
+        }
+        if let ServiceError::TransportClosed | ServiceError::TransportSend(_) = error {
+            slot.lock().await.take_if(|current| Arc::ptr_eq(current, &link));
+        }
+        ToolOutput::outcome_unknown(&format!("the MCP server {name} failed during the call ({cause})"))
+    }
+}
+
+async fn open(slot: &Slot, server: &McpServer, catalog: &Catalog) -> Result<Arc<Link>, String> {
+    let mut slot = slot.lock().await;
+    slot.take_if(|link| link.peer().is_transport_closed());
+    match &*slot {
+        Some(link) => Ok(link.clone()),
+        None => Ok(slot.insert(Arc::new(Link::open(server, catalog).await?)).clone()),
+    }
+}

@@ -1,0 +1,61 @@
+//! The MCP client: other programs' tools, listed once for a session and called over its tree's connections.
+
+mod catalog;
+mod connections;
+mod link;
+pub mod names;
+mod result;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use protocol::text::{headline, redacted};
+
+pub use catalog::Catalog;
+pub use connections::Connections;
+
+/// The MCP servers whose tools sessions are offered.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct McpConfig {
+    pub servers: Vec<Arc<McpServer>>,
+    /// What runs without asking under `READ_WRITE`: `mcp__server__tool`, `mcp__server`, or a prefix and `*`.
+    pub allow: Arc<[String]>,
+}
+
+/// One MCP server.
+pub struct McpServer {
+    pub name: String,
+    /// How it is reached, or why it cannot be. One faulty server does not keep the others from working.
+    pub transport: Result<McpTransport, String>,
+    /// Cut out of every error, since a failing server can repeat what it was given.
+    pub secrets: Vec<String>,
+}
+
+/// How an MCP server is reached.
+#[derive(PartialEq)]
+#[non_exhaustive]
+pub enum McpTransport {
+    /// `env` is added to the few variables that any command gets.
+    Stdio {
+        command: String,
+        args: Vec<String>,
+        env: BTreeMap<String, String>,
+        cwd: PathBuf,
+    },
+    Http {
+        url: String,
+        headers: BTreeMap<String, String>,
+    },
+}
+
+impl McpServer {
+    /// One line about this server, with no secret in it.
+    fn fault(&self, cause: &str) -> String {
+        /// A shorter value is a switch such as `1` or `true`, and hiding it would garble the message.
+        const SHORTEST_SECRET: usize = 6;
+        let secrets = self.secrets.iter().map(String::as_str).filter(|secret| secret.len() >= SHORTEST_SECRET);
+        headline(&redacted(cause, secrets), 1_000)
+    }
+}

@@ -1,0 +1,57 @@
+//! Turns an MCP tool's result into the text that a model reads.
+
+use protocol::ToolOutput;
+use protocol::text::first_chars;
+use rmcp::model::{CallToolResult, ContentBlock};
+use serde_json::json;
+
+const MAX_CHARS: usize = 64_000;
+
+pub(super) fn output(result: CallToolResult) -> ToolOutput {
+    // A server that gives text too has put the same data there.
+    let has_text = result.content.iter().any(|block| block.as_text().is_some());
+    let structured = result.structured_content.filter(|_| !has_text).map(|value| value.to_string());
+    let mut text = result.content.into_iter().map(describe).chain(structured).collect::<Vec<_>>().join("\n");
+    let kept = first_chars(&text, MAX_CHARS).len();
+    if kept < text.len() {
+        let notice = format!("\n[Truncated: {} more bytes are left out.]", text.len() - kept);
+        text.replace_range(kept.., &notice);
+    }
+    ToolOutput { text, is_error: result.is_error == Some(true), ..ToolOutput::default() }
+}
+
+fn describe(block: ContentBlock) -> String {
+    match block {
+        ContentBlock::Text(block) => block.text,
+        ContentBlock::Image(image) => format!("[An image ({}), which cannot be shown.]", image.mime_type),
+        ContentBlock::ResourceLink(link) => format!("[A link to {}: {}]", link.name, link.uri),
+        ContentBlock::Resource(block) => {
+            let resource = json!(block.resource);
+            let text = resource["text"].as_str().unwrap_or("[Binary, and cannot be shown.]");
+            format!("[The resource {}]\n{text}", resource["uri"].as_str().unwrap_or_default())
+        }
+        _ => "[Content that is not text, and cannot be shown.]".into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_kind_of_content_becomes_bounded_text() {
+        let text = |text: &str| json!({"type": "text", "text": text});
+        let image = json!({"type": "image", "data": "AAAA", "mimeType": "image/png"});
+        let resource = json!({"type": "resource", "resource": {"uri": "file:///a", "text": "Inside"}});
+        let cut = format!("{}\n[Truncated: 6 more bytes are left out.]", "字".repeat(MAX_CHARS));
+        for (result, expected) in [
+            (json!({"content": [text("One"), image]}), "One\n[An image (image/png), which cannot be shown.]"),
+            (json!({"content": [resource]}), "[The resource file:///a]\nInside"),
+            (json!({"content": [], "structuredContent": {"a": 1}}), r#"{"a":1}"#),
+            (json!({"content": [text("a is 1")], "structuredContent": {"a": 1}}), "a is 1"),
+            (json!({"content": [text(&"字".repeat(MAX_CHARS + 2))]}), &cut),
+        ] {
+            assert_eq!(output(serde_json::from_value(result).unwrap()).text, expected);
+        }
+    }
+}

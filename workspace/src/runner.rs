@@ -1,0 +1,96 @@
+//! Runs one call of a workspace tool.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fs, io};
+
+use entity::agent::Worktree;
+use protocol::ToolOutput;
+use tokio::task::spawn_blocking;
+use tokio_util::sync::CancellationToken;
+
+use crate::command::{Confinement, Launcher, Lease, ToolboxConfig};
+use crate::folder::Folder;
+use crate::git::Git;
+use crate::tools::{self, Call, off_thread};
+
+/// One call of a workspace tool, already permitted.
+#[derive(Clone, Debug)]
+pub struct ToolJob {
+    pub tool: String,
+    /// JSON, as the model wrote it.
+    pub arguments: String,
+    pub workspace: PathBuf,
+    pub confinement: Confinement,
+    /// The [`ToolOutput::seen`] of the session's earlier calls, merged.
+    pub seen: Arc<BTreeMap<String, String>>,
+    /// Present if the workspace lies in a worktree of the session's own.
+    pub worktree: Option<Box<Worktree>>,
+}
+
+/// The workspace tools of one machine.
+#[derive(Clone)]
+pub struct ToolRunner {
+    data_dir: Option<Arc<Path>>,
+    launcher: Arc<Launcher>,
+    pub git: Arc<Git>,
+}
+
+impl ToolRunner {
+    /// `data_dir` is the server's data, which no sandboxed command may reach; an executor has none.
+    /// Waits until no command of a dead server is alive.
+    pub async fn open(config: ToolboxConfig, data_dir: Option<&Path>) -> io::Result<ToolRunner> {
+        Self::open_under(None, config, data_dir).await
+    }
+
+    /// Under a lease, every command ends when that runs out, and no server waits for another's commands.
+    pub async fn open_under(
+        lease: Option<Lease>,
+        config: ToolboxConfig,
+        data_dir: Option<&Path>,
+    ) -> io::Result<ToolRunner> {
+        let data_dir = data_dir.map(Path::to_owned);
+        spawn_blocking(move || {
+            let data_dir =
+                data_dir.map(|dir| fs::create_dir_all(&dir).and_then(|()| dir.canonicalize())).transpose()?;
+            let launcher = Arc::new(Launcher::open(config, data_dir.clone(), lease)?);
+            let data_dir = data_dir.map(Arc::from);
+            Ok(ToolRunner { git: Arc::new(Git::new(launcher.clone(), data_dir.clone())), data_dir, launcher })
+        })
+        .await?
+    }
+
+    /// Whether this kernel enforces the sandbox, and if not, why.
+    pub fn sandbox(&self) -> Result<(), String> {
+        self.launcher.enforces_sandbox()
+    }
+
+    pub(crate) fn launcher(&self) -> &Launcher {
+        &self.launcher
+    }
+
+    /// Every failure is an output with `is_error`. After `cancel` it returns promptly, and only once nothing of the
+    /// call is still working. Dropping the future ends the call too.
+    pub async fn run(&self, job: ToolJob, cancel: CancellationToken) -> ToolOutput {
+        let cancel = cancel.child_token();
+        let _on_drop = cancel.drop_guard_ref();
+        let output = self.attempt(job, cancel.clone()).await;
+        output.unwrap_or_else(|text| ToolOutput { text, is_error: true, ..ToolOutput::default() })
+    }
+
+    async fn attempt(&self, job: ToolJob, cancel: CancellationToken) -> Result<ToolOutput, String> {
+        let ToolJob { tool, arguments, workspace, confinement, seen, worktree } = job;
+        let tool = tools::find(&tool).ok_or_else(|| format!("Unknown tool `{tool}`."))?;
+        let data_dir = self.data_dir.clone();
+        let folder = off_thread(move || Folder::open(&workspace, data_dir.as_deref())).await?;
+        // A workspace in a subfolder can be replaced by a link.
+        if worktree.as_ref().is_some_and(|worktree| !folder.root.starts_with(&worktree.folder)) {
+            return Err("The workspace leads out of its worktree, so it is refused.".into());
+        }
+        let Self { data_dir, launcher, git } = self.clone();
+        let call = Call { folder, data_dir, arguments, seen, confinement, worktree, launcher, git, cancel };
+        call.proceed()?;
+        tool.run(call).await
+    }
+}

@@ -1,5 +1,6 @@
 //! Tries what a configuration names, without opening its data: the sandbox, each model, MCP server and service.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -13,8 +14,9 @@ use store::try_postgres;
 use workspace::ToolRunner;
 use workspace::mcp::Catalog;
 
-use crate::Config;
+use crate::agents::ProjectLoader;
 use crate::cluster::try_nats;
+use crate::config::Config;
 use crate::llm_actor::{Complete, Llm};
 
 const MODEL_ANSWERS_WITHIN: Duration = Duration::from_secs(60);
@@ -57,6 +59,11 @@ impl Config {
             checks.push_back(check_service("NATS", try_nats(url, self.limits.lease_secs)).boxed_local());
         }
         checks.flat_map(stream::iter)
+    }
+
+    /// The agent files and instructions that a session in this workspace would skip or cut, each with the cause.
+    pub fn agent_warnings(&self, workspace: Option<&Path>) -> Vec<String> {
+        ProjectLoader::new(self, false).read(workspace, false).types.warnings
     }
 
     async fn check_tools(&self) -> Vec<Finding> {

@@ -13,24 +13,24 @@ use protocol::Error;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use crate::cluster::{Place, Term};
+use crate::cluster::{LocalTrees, Place, Term};
 use crate::llm_actor::Complete;
 use crate::memory;
 use crate::services::Services;
-use crate::session::{self, Command, Home, ParentSession};
+use crate::session::{self, AtRest, Command, ParentSession, Route, TreeContext};
 
 const FIRST_RELOAD: Duration = Duration::from_millis(100);
 const SLOWEST_RELOAD: Duration = Duration::from_secs(30);
 
 /// A thread that trees live on, with its own model client.
-pub(crate) struct Lane {
+pub(crate) struct Worker {
     pub arbiter: ArbiterHandle,
     pub llm: Recipient<Complete>,
 }
 
 pub(crate) struct Directory {
     services: Arc<Services>,
-    lanes: Vec<Lane>,
+    workers: Vec<Worker>,
     loads: usize,
     trees: HashMap<SessionId, Entry>,
     /// How often in a row each tree has been lost, to slow down its reloading.
@@ -48,17 +48,6 @@ struct Entry {
     commands_sent: u64,
     /// Commands that came while the tree was being unloaded. It is loaded again for them.
     overtaken: Option<Vec<Command>>,
-}
-
-#[derive(actix::Message)]
-#[rtype(result = "()")]
-pub(crate) struct Route(pub SessionId, pub Command);
-
-#[derive(actix::Message)]
-#[rtype(result = "()")]
-pub(crate) struct AtRest {
-    pub root: SessionId,
-    pub commands_seen: u64,
 }
 
 /// Halts every tree, and says when their last tools have ended. Returns the trees at once.
@@ -81,9 +70,9 @@ pub(crate) struct Resume(pub BTreeSet<SessionId>);
 struct Gone(SessionId, Result<(), Error>);
 
 impl Directory {
-    pub fn new(services: Arc<Services>, lanes: Vec<Lane>) -> Self {
+    pub fn new(services: Arc<Services>, workers: Vec<Worker>) -> Self {
         let (trees, losses, placing) = Default::default();
-        Self { services, lanes, loads: 0, trees, losses, closing: None, term: None, placing }
+        Self { services, workers, loads: 0, trees, losses, closing: None, term: None, placing }
     }
 
     fn deliver(&mut self, root: SessionId, command: Command, directory: &Context<Self>) {
@@ -127,16 +116,16 @@ impl Directory {
 
     fn load(&mut self, root: SessionId, directory: Addr<Self>) -> Entry {
         self.loads += 1;
-        let lane = &self.lanes[self.loads % self.lanes.len()];
+        let worker = &self.workers[self.loads % self.workers.len()];
         let halt = CancellationToken::new();
-        let home = Home {
+        let context = TreeContext {
             services: self.services.clone(),
-            llm: lane.llm.clone(),
+            llm: worker.llm.clone(),
             directory: directory.clone().recipient(),
             halt: halt.clone(),
         };
-        let (parent, life) = session::tree(root, home);
-        lane.arbiter.spawn(async move {
+        let (parent, life) = session::tree(root, context);
+        worker.arbiter.spawn(async move {
             // In a task of its own, so that even a panic is reported.
             let ended = actix::spawn(life).await.unwrap_or_else(|_| Err(Error::interrupted()));
             directory.do_send(Gone(root, ended));
@@ -169,6 +158,20 @@ impl Directory {
         if let Some(waiting) = self.closing.as_mut().filter(|_| self.trees.is_empty()) {
             waiting.drain(..).for_each(|closed| _ = closed.send(()));
         }
+    }
+}
+
+impl LocalTrees for Addr<Directory> {
+    fn route(&self, root: SessionId, command: Command) {
+        self.do_send(Route(root, command));
+    }
+
+    fn open(&self, term: Arc<Term>) {
+        self.do_send(Open(Some(term)));
+    }
+
+    fn resume(&self, roots: BTreeSet<SessionId>) {
+        self.do_send(Resume(roots));
     }
 }
 

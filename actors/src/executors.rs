@@ -21,14 +21,14 @@ const ANONYMOUS: &str = "connection:";
 #[derive(Default)]
 pub(crate) struct Executors {
     /// Oldest first.
-    seats: Mutex<HashMap<UserId, Vec<Seat>>>,
+    executors: Mutex<HashMap<UserId, Vec<Executor>>>,
     joined: Notify,
     calls: Mutex<HashMap<(Uuid, String), mpsc::Sender<Answer>>>,
 }
 
 /// A connected executor.
 #[derive(Clone)]
-pub(crate) struct Seat {
+pub(crate) struct Executor {
     pub name: String,
     /// It asks its own user for approval.
     pub asks_itself: bool,
@@ -38,7 +38,7 @@ pub(crate) struct Seat {
     pub beside: Vec<String>,
 }
 
-pub(crate) struct Wanted<'a> {
+pub(crate) struct ExecutorQuery<'a> {
     pub user: UserId,
     pub root: SessionId,
     pub workspace: &'a str,
@@ -52,7 +52,7 @@ pub(crate) enum Answer {
     Finished(ToolOutput),
 }
 
-impl Seat {
+impl Executor {
     /// Whether this could be an executor with no id that has reconnected: the same kind, and come after it left.
     fn could_be(&self, earlier: &str) -> bool {
         let same_kind = earlier.split(' ').next() == self.name.split(' ').next();
@@ -75,23 +75,23 @@ impl Executors {
             .executor_id
             .map_or_else(|| format!("{ANONYMOUS}{:?} {}", peer.client, watcher.id), |id| format!("id:{id}"));
         let asks_itself = peer.client != ClientKind::Executor;
-        self.seat(Seat { name, asks_itself, watcher: watcher.clone(), root: peer.root, beside: Vec::new() });
+        self.add(Executor { name, asks_itself, watcher: watcher.clone(), root: peer.root, beside: Vec::new() });
     }
 
-    /// A seat from another node brings its own `beside`, since this one may have started after those had left.
-    pub fn seat(&self, mut seat: Seat) {
-        let mut seats = self.seats.lock();
-        let seats = seats.entry(seat.watcher.user).or_default();
-        seats.retain(|seat| !seat.watcher.is_closed());
-        seat.beside.extend(seats.iter().map(|other| other.name.clone()));
-        seats.push(seat);
+    /// An executor from another node brings its own `beside`, since this one may have started after those had left.
+    pub fn add(&self, mut executor: Executor) {
+        let mut executors = self.executors.lock();
+        let executors = executors.entry(executor.watcher.user).or_default();
+        executors.retain(|executor| !executor.watcher.is_closed());
+        executor.beside.extend(executors.iter().map(|other| other.name.clone()));
+        executors.push(executor);
         self.joined.notify_waiters();
     }
 
     /// Without the stand-ins for those on other nodes.
-    pub fn connected_here(&self) -> Vec<Seat> {
-        let is_here = |seat: &&Seat| seat.watcher.remote.is_none() && !seat.watcher.is_closed();
-        self.seats.lock().values().flatten().filter(is_here).cloned().collect()
+    pub fn connected_here(&self) -> Vec<Executor> {
+        let is_here = |executor: &&Executor| executor.watcher.remote.is_none() && !executor.watcher.is_closed();
+        self.executors.lock().values().flatten().filter(is_here).cloned().collect()
     }
 
     pub fn joined(&self) -> Notified<'_> {
@@ -99,36 +99,36 @@ impl Executors {
     }
 
     /// Waits until there is an executor for the tree.
-    pub async fn find(&self, wanted: &Wanted<'_>, hub: &Hub) -> Seat {
+    pub async fn find(&self, wanted: &ExecutorQuery<'_>, hub: &Hub) -> Executor {
         loop {
             let joined = self.joined.notified();
             match self.choose(wanted, hub) {
-                Some(seat) => return seat,
+                Some(executor) => return executor,
                 None => joined.await,
             }
         }
     }
 
     /// The best of those that are connected now.
-    pub fn choose(&self, wanted: &Wanted, hub: &Hub) -> Option<Seat> {
-        let is_bound = |seat: &Seat| wanted.bound == Some(&seat.name);
-        let may_take_over = |seat: &Seat| wanted.bound.is_none_or(|bound| seat.could_be(bound));
-        let seats = self.seats.lock();
-        let open = seats.get(&wanted.user)?.iter().filter(|seat| !seat.watcher.is_closed());
+    pub fn choose(&self, wanted: &ExecutorQuery, hub: &Hub) -> Option<Executor> {
+        let is_bound = |executor: &Executor| wanted.bound == Some(&executor.name);
+        let may_take_over = |executor: &Executor| wanted.bound.is_none_or(|bound| executor.could_be(bound));
+        let executors = self.executors.lock();
+        let open = executors.get(&wanted.user)?.iter().filter(|executor| !executor.watcher.is_closed());
         // A terminal that watches the session is the one it was started from. Among equals the newest wins.
-        let merit = |seat: &&Seat| {
-            (is_bound(seat), seat.covers(wanted.workspace), hub.is_subscribed(&seat.watcher, wanted.root))
+        let merit = |executor: &&Executor| {
+            (is_bound(executor), executor.covers(wanted.workspace), hub.is_subscribed(&executor.watcher, wanted.root))
         };
-        open.filter(|seat| is_bound(seat) || may_take_over(seat)).max_by_key(merit).cloned()
+        open.filter(|executor| is_bound(executor) || may_take_over(executor)).max_by_key(merit).cloned()
     }
 
-    pub fn expect(&self, seat: &Seat, request_id: &str) -> Answers<'_> {
+    pub fn expect(&self, executor: &Executor, request_id: &str) -> Answers<'_> {
         // A decision, a result, and room for a client that repeats itself.
         let (sender, receiver) = mpsc::channel(8);
-        let key = (seat.watcher.id, request_id.to_owned());
+        let key = (executor.watcher.id, request_id.to_owned());
         self.calls.lock().insert(key.clone(), sender);
-        seat.watcher.relay(|| Relayed::CallOpened { watcher: key.0, request: key.1.clone() });
-        Answers { executors: self, watcher: seat.watcher.clone(), key, receiver }
+        executor.watcher.relay(|| Relayed::CallOpened { watcher: key.0, request: key.1.clone() });
+        Answers { executors: self, watcher: executor.watcher.clone(), key, receiver }
     }
 
     /// False if this connection has no such call open.
@@ -170,8 +170,8 @@ mod tests {
         let (user, bound) = (UserId(1), "connection:Cli first");
         for (beside, takes_over) in [(vec![], true), (vec![bound.into()], false)] {
             let (executors, name) = (Executors::default(), "connection:Cli second".into());
-            executors.seat(Seat { name, asks_itself: true, watcher: Watcher::new(user, 0), root: None, beside });
-            let wanted = Wanted { user, root: SessionId(1), workspace: "", bound: Some(bound) };
+            executors.add(Executor { name, asks_itself: true, watcher: Watcher::new(user, 0), root: None, beside });
+            let wanted = ExecutorQuery { user, root: SessionId(1), workspace: "", bound: Some(bound) };
             assert_eq!(executors.choose(&wanted, &Hub::default()).is_some(), takes_over);
         }
     }

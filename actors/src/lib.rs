@@ -2,8 +2,10 @@
 
 mod agents;
 mod checkup;
+mod claims;
 mod client;
 mod cluster;
+mod config;
 mod demo;
 mod directory;
 mod executors;
@@ -11,6 +13,7 @@ mod executors;
 pub mod fuzzing;
 #[doc(hidden)]
 pub mod import_support;
+mod journal;
 mod llm_actor;
 mod memory;
 mod metrics;
@@ -19,18 +22,21 @@ mod run;
 mod runtime;
 mod services;
 mod session;
+mod slots;
 mod spans;
 #[cfg(test)]
 mod tests;
 mod toolbox;
 mod tools;
+mod tree;
 mod watch;
 
 pub use checkup::{Finding, Verdict};
 pub use client::{Client, Connection};
+pub use config::Config;
 pub use llm::{Api, MaxTokensField, Model, Models, Prices, http_client};
 pub use protocol::{Error, Limits, Refusal, ToolSpec, wire};
-pub use runtime::{Config, Runtime};
+pub use runtime::Runtime;
 pub use store::{Accounts, copy_to_postgres};
 pub use toolbox::{Job, Output, Toolbox};
 pub use tools::subagent::specs as subagent_tools;

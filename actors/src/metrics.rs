@@ -9,6 +9,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
+use protocol::wire::grown::AnyEvent;
 use protocol::wire::{Event, Status};
 use serde::Serialize;
 use serde_json::json;
@@ -31,16 +32,16 @@ pub(crate) struct Metrics {
 }
 
 /// Counts one thing for as long as it is kept.
-pub(crate) struct Counted(Gauge);
+pub(crate) struct GaugeGuard(Gauge);
 
-impl Counted {
+impl GaugeGuard {
     pub fn new(gauge: &Gauge) -> Self {
         gauge.inc();
         Self(gauge.clone())
     }
 }
 
-impl Drop for Counted {
+impl Drop for GaugeGuard {
     fn drop(&mut self) {
         self.0.dec();
     }
@@ -85,7 +86,8 @@ impl Metrics {
     }
 
     /// Takes an event once it is committed.
-    pub fn observe(&self, event: &Event) {
+    pub fn observe(&self, event: &AnyEvent) {
+        let AnyEvent::Released(event) = event else { return };
         match event {
             Event::SubagentExecutionUpdated { execution } if execution.status != Status::Running => {
                 let labels = vec![("status", name(execution.status)), ("end_reason", name(execution.end_reason))];

@@ -34,10 +34,10 @@ impl Outages {
             self.directory.do_send(Resume(unfinished));
             return Ok(None);
         };
-        cluster.begin_term(&self.services, &self.directory).await.map(Some)
+        cluster.begin_term(&self.services, Arc::new(self.directory.clone())).await.map(Some)
     }
 
-    pub async fn ride_out(self, mut term: Option<Arc<Term>>) {
+    pub async fn supervise(self, mut term: Option<Arc<Term>>) {
         loop {
             let error = tokio::select! {
                 error = self.until_failing() => error,

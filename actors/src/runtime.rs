@@ -1,78 +1,32 @@
 //! Starts and ends the whole runtime.
 
-use std::collections::BTreeMap;
 use std::fs::File;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use actix::{Actor, Addr, Arbiter};
-use llm::Models;
-use protocol::wire::{ModelInfo, PermissionLevel, SessionId, User};
-use protocol::{Error, Limits};
-use store::{self, Accounts, Database, Policy, Store, Write};
+use protocol::Error;
+use protocol::wire::{ModelInfo, PermissionLevel, SessionId};
+use store::{self, Accounts, Database, Store, TreePolicy, Write};
 use tokio::sync::{broadcast, oneshot};
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
-use workspace::mcp::{Catalog, McpConfig};
-use workspace::{ToolRunner, ToolboxConfig};
+use workspace::ToolRunner;
+use workspace::mcp::Catalog;
 
-use crate::Client;
-use crate::agents::Library;
+use crate::agents::ProjectLoader;
 use crate::cluster::Cluster;
-use crate::directory::{Close, Directory, Lane};
+use crate::config::Config;
+use crate::directory::{Close, Directory, Worker};
 use crate::llm_actor::Llm;
 use crate::outage::Outages;
-use crate::run::Slots;
 use crate::services::Services;
+use crate::slots::Slots;
 
 const TOOLS_END_WITHIN: Duration = Duration::from_secs(3);
 const LAST_COMMIT_WITHIN: Duration = Duration::from_millis(500);
 const HANDED_OVER_WITHIN: Duration = Duration::from_secs(4);
 const MAX_UNREAD_WITHDRAWALS: usize = 256;
-
-/// What a runtime is started with.
-#[derive(Clone)]
-#[non_exhaustive]
-pub struct Config {
-    pub data_dir: PathBuf,
-    /// A PostgreSQL database to use in place of the data folder's SQLite one.
-    pub database_url: Option<String>,
-    /// NATS servers, separated by commas, through which to join the other nodes on that database.
-    pub nats_url: Option<String>,
-    pub models: Models,
-    pub limits: Limits,
-    pub mcp: McpConfig,
-    pub toolbox: ToolboxConfig,
-    /// Folders of agent files for every session, after its workspace's own. The first to have a name wins.
-    pub agent_folders: Vec<PathBuf>,
-    /// The name of a model for an agent type, in place of what its file says.
-    pub agent_models: BTreeMap<String, String>,
-    /// Given to every unfinished tree before it resumes, so that none of its calls starts at the level it had.
-    pub resume_level: Option<PermissionLevel>,
-}
-
-impl Config {
-    pub fn new(data_dir: PathBuf, models: Models) -> Self {
-        Self {
-            data_dir,
-            database_url: None,
-            nats_url: None,
-            models,
-            limits: Limits::default(),
-            mcp: McpConfig::default(),
-            toolbox: ToolboxConfig::default(),
-            agent_folders: Vec::new(),
-            agent_models: BTreeMap::new(),
-            resume_level: None,
-        }
-    }
-
-    /// The agent files and instructions that a session in this workspace would skip or cut, each with the cause.
-    pub fn agent_warnings(&self, workspace: Option<&Path>) -> Vec<String> {
-        Library::new(self, false).read(workspace, false).types.warnings
-    }
-}
 
 /// A handle on a running runtime.
 #[derive(Clone)]
@@ -89,15 +43,15 @@ pub struct Runtime {
 impl Runtime {
     /// Claims the data folder, migrates it, and resumes every unfinished run. Must be called inside an actix system.
     pub async fn start(config: Config) -> Result<Self, Error> {
-        let lane = |_| {
+        let worker = |_| {
             let (arbiter, models) = (Arbiter::new().handle(), config.models.clone());
-            Lane { llm: Llm::start_in_arbiter(&arbiter, |_| Llm::new(models)).recipient(), arbiter }
+            Worker { llm: Llm::start_in_arbiter(&arbiter, |_| Llm::new(models)).recipient(), arbiter }
         };
-        let lanes = (0..std::thread::available_parallelism().map_or(1, usize::from)).map(lane).collect();
-        Self::start_on(lanes, config).await
+        let workers = (0..std::thread::available_parallelism().map_or(1, usize::from)).map(worker).collect();
+        Self::start_on(workers, config).await
     }
 
-    pub(crate) async fn start_on(lanes: Vec<Lane>, config: Config) -> Result<Self, Error> {
+    pub(crate) async fn start_on(workers: Vec<Worker>, config: Config) -> Result<Self, Error> {
         let claim =
             if config.nats_url.is_some() { store::share(&config.data_dir) } else { store::claim(&config.data_dir) }?;
         let unusable = |error| Error::Unavailable(format!("{} cannot be used: {error}", config.data_dir.display()));
@@ -112,7 +66,7 @@ impl Runtime {
         let limits = Arc::new(config.limits.clone());
         let services = Arc::new(Services {
             data_dir,
-            agents: Arc::new(Library::new(&config, runner.sandbox().is_ok())),
+            agents: Arc::new(ProjectLoader::new(&config, runner.sandbox().is_ok())),
             slots: Slots::new(config.limits.max_model_calls),
             limits: limits.clone(),
             models: config.models,
@@ -130,11 +84,11 @@ impl Runtime {
         if let Some(level) = config.resume_level {
             change_unfinished_trees(&services.store, level).await?;
         }
-        let directory = Directory::new(services.clone(), lanes).start();
+        let directory = Directory::new(services.clone(), workers).start();
         let outages = Outages { services: services.clone(), directory: directory.clone(), cluster: cluster.clone() };
         let (term, stopping) = (outages.resume().await?, CancellationToken::new());
-        if database.seat.is_some() {
-            actix::spawn(stopping.clone().run_until_cancelled_owned(outages.ride_out(term)));
+        if database.registration.is_some() {
+            actix::spawn(stopping.clone().run_until_cancelled_owned(outages.supervise(term)));
         }
         Ok(Self {
             services,
@@ -185,8 +139,8 @@ impl Runtime {
 
     /// Returns if another server has taken this one's place in the database. This one can then only be shut down.
     pub async fn until_replaced(&self) -> Error {
-        match &self.database.seat {
-            Some(seat) => seat.until_lost().await,
+        match &self.database.registration {
+            Some(executor) => executor.until_lost().await,
             None => std::future::pending().await,
         }
     }
@@ -200,11 +154,6 @@ impl Runtime {
         &self.accounts
     }
 
-    /// Acts as this user, whom the caller has authenticated.
-    pub fn client(&self, user: User) -> Client {
-        Client::new(self.clone(), user)
-    }
-
     pub fn models(&self) -> Vec<ModelInfo> {
         self.services.models.list()
     }
@@ -213,7 +162,9 @@ impl Runtime {
 async fn change_unfinished_trees(store: &Store, level: PermissionLevel) -> Result<(), Error> {
     let mut writes = Vec::new();
     for root in store.unfinished_trees().await? {
-        writes.extend(store.session(root).await?.map(|row| Write::Policy(root, Policy { level, ..Policy::of(&row) })));
+        writes.extend(
+            store.session(root).await?.map(|row| Write::Policy(root, TreePolicy { level, ..TreePolicy::of(&row) })),
+        );
     }
     store.commit(writes).await
 }

@@ -11,12 +11,11 @@ use tokio::sync::broadcast;
 use workspace::ToolRunner;
 use workspace::mcp::Catalog;
 
-use crate::agents::{AgentTypes, Library};
-use crate::client::Claims;
+use crate::agents::ProjectLoader;
+use crate::claims::Claims;
 use crate::executors::Executors;
 use crate::metrics::Metrics;
-use crate::run::Slots;
-use crate::session::Surroundings;
+use crate::slots::Slots;
 use crate::watch::Hub;
 
 pub(crate) struct Services {
@@ -24,7 +23,7 @@ pub(crate) struct Services {
     pub data_dir: PathBuf,
     pub limits: Arc<Limits>,
     pub models: Models,
-    pub agents: Arc<Library>,
+    pub agents: Arc<ProjectLoader>,
     pub store: Store,
     pub hub: Arc<Hub>,
     pub executors: Executors,
@@ -37,17 +36,4 @@ pub(crate) struct Services {
     pub metrics: Arc<Metrics>,
     /// An error while every tree is halted for want of the database.
     pub outage: Mutex<Result<(), Error>>,
-}
-
-impl Services {
-    pub fn surroundings(&self, agent_types: AgentTypes) -> Surroundings {
-        Surroundings {
-            sandboxed: self.runner.sandbox().is_ok(),
-            models: self.models.clone(),
-            agent_types: Arc::new(agent_types),
-            limits: self.limits.clone(),
-            ids: self.store.ids.clone(),
-            mcp_allow: self.mcp.config.allow.clone(),
-        }
-    }
 }

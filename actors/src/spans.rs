@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use entity::{SessionId, Usage};
 use llm::{Api, Model};
+use protocol::wire::grown::AnyEvent;
 use protocol::wire::{CallStatus, Event, Phase};
 use tracing::field::Empty;
 use tracing::{Span, trace_span};
@@ -29,7 +30,8 @@ impl RunSpans {
     }
 
     /// A call's span lasts from the reply that makes it to its result, so it includes any wait for approval.
-    pub fn observe(&mut self, event: &Event) {
+    pub fn observe(&mut self, event: &AnyEvent) {
+        let AnyEvent::Released(event) = event else { return };
         match event {
             _ if self.run.is_disabled() => {}
             Event::MessageSaved { message } => {

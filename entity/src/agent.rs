@@ -30,7 +30,8 @@ pub struct Definition {
     pub max_rounds: Option<u32>,
     /// MCP tools that the agent does not get, although `tools` covers them.
     pub disallowed_tools: Vec<String>,
-    pub bounds: Bounds,
+    #[serde(rename = "bounds")]
+    pub restrictions: AgentRestrictions,
     /// The part of a parent's prompt that comes from the project, which its children get too.
     pub instructions: String,
     /// Set until a parent first works. Its prompt is then made again, with what the project's files say.
@@ -40,7 +41,7 @@ pub struct Definition {
 /// What an agent's commands cannot do at any permission level.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Bounds {
+pub struct AgentRestrictions {
     /// They always run in the sandbox, and cannot write in the workspace.
     pub read_only: bool,
     /// They run in the sandbox wherever it is enforced, which keeps them out of the parent's checkout.

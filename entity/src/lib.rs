@@ -8,6 +8,7 @@ pub mod id_floor;
 mod ids;
 pub mod import_note;
 pub mod message;
+pub mod metadata;
 pub mod prompt;
 pub mod receipt;
 pub mod session;

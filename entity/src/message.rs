@@ -1,10 +1,12 @@
 //! One entry of a session's transcript.
 
+use std::collections::BTreeMap;
+
 use sea_orm::FromJsonQueryResult;
 use sea_orm::entity::prelude::*;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
 
+use crate::metadata::Metadata;
 use crate::{MessageId, Role, SessionId, file_change};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, DeriveEntityModel)]
@@ -20,7 +22,7 @@ pub struct Model {
     pub thinking: Option<String>,
     pub tool_calls: Option<ToolCalls>,
     pub tool_call_id: Option<String>,
-    pub metadata: Option<Json>,
+    pub metadata: Option<Metadata>,
     pub file_changes: Option<file_change::References>,
     pub replay: Option<Replay>,
     pub seen: Option<Seen>,

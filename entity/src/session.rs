@@ -36,7 +36,7 @@ pub struct Model {
 
 impl Model {
     /// A child or a side task of this session: the same user, workspace and model, and nothing done yet.
-    pub fn offshoot(&self, id: SessionId, session_type: SessionType, title: String, now: DateTimeUtc) -> Self {
+    pub fn new_related(&self, id: SessionId, session_type: SessionType, title: String, now: DateTimeUtc) -> Self {
         Self {
             id,
             session_type,

@@ -17,7 +17,7 @@ use crate::reader::Reader;
 use crate::{Api, Chunk, Chunks, Failure, Model, Request};
 
 /// How long a server that has given its finish reason may stay silent before the reply is taken as it is.
-const AFTER_ENDING: Duration = Duration::from_secs(10);
+const AFTER_FINISH_REASON: Duration = Duration::from_secs(10);
 /// How long the end of a body is waited for, so that its connection can be used again.
 const DRAIN: Duration = Duration::from_secs(1);
 
@@ -32,7 +32,7 @@ pub(crate) fn attempt<F: Format>(client: &Client, model: Arc<Model>, request: &R
     let sending = client.post(url).headers(headers).body(body).send();
     // Boxed, so that its memory is freed while the reply streams.
     let opening = Box::pin(open(sending, origin, Reader::<F>::new(&model, request)));
-    Ok(opening.try_flatten_stream().map_err(move |failure| failure.fit_to_show(&model)).boxed())
+    Ok(opening.try_flatten_stream().map_err(move |failure| failure.redacted(&model)).boxed())
 }
 
 async fn open<F: Format>(
@@ -53,7 +53,7 @@ fn url<F: Format>(model: &Model) -> Result<Url, Failure> {
     let mut url = Url::parse(&model.url)
         .ok()
         .filter(|url| matches!(url.scheme(), "http" | "https"))
-        .ok_or_else(|| Failure::fatal(format!("The URL of the model \"{}\" is not an HTTP URL.", model.name)))?;
+        .ok_or_else(|| Failure::permanent(format!("The URL of the model \"{}\" is not an HTTP URL.", model.name)))?;
     let base = match url.path().trim_end_matches('/').trim_end_matches(F::PATH) {
         // Anthropic's own clients take a URL without the version.
         "" if model.api == Api::Anthropic => "/v1",
@@ -72,7 +72,7 @@ fn headers<F: Format>(model: &Model, url: &Url) -> Result<HeaderMap, Failure> {
     for (name, value) in own.chain(model.headers.iter().map(|(name, value)| (name.as_str(), value))) {
         let (Ok(header), Ok(mut value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) else {
             let model = &model.name;
-            return Err(Failure::fatal(format!(
+            return Err(Failure::permanent(format!(
                 "The header {name} of the model \"{model}\" has a forbidden character."
             )));
         };
@@ -108,9 +108,9 @@ impl<F: Format> Exchange<F> {
             let Some(mut incoming) = self.incoming.take() else {
                 return self.failure.take().map(Err);
             };
-            let has_ending = self.reader.has_ending();
-            let received = if has_ending {
-                Box::pin(timeout(AFTER_ENDING, incoming.next())).await.unwrap_or_default()
+            let has_finish_reason = self.reader.has_finish_reason();
+            let received = if has_finish_reason {
+                Box::pin(timeout(AFTER_FINISH_REASON, incoming.next())).await.unwrap_or_default()
             } else {
                 incoming.next().await
             };
@@ -120,7 +120,7 @@ impl<F: Format> Exchange<F> {
                     Ok(true) => drop(tokio::spawn(timeout(DRAIN, incoming.try_for_each(async |_| Ok(()))))),
                     Err(failure) => self.failure = Some(failure),
                 },
-                Some(Err(error)) if !has_ending => {
+                Some(Err(error)) if !has_finish_reason => {
                     self.failure = Some(Failure::transport("The model's stream was dropped", error));
                 }
                 _ => self.failure = self.reader.end().err(),

@@ -29,13 +29,13 @@ impl Client {
 
     fn attempt(&mut self, request: &Request) -> Result<Chunks, Failure> {
         let Some(model) = self.models.find(&request.model).cloned() else {
-            return Err(Failure::fatal(format!("No model named \"{}\" is configured.", request.model)));
+            return Err(Failure::permanent(format!("No model named \"{}\" is configured.", request.model)));
         };
         let attempt = match model.api {
             Api::Chat => attempt::<Chat>,
             Api::Responses => attempt::<Responses>,
             Api::Anthropic => attempt::<Anthropic>,
-            Api::Demo => return Err(Failure::fatal("The scripted demo has no provider to call.")),
+            Api::Demo => return Err(Failure::permanent("The scripted demo has no provider to call.")),
         };
         attempt(&self.client(&model.url)?, model, request)
     }

@@ -84,10 +84,10 @@ pub struct Failure {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum FailureKind {
     /// Worth another attempt, no sooner than the provider asked.
-    Passing {
+    Retryable {
         retry_after: Option<Duration>,
     },
     /// The history does not fit the model's context.
     Overflow,
-    Final,
+    Permanent,
 }

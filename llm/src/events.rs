@@ -20,9 +20,9 @@ const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// The parser owns its input, so it is fed through this, which it has emptied by the time it has no more events.
 #[derive(Clone, Default)]
-struct Hatch(Arc<Mutex<Option<Bytes>>>);
+struct PendingBytes(Arc<Mutex<Option<Bytes>>>);
 
-impl Stream for Hatch {
+impl Stream for PendingBytes {
     type Item = Result<Bytes, Infallible>;
 
     fn poll_next(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Option<Self::Item>> {
@@ -32,8 +32,8 @@ impl Stream for Hatch {
 
 /// Takes bytes and gives events. The content type is not asked, since servers get it wrong both ways.
 pub(crate) struct Events {
-    input: Hatch,
-    parser: SseByteStream<Hatch>,
+    input: PendingBytes,
+    parser: SseByteStream<PendingBytes>,
     /// What the parser has yet to be fed, so that a stray line after a stream's last event is never seen.
     unread: Bytes,
     stray: Stray,
@@ -43,7 +43,7 @@ pub(crate) struct Events {
 
 impl Events {
     pub fn new() -> Self {
-        let input = Hatch::default();
+        let input = PendingBytes::default();
         let parser = SseByteStream::new(input.clone());
         Self { input, parser, unread: Bytes::new(), stray: Stray::default(), since_event: 0, in_all: 0 }
     }
@@ -69,19 +69,19 @@ impl Events {
                 event => break event.transpose(),
             }
         };
-        let event = event.map_err(|error| Failure::passing(format!("The model's stream is unreadable: {error}")))?;
+        let event = event.map_err(|error| Failure::retryable(format!("The model's stream is unreadable: {error}")))?;
         let size = match &event {
             Some(event) => event.data.as_ref().map_or(0, String::len),
             None => self.since_event,
         };
         if size.max(self.stray.text.len()) > MAX_EVENT_BYTES {
-            return Err(Failure::passing(format!(
+            return Err(Failure::retryable(format!(
                 "The model sent over {} MiB without ending an event.",
                 MAX_EVENT_BYTES >> 20
             )));
         }
         if self.in_all > MAX_STREAM_BYTES {
-            return Err(Failure::passing(format!("The model sent a stream of over {} MiB.", MAX_STREAM_BYTES >> 20)));
+            return Err(Failure::retryable(format!("The model sent a stream of over {} MiB.", MAX_STREAM_BYTES >> 20)));
         }
         if event.is_some() {
             self.since_event = 0;

@@ -57,12 +57,12 @@ const UNPAID: &[&str] = &[
 ];
 
 impl Failure {
-    pub(crate) fn passing(message: impl Into<String>) -> Self {
-        Self { kind: FailureKind::Passing { retry_after: None }, message: message.into() }
+    pub(crate) fn retryable(message: impl Into<String>) -> Self {
+        Self { kind: FailureKind::Retryable { retry_after: None }, message: message.into() }
     }
 
-    pub(crate) fn fatal(message: impl Into<String>) -> Self {
-        Self { kind: FailureKind::Final, message: message.into() }
+    pub(crate) fn permanent(message: impl Into<String>) -> Self {
+        Self { kind: FailureKind::Permanent, message: message.into() }
     }
 
     /// A failure below HTTP. Its innermost cause is the one that says something.
@@ -70,35 +70,35 @@ impl Failure {
         let error = error.without_url();
         let cause = std::iter::successors(Some(&error as &dyn Error), |&error| error.source()).last();
         let message = format!("{what}: {}", cause.unwrap_or(&error));
-        if error.is_builder() { Self::fatal(message) } else { Self::passing(message) }
+        if error.is_builder() { Self::permanent(message) } else { Self::retryable(message) }
     }
 
     /// An error inside a successful response. Its code says little there, so it is worth another attempt.
     pub(crate) fn reported(body: &str) -> Self {
-        let report = Report::read(body);
-        let kind = report.kind().unwrap_or(FailureKind::Passing { retry_after: None });
+        let report = ProviderError::read(body);
+        let kind = report.kind().unwrap_or(FailureKind::Retryable { retry_after: None });
         Self { kind, message: report.after("The provider reported an error") }
     }
 
     /// A response that is not a success.
     pub(crate) fn refused(status: StatusCode, headers: &HeaderMap, body: &str) -> Self {
         if status.is_redirection() {
-            return Self::fatal(format!(
+            return Self::permanent(format!(
                 "The model's URL answered {status}. Redirects are not followed: correct the URL."
             ));
         }
-        let report = Report::read(body);
+        let report = ProviderError::read(body);
         let kind = match (status.as_u16(), report.kind()) {
-            (402, _) => FailureKind::Final,
+            (402, _) => FailureKind::Permanent,
             (_, Some(kind)) => kind,
-            (408 | 409 | 429 | 500.., _) => FailureKind::Passing { retry_after: retry_after(headers) },
-            _ => FailureKind::Final,
+            (408 | 409 | 429 | 500.., _) => FailureKind::Retryable { retry_after: retry_after(headers) },
+            _ => FailureKind::Permanent,
         };
         Self { kind, message: report.after(&format!("The provider answered {}", status.as_u16())) }
     }
 
     /// Takes out the model's secrets, which providers quote, and only then shortens, so that no half of one is left.
-    pub(crate) fn fit_to_show(mut self, model: &Model) -> Self {
+    pub(crate) fn redacted(mut self, model: &Model) -> Self {
         let url = Url::parse(&model.url).ok();
         let in_query = url.iter().flat_map(|url| url.query()).flat_map(|query| query.split(['&', '=']));
         let in_headers = model.headers.values().flat_map(|value| value.split_whitespace());
@@ -132,12 +132,12 @@ pub(crate) fn is_report(event: &str) -> bool {
 }
 
 /// What a provider said about an error.
-struct Report {
+struct ProviderError {
     message: String,
     codes: Vec<String>,
 }
 
-impl Report {
+impl ProviderError {
     fn read(body: &str) -> Self {
         let body = body.trim_start_matches('\u{feff}').trim();
         // Some servers frame even a refusal as an event.
@@ -163,7 +163,7 @@ impl Report {
         let said = format!("{} {}", self.codes.join(" "), self.message).to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| said.contains(phrase));
         if says(UNPAID) || self.codes.iter().any(|code| code == "402") {
-            return Some(FailureKind::Final);
+            return Some(FailureKind::Permanent);
         }
         says(OVERFLOW).then_some(FailureKind::Overflow)
     }

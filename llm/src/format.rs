@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
-use crate::reply::Reply;
+use crate::reply::ReplyBuilder;
 use crate::{Failure, Model, Request};
 
 /// A provider's wire format. A value of it is the state of reading one reply.
@@ -26,10 +26,10 @@ pub(crate) trait Format: Send + 'static {
 
     fn write(model: &Model, request: &Request, body: &mut Body);
 
-    fn read(&mut self, event: Self::Event, reply: &mut Reply) -> Result<Flow, Failure>;
+    fn read(&mut self, event: Self::Event, reply: &mut ReplyBuilder) -> Result<Flow, Failure>;
 
     /// Gives `reply` whatever was held back, and returns what later requests must replay.
-    fn finish(&mut self, reply: &mut Reply) -> Result<Option<Value>, Failure>;
+    fn finish(&mut self, reply: &mut ReplyBuilder) -> Result<Option<Value>, Failure>;
 }
 
 /// What an event means for its stream.

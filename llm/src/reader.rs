@@ -5,20 +5,25 @@ use entity::message::Replay;
 
 use crate::events::Events;
 use crate::format::{Flow, Format};
-use crate::reply::Reply;
+use crate::reply::ReplyBuilder;
 use crate::{Chunk, Failure, Model, Request, failure, replay};
 
 /// One reply being read. It does no I/O.
 pub(crate) struct Reader<F> {
     format: F,
     events: Events,
-    reply: Reply,
-    maker: String,
+    reply: ReplyBuilder,
+    provider_id: String,
 }
 
 impl<F: Format> Reader<F> {
     pub fn new(model: &Model, request: &Request) -> Self {
-        Self { format: F::new(request), events: Events::new(), reply: Reply::default(), maker: replay::maker(model) }
+        Self {
+            format: F::new(request),
+            events: Events::new(),
+            reply: ReplyBuilder::default(),
+            provider_id: replay::provider_id(model),
+        }
     }
 
     pub fn next_chunk(&mut self) -> Option<Chunk> {
@@ -26,8 +31,8 @@ impl<F: Format> Reader<F> {
     }
 
     /// Whether the model has said why it stopped. Token counts may still follow.
-    pub fn has_ending(&self) -> bool {
-        self.reply.ending.is_some()
+    pub fn has_finish_reason(&self) -> bool {
+        self.reply.finish_reason.is_some()
     }
 
     /// Reads more bytes, which gives at least one chunk. True once the reply is whole.
@@ -82,7 +87,7 @@ impl<F: Format> Reader<F> {
                     return Err(if failure::is_report(data) {
                         Failure::reported(data)
                     } else {
-                        Failure::passing(format!("The model's stream is unreadable: {error}"))
+                        Failure::retryable(format!("The model's stream is unreadable: {error}"))
                     });
                 }
                 _ => return Ok(false),
@@ -103,10 +108,10 @@ impl<F: Format> Reader<F> {
             return Err(Failure::reported(error));
         }
         self.read_data(&stray, true)?;
-        if !self.has_ending() && self.reply.is_empty() && !stray.is_empty() {
+        if !self.has_finish_reason() && self.reply.is_empty() && !stray.is_empty() {
             return Err(Failure::reported(&stray));
         }
-        let replay = if self.has_ending() { self.format.finish(&mut self.reply)? } else { None };
-        self.reply.close(replay.map(|data| Replay { provider: self.maker.clone(), data }))
+        let replay = if self.has_finish_reason() { self.format.finish(&mut self.reply)? } else { None };
+        self.reply.close(replay.map(|data| Replay { provider: self.provider_id.clone(), data }))
     }
 }

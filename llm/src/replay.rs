@@ -7,7 +7,7 @@ use crate::Model;
 use crate::format::fingerprint;
 
 /// Names the maker of a replay. It is a digest because it is stored, and a URL can hold a key.
-pub(crate) fn maker(model: &Model) -> String {
+pub(crate) fn provider_id(model: &Model) -> String {
     fingerprint(&format!("{:?} {} {}", model.api, model.url.trim_end_matches('/'), model.model_id))
 }
 
@@ -18,11 +18,11 @@ pub fn is_bound_to_prefix(replay: &Replay) -> bool {
 }
 
 /// Tells which replays a model may be sent.
-pub(crate) struct Echo(Option<String>);
+pub(crate) struct ReplayFilter(Option<String>);
 
-impl Echo {
+impl ReplayFilter {
     pub fn to(model: &Model) -> Self {
-        Self((model.echo_reasoning != Some(false)).then(|| maker(model)))
+        Self((model.echo_reasoning != Some(false)).then(|| provider_id(model)))
     }
 
     pub fn of<'a>(&self, replay: &'a Option<Replay>) -> &'a Value {

@@ -12,7 +12,7 @@ use crate::{Chunk, Failure, FailureKind};
 const MAX_PARTS: usize = 4096;
 
 /// Why the model stopped.
-pub(crate) enum Ending {
+pub(crate) enum FinishReason {
     Natural,
     TokenLimit,
     ContextFull,
@@ -23,16 +23,16 @@ pub(crate) enum Ending {
 
 /// What every format reads its events into.
 #[derive(Default)]
-pub(crate) struct Reply {
+pub(crate) struct ReplyBuilder {
     pub usage: Usage,
-    pub ending: Option<Ending>,
+    pub finish_reason: Option<FinishReason>,
     /// Chunks that the caller has yet to take.
     pub ready: VecDeque<Chunk>,
     arguments: Vec<String>,
     has_text: bool,
 }
 
-impl Reply {
+impl ReplyBuilder {
     pub fn text(&mut self, text: String) {
         self.has_text |= !text.is_empty();
         match self.ready.back_mut() {
@@ -77,23 +77,25 @@ impl Reply {
     /// Ends the reply with `Done` if it is whole.
     pub fn close(&mut self, replay: Option<Replay>) -> Result<(), Failure> {
         let is_blank = |arguments: &String| arguments.trim().is_empty();
-        let cut_off = || Failure::passing("The model's reply was cut off in the arguments of a tool call.");
-        match self.ending.take() {
-            None => return Err(Failure::passing("The model's stream ended before its reply was whole.")),
-            Some(Ending::Broken(reason)) => {
-                return Err(Failure::passing(format!("The provider broke off the reply: {reason}")));
+        let cut_off = || Failure::retryable("The model's reply was cut off in the arguments of a tool call.");
+        match self.finish_reason.take() {
+            None => return Err(Failure::retryable("The model's stream ended before its reply was whole.")),
+            Some(FinishReason::Broken(reason)) => {
+                return Err(Failure::retryable(format!("The provider broke off the reply: {reason}")));
             }
-            Some(Ending::ContextFull) => {
+            Some(FinishReason::ContextFull) => {
                 let message = "The model's context window filled up during its reply.".into();
                 return Err(Failure { kind: FailureKind::Overflow, message });
             }
-            Some(Ending::Filtered) if self.is_empty() => {
-                return Err(Failure::fatal("The provider's content filter withheld the reply."));
+            Some(FinishReason::Filtered) if self.is_empty() => {
+                return Err(Failure::permanent("The provider's content filter withheld the reply."));
             }
-            Some(Ending::TokenLimit) if self.is_empty() => {
-                return Err(Failure::fatal("The model reached its limit of tokens (max_tokens) before it answered."));
+            Some(FinishReason::TokenLimit) if self.is_empty() => {
+                return Err(Failure::permanent(
+                    "The model reached its limit of tokens (max_tokens) before it answered.",
+                ));
             }
-            Some(Ending::TokenLimit) if self.arguments.last().is_some_and(is_blank) => return Err(cut_off()),
+            Some(FinishReason::TokenLimit) if self.arguments.last().is_some_and(is_blank) => return Err(cut_off()),
             Some(_) => {}
         }
         for index in 0..self.arguments.len() {
@@ -111,7 +113,7 @@ impl Reply {
 /// Adds to a list of a reply's parts, which is searched at each event and so must stay short. Returns the place.
 pub(crate) fn add_part<T>(parts: &mut Vec<T>, part: T) -> Result<usize, Failure> {
     if parts.len() == MAX_PARTS {
-        return Err(Failure::passing(format!("The model's reply has more than {MAX_PARTS} calls or other parts.")));
+        return Err(Failure::retryable(format!("The model's reply has more than {MAX_PARTS} calls or other parts.")));
     }
     parts.push(part);
     Ok(parts.len() - 1)

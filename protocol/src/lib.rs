@@ -4,6 +4,7 @@
 //! `#[doc(hidden)]`, which keeps them out of what a release promises.
 
 mod error;
+pub mod frame;
 pub mod limits;
 pub mod text;
 mod tool;

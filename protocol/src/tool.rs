@@ -18,7 +18,7 @@ pub struct ToolSpec {
 
 /// What a call gave. Executors send it, so a field that an older one lacks has its default.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct ToolOutput {
     /// For the model.
     pub text: String,

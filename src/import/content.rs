@@ -2,8 +2,9 @@
 
 use entity::Role;
 use entity::message::{self, ToolCall, ToolCalls};
+use entity::metadata::{DeliveredOutcome, Metadata};
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::numbering::Numbering;
 use super::row::{Reason, Row};
@@ -42,39 +43,40 @@ pub fn read(row: &Row, of: &Outline, numbering: &Numbering) -> Result<message::M
     let mut role = row.named("role").ok_or("with an unknown role")?;
     let tool_calls = if role == Role::Assistant { calls(row, numbering)? } else { None };
     let old = row.string("metadata").and_then(|text| serde_json::from_str(&numbering.relink(&text)).ok());
-    let (mut old, mut metadata): (Map<_, _>, _) = (old.unwrap_or_default(), Map::new());
+    let (mut old, mut metadata): (Map<_, _>, _) = (old.unwrap_or_default(), Metadata::default());
     if role != Role::Tool && tool_calls.is_none() {
         metadata = take_notice(&mut old);
-        role = if metadata.is_empty() { role } else { Role::System };
+        role = if metadata == Metadata::default() { role } else { Role::System };
     }
     // Under a key of its own, since the runtime acts on some of the others.
     if !old.is_empty() {
-        metadata.insert("mao".into(), old.into());
+        metadata.imported.insert("mao".into(), old.into());
     }
 
     let (content, images) = text_and_images(row.string("content").unwrap_or_default());
     if !images.is_empty() {
-        metadata.insert("images".into(), images.into());
+        metadata.imported.insert("images".into(), images.into());
     }
     let created_at = row.time("created_at").unwrap_or(of.session.created_at);
     Ok(message::Model {
         thinking: row.string("thinking_content"),
         tool_calls,
         tool_call_id: (role == Role::Tool).then(|| row.string("tool_call_id").unwrap_or_default()),
-        metadata: (!metadata.is_empty()).then_some(metadata.into()),
+        metadata: (metadata != Metadata::default()).then_some(metadata),
         ..message::Model::new(numbering.message(row.id()), numbering.session(of.id), role, content, created_at)
     })
 }
 
 /// The metadata of a report or of a correction's notice. Empty for any other message.
-fn take_notice(old: &mut Map<String, Value>) -> Map<String, Value> {
-    let mut notice = Map::new();
+fn take_notice(old: &mut Map<String, Value>) -> Metadata {
+    let mut notice = Metadata::default();
     if let Some(report) = old.remove(REPORT).filter(Value::is_object) {
-        let (task, child, status) = (&report["executionId"], &report["childSessionId"], &report["status"]);
-        notice.insert("subagentOutcomes".into(), json!([{"taskId": task, "childSessionId": child, "status": status}]));
-        notice.insert(REPORT.into(), report);
+        let [task_id, child_session_id, status] =
+            ["executionId", "childSessionId", "status"].map(|key| report[key].clone());
+        notice.subagent_outcomes.push(DeliveredOutcome { task_id, child_session_id, status });
+        notice.imported.insert(REPORT.into(), report);
     } else if old.remove(CORRECTION) == Some(Value::Bool(true)) {
-        notice.insert(CORRECTION.into(), true.into());
+        notice.subagent_correction_interrupted = true;
     }
     notice
 }

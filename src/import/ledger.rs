@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
-use store::Intake;
+use store::ImportWriter;
 
 use super::schema::{PerTable, Table};
 use super::source::Source;
@@ -38,25 +38,25 @@ impl Ledger {
         Ok(Self { source: fingerprint(&(&source.database, first)) })
     }
 
-    pub async fn read<T: Default + DeserializeOwned>(&self, intake: &Intake, subject: &str) -> Result<T> {
-        let note = intake.notes(&[self.key(subject)]).await?.into_values().next();
+    pub async fn read<T: Default + DeserializeOwned>(&self, writer: &ImportWriter, subject: &str) -> Result<T> {
+        let note = writer.notes(&[self.key(subject)]).await?.into_values().next();
         Ok(note.map(serde_json::from_value).transpose()?.unwrap_or_default())
     }
 
-    pub fn write(&self, intake: &mut Intake, subject: &str, note: &impl Serialize) {
-        intake.note(self.key(subject), json!(note));
+    pub fn write(&self, writer: &mut ImportWriter, subject: &str, note: &impl Serialize) {
+        writer.note(self.key(subject), json!(note));
     }
 
     /// Those of the trees that have been imported, by their ids in Mao.
-    pub async fn trees(&self, intake: &Intake, trees: &[Tree]) -> Result<HashMap<i64, Copied>> {
+    pub async fn trees(&self, writer: &ImportWriter, trees: &[Tree]) -> Result<HashMap<i64, Copied>> {
         let keys: Vec<_> = trees.iter().map(|tree| self.key(&tree.parent.id.to_string())).collect();
-        let mut notes = intake.notes(&keys).await?;
+        let mut notes = writer.notes(&keys).await?;
         let found = trees.iter().zip(&keys).filter_map(|(tree, key)| Some((tree.parent.id, notes.remove(key)?)));
         found.map(|(id, note)| Ok((id, serde_json::from_value(note)?))).collect()
     }
 
-    pub fn write_tree(&self, intake: &mut Intake, tree: &Tree, copied: &Copied) {
-        self.write(intake, &tree.parent.id.to_string(), copied);
+    pub fn write_tree(&self, writer: &mut ImportWriter, tree: &Tree, copied: &Copied) {
+        self.write(writer, &tree.parent.id.to_string(), copied);
     }
 
     fn key(&self, subject: &str) -> String {

@@ -21,7 +21,7 @@ use actors::Error;
 use anyhow::{Context, Result, anyhow};
 use chrono_tz::{TZ_VARIANTS, Tz};
 use clap::Subcommand;
-use store::Intake;
+use store::ImportWriter;
 
 use crate::settings::{Flags, Location, Settings};
 use ledger::Ledger;
@@ -65,7 +65,7 @@ enum System {
 /// One run of the importer.
 struct Import {
     source: Source,
-    intake: Intake,
+    writer: ImportWriter,
     ledger: Ledger,
     numbering: Numbering,
     report: Report,
@@ -82,19 +82,21 @@ pub async fn import(args: Args) -> Result<()> {
     let (ledger, totals) = (Ledger::of(&mut source).await?, source.totals().await?);
 
     let Settings { data_dir, database_url, .. } = settings;
-    let mut intake = Intake::open(&data_dir, database_url.as_deref(), dry_run).await.map_err(|error| match error {
-        Error::Conflict(_) => anyhow!(
-            "A server or another import is running on {}. Stop it for the import; only --dry-run works beside it.",
-            database_url.map_or(format!("the data in {}", data_dir.display()), |_| "this PostgreSQL database".into())
-        ),
-        other => other.into(),
-    })?;
+    let mut writer =
+        ImportWriter::open(&data_dir, database_url.as_deref(), dry_run).await.map_err(|error| match error {
+            Error::Conflict(_) => anyhow!(
+                "A server or another import is running on {}. Stop it for the import; only --dry-run works beside it.",
+                database_url
+                    .map_or(format!("the data in {}", data_dir.display()), |_| "this PostgreSQL database".into())
+            ),
+            other => other.into(),
+        })?;
     let data_dir = if dry_run { data_dir } else { data_dir.canonicalize()? };
-    let ours = intake.users().await?;
-    let numbering = Numbering::extend(&mut intake, &ledger, &totals).await?;
+    let ours = writer.users().await?;
+    let numbering = Numbering::extend(&mut writer, &ledger, &totals).await?;
 
     let report = Report::new(totals.map(|total| total.rows), dry_run);
-    let mut import = Import { source, intake, ledger, numbering, report, data_dir, dry_run };
+    let mut import = Import { source, writer, ledger, numbering, report, data_dir, dry_run };
     let copied = async {
         let owners = import.users(ours, merge_users).await?;
         import.trees(Survey::new(owners)).await
@@ -108,19 +110,19 @@ pub async fn import(args: Args) -> Result<()> {
 impl Import {
     async fn trees(&mut self, mut survey: Survey) -> Result<()> {
         let mut committed = 0;
-        self.intake.commit().await?;
+        self.writer.commit().await?;
         while let Some(trees) = survey.next(&mut self.source, &mut self.report).await? {
-            let earlier = self.ledger.trees(&self.intake, &trees).await?;
+            let earlier = self.ledger.trees(&self.writer, &trees).await?;
             for tree in &trees {
                 self.tree(tree, &earlier).await?;
                 if self.report.rows_imported() - committed >= ROWS_PER_COMMIT {
-                    self.intake.commit().await?;
+                    self.writer.commit().await?;
                     committed = self.report.rows_imported();
                     self.report.log_progress();
                 }
             }
         }
-        self.intake.commit().await?;
+        self.writer.commit().await?;
         survey.finish(&mut self.source, &mut self.report).await?;
         self.report.log_progress();
         Ok(())

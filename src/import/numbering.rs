@@ -9,7 +9,7 @@ use anyhow::Result;
 use entity::{ChangeId, MessageId, SessionId, TaskId};
 use regex_lite::{Captures, Regex};
 use serde::{Deserialize, Serialize};
-use store::Intake;
+use store::ImportWriter;
 
 use super::ledger::Ledger;
 use super::schema::{PerTable, Table};
@@ -34,8 +34,8 @@ struct Block {
 
 impl Numbering {
     /// That of the earlier imports, and a further block for each table that has grown.
-    pub async fn extend(intake: &mut Intake, ledger: &Ledger, totals: &PerTable<Total>) -> Result<Self> {
-        let mut numbering: Self = ledger.read(intake, "ids").await?;
+    pub async fn extend(writer: &mut ImportWriter, ledger: &Ledger, totals: &PerTable<Total>) -> Result<Self> {
+        let mut numbering: Self = ledger.read(writer, "ids").await?;
         for (table, ours) in [
             (Table::Session, "session"),
             (Table::Message, "message"),
@@ -44,11 +44,11 @@ impl Numbering {
         ] {
             let (covered, last) = (numbering.0[table].last().map_or(0, |block| block.last), totals[table].highest_id);
             if last > covered {
-                let first = intake.reserve(ours, last - covered).await?;
+                let first = writer.reserve(ours, last - covered).await?;
                 numbering.0[table].push(Block { last, shift: first - covered - 1 });
             }
         }
-        ledger.write(intake, "ids", &numbering);
+        ledger.write(writer, "ids", &numbering);
         Ok(numbering)
     }
 

@@ -127,7 +127,7 @@ impl Import {
         };
         let child = |child: &Outline| {
             let (id, old) = (self.numbering.session(child.id), &child.session);
-            let row = parent.offshoot(id, SessionType::Subagent, old.title.clone(), old.created_at);
+            let row = parent.new_related(id, SessionType::Subagent, old.title.clone(), old.created_at);
             session::Model { phase: child.phase(), updated_at: old.updated_at, ..row }
         };
         Ok(std::iter::once(parent.clone()).chain(tree.children.iter().map(child)).collect())

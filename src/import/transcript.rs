@@ -6,9 +6,10 @@ use anyhow::Result;
 use chrono::{DateTime, Utc};
 use entity::file_change::References;
 use entity::message::{self, ToolCall};
+use entity::metadata::{CallStatus, Metadata};
 use entity::{ChangeId, Role, SessionId, TaskId};
 use serde_json::{Value, json};
-use store::Intake;
+use store::ImportWriter;
 
 use super::content::{OLD_TOOLS, has_links};
 use super::numbering::Numbering;
@@ -103,8 +104,8 @@ impl Transcript {
     }
 
     /// Gives an open call the result that Mao never stored.
-    pub fn supply_result(&mut self, call_id: &str, result: &Value, intake: &mut Intake) {
-        let mut row = self.new_message(Role::Tool, result.to_string(), intake);
+    pub fn supply_result(&mut self, call_id: &str, result: &Value, writer: &mut ImportWriter) {
+        let mut row = self.new_message(Role::Tool, result.to_string(), writer);
         let call = self.answer(call_id);
         row.tool_call_id = Some(call_id.into());
         self.describe_result(&mut row, call);
@@ -113,21 +114,24 @@ impl Transcript {
     }
 
     /// Leaves nothing for a runtime to take up: the last calls get results, and an unfinished run its failure.
-    pub async fn close(mut self, is_unfinished: bool, intake: &mut Intake) -> Result<()> {
+    pub async fn close(mut self, is_unfinished: bool, writer: &mut ImportWriter) -> Result<()> {
         while let Some(id) = self.round.as_ref().and_then(|round| Some(round.open.first()?.id.clone())) {
-            self.supply_result(&id, &json!({"success": false, "error": NO_RESULT}), intake);
+            self.supply_result(&id, &json!({"success": false, "error": NO_RESULT}), writer);
         }
         self.end_round();
         if is_unfinished {
-            let notice = self.new_message(Role::System, UNFINISHED.into(), intake);
-            self.place((message::Model { metadata: Some(json!({"runError": true})), ..notice }, 0));
+            let notice = self.new_message(Role::System, UNFINISHED.into(), writer);
+            self.place((
+                message::Model { metadata: Some(Metadata { run_error: true, ..Metadata::default() }), ..notice },
+                0,
+            ));
         }
-        self.store(intake).await
+        self.store(writer).await
     }
 
-    pub async fn store(&mut self, intake: &mut Intake) -> Result<()> {
+    pub async fn store(&mut self, writer: &mut ImportWriter) -> Result<()> {
         for (row, bytes) in self.ready.drain(..) {
-            intake.add_message(row, bytes).await?;
+            writer.add_message(row, bytes).await?;
         }
         Ok(())
     }
@@ -150,13 +154,13 @@ impl Transcript {
             None => result["error"].is_string() || row.content.starts_with("Tool execution failed"),
         };
         let metadata = row.metadata.get_or_insert_default();
-        metadata["toolName"] = json!(call.as_ref().map_or("unknown", |call| &call.name));
-        metadata["status"] = json!(if failed { "error" } else { "success" });
+        metadata.tool_name = Some(call.as_ref().map_or("unknown", |call| &call.name).into());
+        metadata.status = Some(if failed { CallStatus::Error } else { CallStatus::Success });
         let Some(call) = call else {
-            metadata["summary"] = json!("Result of a call that was not kept");
+            metadata.summary = Some("Result of a call that was not kept".into());
             return None;
         };
-        metadata["summary"] = json!(actors::import_support::result_summary(&call, &row.content));
+        metadata.summary = Some(actors::import_support::result_summary(&call, &row.content));
 
         if call.name == "wait_subagents" {
             let outcomes = result["results"].as_array().into_iter().flatten();
@@ -180,8 +184,8 @@ impl Transcript {
         self.earlier_calls.drain(..self.earlier_calls.len().saturating_sub(REMEMBERED_CALLS));
     }
 
-    fn new_message(&self, role: Role, content: String, intake: &mut Intake) -> message::Model {
-        message::Model::new(intake.message_id(), self.session, role, content, self.last_time)
+    fn new_message(&self, role: Role, content: String, writer: &mut ImportWriter) -> message::Model {
+        message::Model::new(writer.message_id(), self.session, role, content, self.last_time)
     }
 
     fn place(&mut self, (row, bytes): SizedMessage) {
@@ -197,8 +201,8 @@ impl Transcript {
 
 /// The execution whose report this message is.
 pub fn reported_task(row: &message::Model) -> Option<TaskId> {
-    let outcomes = row.metadata.as_ref().filter(|_| row.role == Role::System)?.get("subagentOutcomes")?;
-    Some(TaskId(outcomes[0]["taskId"].as_i64().unwrap_or(0)))
+    let outcome = row.metadata.as_ref().filter(|_| row.role == Role::System)?.subagent_outcomes.first()?;
+    Some(TaskId(outcome.task_id.as_i64().unwrap_or(0)))
 }
 
 fn references(changes: Vec<Change>) -> Option<References> {

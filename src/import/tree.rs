@@ -2,21 +2,19 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use actors::import_support::{agent_definition};
-use anyhow::{Result};
+use actors::import_support::agent_definition;
+use anyhow::Result;
 use entity::{ChangeType, DeliveryStatus, Role, SessionId, TaskId, Usage, file_change};
-use futures::{TryStreamExt};
+use futures::TryStreamExt;
 
-use super::{Import, content};
-use super::executions::{ExecutionRange, self};
+use super::executions::{self, ExecutionRange};
 use super::ledger::{Copied, fingerprint, state_here};
 use super::row::{Reason, Row};
-use super::schema::{Table};
-use super::source::{by_id};
+use super::schema::Table;
+use super::source::by_id;
 use super::survey::{OldChange, Outline, Tree};
 use super::transcript::{Transcript, reported_task};
-
-
+use super::{Import, content};
 
 /// What the steps of one tree's import hand on to each other.
 #[derive(Default)]
@@ -38,14 +36,14 @@ impl Import {
             return Ok(());
         }
         if copied.is_some() {
-            self.intake.delete_tree(self.numbering.session(tree.parent.id)).await?;
+            self.writer.delete_tree(self.numbering.session(tree.parent.id)).await?;
             self.report.refreshed();
         }
 
         let before = self.report.counts();
         let here = self.copy(tree).await?;
         let copied = Copied { there, here, rows: self.report.imported_since(before) };
-        self.ledger.write_tree(&mut self.intake, tree, &copied);
+        self.ledger.write_tree(&mut self.writer, tree, &copied);
         Ok(())
     }
 
@@ -55,7 +53,7 @@ impl Import {
         let Some(known) = [parent.id, parent.top].into_iter().find(|id| earlier.contains_key(id)) else {
             return Ok(None);
         };
-        let (sessions, pending) = self.intake.tree(self.numbering.session(known)).await?;
+        let (sessions, pending) = self.writer.tree(self.numbering.session(known)).await?;
         Ok(match earlier.get(&parent.id) {
             _ if sessions.is_empty() => Some("deleted here after an earlier import"),
             Some(copied) if copied.here != state_here(&sessions, pending) => Some("changed both here and in Mao"),
@@ -69,13 +67,13 @@ impl Import {
         // The children come first, since the parent's reports refer to their file changes.
         for child in &tree.children {
             let (transcript, tasks) = self.messages(child, &mut copied_messages).await?;
-            transcript.close(child.is_unfinished(), &mut self.intake).await?;
+            transcript.close(child.is_unfinished(), &mut self.writer).await?;
             let ranges = ExecutionRange::all(child, &tasks).into_iter();
             copied_messages.ranges.extend(ranges.map(|(old, range)| (self.numbering.task(old), (old, range))));
         }
         let (mut transcript, _) = self.messages(&tree.parent, &mut copied_messages).await?;
         self.executions(tree, &mut transcript, &mut copied_messages).await?;
-        transcript.close(tree.parent.is_unfinished(), &mut self.intake).await?;
+        transcript.close(tree.parent.is_unfinished(), &mut self.writer).await?;
         self.changes(&copied_messages).await?;
 
         let sessions = self.sessions(tree)?;
@@ -83,7 +81,7 @@ impl Import {
         let agent_types = std::iter::once(None).chain(tree.children.iter().map(|child| Some(child.built_in_type())));
         for (mut session, agent_type) in sessions.into_iter().zip(agent_types) {
             session.usage = copied_messages.usage.remove(&session.id).unwrap_or_default();
-            self.intake.add_session(session, agent_definition(agent_type)?).await?;
+            self.writer.add_session(session, agent_definition(agent_type)?).await?;
             self.report.imported(Table::Session);
         }
         Ok(here)
@@ -95,7 +93,7 @@ impl Import {
         of: &'a Outline,
         copied_messages: &mut CopiedMessages<'a>,
     ) -> Result<(Transcript, Vec<i64>)> {
-        let Self { source, intake, numbering, report, .. } = self;
+        let Self { source, writer, numbering, report, .. } = self;
         let (mut transcript, mut tasks) = (Transcript::new(of, numbering), Vec::new());
         for filter in by_id(&of.messages) {
             let mut rows = source.select(Table::Message, content::SHORT_COLUMNS, content::LONG_COLUMNS, &filter);
@@ -128,7 +126,7 @@ impl Import {
                 tasks.extend((message.role == Role::User).then_some(id));
                 let change = |change: &OldChange| (numbering.change(change.id), change.path.clone());
                 transcript.push((message, bytes), changes.iter().map(change).collect(), numbering);
-                transcript.store(intake).await?;
+                transcript.store(writer).await?;
                 report.imported(Table::Message);
             }
         }
@@ -141,7 +139,7 @@ impl Import {
         parent: &mut Transcript,
         copied_messages: &mut CopiedMessages<'_>,
     ) -> Result<()> {
-        let Self { source, intake, numbering, report, .. } = self;
+        let Self { source, writer, numbering, report, .. } = self;
         let ids: Vec<_> = copied_messages.ranges.values().map(|(old, _)| *old).collect();
         for filter in by_id(&ids) {
             let mut rows =
@@ -157,7 +155,7 @@ impl Import {
                 };
                 let call_id = execution.parent_tool_call_id.as_deref();
                 if let Some(call_id) = call_id.filter(|id| parent.awaits(id)) {
-                    parent.supply_result(call_id, &executions::old_result(&execution), intake);
+                    parent.supply_result(call_id, &executions::old_result(&execution), writer);
                 }
                 copied_messages.pending += u64::from(execution.delivery_status == DeliveryStatus::Pending);
                 *copied_messages.usage.entry(execution.child_session_id).or_default() += Usage {
@@ -165,7 +163,7 @@ impl Import {
                     completion_tokens: execution.total_completion_tokens,
                     ..Usage::default()
                 };
-                intake.add_execution(execution, row.bytes()).await?;
+                writer.add_execution(execution, row.bytes()).await?;
                 report.imported(Table::Execution);
             }
         }
@@ -195,7 +193,7 @@ impl Import {
                     lines_deleted: row.count("lines_deleted"),
                     patch,
                 };
-                self.intake.add_change(change, bytes).await?;
+                self.writer.add_change(change, bytes).await?;
                 self.report.imported(Table::Change);
             }
         }
@@ -210,7 +208,8 @@ fn patch(row: &Row, path: &str, change_type: ChangeType) -> String {
         (None, None, None) => String::new(),
         (None, before, after) => {
             let before = (change_type != ChangeType::Created).then(|| before.unwrap_or_default());
-            workspace::patch::describe(path, before.as_deref().map(str::as_bytes), after.unwrap_or_default().as_bytes()).patch_content
+            workspace::patch::describe(path, before.as_deref().map(str::as_bytes), after.unwrap_or_default().as_bytes())
+                .patch_content
         }
     }
 }

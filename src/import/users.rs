@@ -19,7 +19,7 @@ pub type Owners = HashMap<i64, User>;
 impl Import {
     /// `ours` starts with the first admin.
     pub(super) async fn users(&mut self, ours: Vec<User>, merge: bool) -> Result<Owners> {
-        let mut known: BTreeMap<i64, UserId> = self.ledger.read(&self.intake, "users").await?;
+        let mut known: BTreeMap<i64, UserId> = self.ledger.read(&self.writer, "users").await?;
         let by_id: HashMap<_, _> = ours.iter().map(|user| (user.id, user)).collect();
         let mut by_name: HashMap<_, _> = ours.iter().map(|user| (user.name.clone(), user.clone())).collect();
         let mut owners = Owners::new();
@@ -48,7 +48,7 @@ impl Import {
                 if free != name {
                     self.report.remark(format!("Mao's user {name} is {free} here, since that name is taken."));
                 }
-                let user = self.intake.add_user(free, row.time("created_at").unwrap_or_else(Utc::now)).await?;
+                let user = self.writer.add_user(free, row.time("created_at").unwrap_or_else(Utc::now)).await?;
                 by_name.insert(user.name.clone(), user.clone());
                 self.report.added_user();
                 user
@@ -57,7 +57,7 @@ impl Import {
             known.insert(row.id(), user.id);
             owners.insert(row.id(), user);
         }
-        self.ledger.write(&mut self.intake, "users", &known);
+        self.ledger.write(&mut self.writer, "users", &known);
         Ok(owners)
     }
 }

@@ -16,7 +16,7 @@ use sea_orm::{
 use tokio::sync::Mutex;
 
 use crate::sqlite::Sqlite;
-use crate::{Seat, Verbatim, postgres};
+use crate::{NodeRegistration, Verbatim, postgres};
 
 pub(crate) const SQLITE_FILE: &str = "midcourse.db";
 const READERS: u32 = 4;
@@ -31,7 +31,7 @@ pub struct Database {
     pub reader: Verbatim<DatabaseConnection>,
     pub writer: DatabaseConnection,
     /// Absent on SQLite.
-    pub seat: Option<Seat>,
+    pub registration: Option<NodeRegistration>,
     /// Absent on PostgreSQL.
     file: Option<Arc<Path>>,
     /// SQLite's own lock is polled, so a busy writer could keep it from the process's other connection.
@@ -44,9 +44,15 @@ impl Database {
     /// The PostgreSQL database at `url`, or else the SQLite one in the data folder.
     pub async fn open(data_dir: &Path, url: Option<&str>) -> Result<Self, Error> {
         let Some(url) = url else { return Self::open_sqlite(data_dir).await };
-        let seat = Seat::default();
-        let (reader, writer) = postgres::open(url, seat.clone()).await?;
-        Ok(Self { reader: Verbatim(reader), writer, seat: Some(seat), file: None, turn: Arc::default() })
+        let registration = NodeRegistration::default();
+        let (reader, writer) = postgres::open(url, registration.clone()).await?;
+        Ok(Self {
+            reader: Verbatim(reader),
+            writer,
+            registration: Some(registration),
+            file: None,
+            turn: Arc::default(),
+        })
     }
 
     async fn open_sqlite(data_dir: &Path) -> Result<Self, Error> {
@@ -65,7 +71,7 @@ impl Database {
         Migrator::up(&writer, None).await.map_err(|error| unusable(data_dir, error))?;
         let options = options.pragma("cache_size", format!("-{READER_CACHE_KIB}"));
         let reader = connect(options, READERS).await.map_err(|error| unusable(data_dir, error))?;
-        Ok(Self { reader: Verbatim(reader), writer, seat: None, file: Some(file.into()), turn: Arc::default() })
+        Ok(Self { reader: Verbatim(reader), writer, registration: None, file: Some(file.into()), turn: Arc::default() })
     }
 
     pub(crate) fn connect_to_file(&self) -> Result<Option<Sqlite>, DbErr> {
@@ -74,12 +80,12 @@ impl Database {
 
     /// Claims a PostgreSQL database for one runtime, until it is released. SQLite's claim is that of its folder.
     pub async fn claim(&self) -> Result<(), Error> {
-        let Some(seat) = &self.seat else { return Ok(()) };
-        seat.take(self.writer.get_postgres_connection_pool(), None).await
+        let Some(registration) = &self.registration else { return Ok(()) };
+        registration.take(self.writer.get_postgres_connection_pool(), None).await
     }
 
     pub async fn release(&self) {
-        if self.seat.is_some() {
+        if self.registration.is_some() {
             self.writer.get_postgres_connection_pool().close().await;
         }
     }
@@ -90,15 +96,15 @@ impl Database {
         let options = TransactionOptions { sqlite_transaction_mode: mode, ..Default::default() };
         let _turn = self.turn.lock().await;
         let transaction = self.writer.begin_with_options(options).await?;
-        if let Some(seat) = &self.seat {
-            seat.check_epoch(&transaction).await?;
+        if let Some(registration) = &self.registration {
+            registration.check_epoch(&transaction).await?;
         }
         Ok(Verbatim(transaction))
     }
 
     /// For a transaction that reads before it writes. No other of its kind runs beside it, in any process.
     pub async fn begin_alone(&self) -> Result<Transaction, DbErr> {
-        if self.seat.is_none() {
+        if self.registration.is_none() {
             return self.begin().await;
         }
         // Not on the writer's connection, since the turn can be long in coming.

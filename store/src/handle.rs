@@ -6,7 +6,7 @@ use protocol::Error;
 use tokio::sync::{mpsc, oneshot, watch};
 
 use crate::writer::{Commit, Writer};
-use crate::{Database, Ids, Seat, Verbatim, Write};
+use crate::{Database, Ids, NodeRegistration, Verbatim, Write};
 
 /// A handle on the store. The writer ends with the last of them.
 #[derive(Clone)]
@@ -20,7 +20,9 @@ pub struct Store {
 impl Store {
     /// On PostgreSQL the writer is a task of the calling thread, which must be in a `LocalSet`.
     pub async fn start(db: Database) -> Result<Self, Error> {
-        let ids = Arc::new(Ids::load(&db.reader).await?.for_seat(db.seat.as_ref().and_then(Seat::number)));
+        let ids = Arc::new(
+            Ids::load(&db.reader).await?.for_node(db.registration.as_ref().and_then(NodeRegistration::number)),
+        );
         let (commits, queue) = mpsc::unbounded_channel();
         let (report, health) = watch::channel(Ok(()));
         let store = Self { ids, db: db.reader.clone(), commits, health };

@@ -6,16 +6,16 @@ use entity::{ChangeId, MessageId, SessionId, TaskId, id_floor};
 use sea_orm::sea_query::{Expr, ExprTrait, InsertStatement, OnConflict, Query};
 use sea_orm::{ConnectionTrait, DbErr, EntityTrait};
 
-use crate::seat::SEATS;
+use crate::node::MAX_NODES;
 
 const TABLES: [&str; 4] = ["session", "message", "subagent_execution", "file_change"];
 
 #[derive(Debug, Default)]
 pub struct Ids {
-    /// The last id given out for each of `TABLES`, in a cluster without the seat's digits.
+    /// The last id given out for each of `TABLES`, in a cluster without the digits of the node's number.
     last: [AtomicI64; 4],
-    /// In a cluster every id ends in the node's seat, so nodes need not ask each other.
-    seat: Option<i64>,
+    /// In a cluster every id ends in the node's number, so nodes need not ask each other.
+    node_number: Option<i64>,
 }
 
 impl Ids {
@@ -27,17 +27,17 @@ impl Ids {
         Ok(ids)
     }
 
-    pub(crate) fn for_seat(mut self, seat: Option<i32>) -> Self {
-        if seat.is_some() {
-            self.last.iter_mut().for_each(|last| *last.get_mut() /= i64::from(SEATS));
+    pub(crate) fn for_node(mut self, node_number: Option<i32>) -> Self {
+        if node_number.is_some() {
+            self.last.iter_mut().for_each(|last| *last.get_mut() /= i64::from(MAX_NODES));
         }
-        Self { seat: seat.map(i64::from), ..self }
+        Self { node_number: node_number.map(i64::from), ..self }
     }
 
     /// Only an inbox and a parent's tasks are ordered by id.
     pub(crate) async fn catch_up(&self, db: &impl ConnectionTrait) -> Result<(), DbErr> {
         for table in [1, 2] {
-            self.last[table].fetch_max(highest(db, TABLES[table]).await? / i64::from(SEATS), Ordering::Relaxed);
+            self.last[table].fetch_max(highest(db, TABLES[table]).await? / i64::from(MAX_NODES), Ordering::Relaxed);
         }
         Ok(())
     }
@@ -60,7 +60,7 @@ impl Ids {
 
     fn next(&self, table: usize) -> i64 {
         let next = self.last[table].fetch_add(1, Ordering::Relaxed) + 1;
-        self.seat.map_or(next, |seat| next * i64::from(SEATS) + seat)
+        self.node_number.map_or(next, |node_number| next * i64::from(MAX_NODES) + node_number)
     }
 }
 

@@ -10,13 +10,13 @@ use protocol::Error;
 use sea_orm::sqlx::{PgPool, query, query_scalar};
 use uuid::Uuid;
 
-use crate::{Database, Seat, postgres};
+use crate::{Database, NodeRegistration, postgres};
 
 pub struct Leases {
     pool: PgPool,
     /// A connection of its own, so that a renewal waits behind nothing.
     renewals: PgPool,
-    seat: Seat,
+    registration: NodeRegistration,
     length: Duration,
 }
 
@@ -24,11 +24,11 @@ impl Leases {
     pub async fn join(database: &Database, length: Duration) -> Result<Self, Error> {
         let needs_postgres =
             || Error::Invalid("A cluster (nats_url) needs a PostgreSQL database (database_url).".into());
-        let seat = database.seat.clone().ok_or_else(needs_postgres)?;
-        seat.take(database.writer.get_postgres_connection_pool(), Some(length)).await?;
+        let registration = database.registration.clone().ok_or_else(needs_postgres)?;
+        registration.take(database.writer.get_postgres_connection_pool(), Some(length)).await?;
         let pool = database.reader.0.get_postgres_connection_pool().clone();
-        let renewals = postgres::pool((*pool.connect_options()).clone(), 1, Seat::default());
-        Ok(Self { pool, renewals, seat, length })
+        let renewals = postgres::pool((*pool.connect_options()).clone(), 1, NodeRegistration::default());
+        Ok(Self { pool, renewals, registration, length })
     }
 
     /// Returns the new epoch, which every commit checks from now on.
@@ -36,8 +36,8 @@ impl Leases {
         let begin = "INSERT INTO term (address, expires_at) \
                      SELECT $1, clock_timestamp() + make_interval(secs => $2) FROM node WHERE process = $3 RETURNING epoch";
         let begin = query_scalar(begin).bind(address.to_string()).bind(self.length.as_secs_f64());
-        let epoch = begin.bind(self.seat.process()).fetch_optional(&self.renewals).await?;
-        self.seat.enter_term(epoch)
+        let epoch = begin.bind(self.registration.process()).fetch_optional(&self.renewals).await?;
+        self.registration.enter_term(epoch)
     }
 
     /// False once the term has run out.
@@ -45,7 +45,7 @@ impl Leases {
         let renew = "WITH seen AS (UPDATE node SET seen_at = now() WHERE process = $3) \
                      UPDATE term SET expires_at = clock_timestamp() + make_interval(secs => $2) \
                      WHERE epoch = $1 AND expires_at > clock_timestamp()";
-        let renew = query(renew).bind(epoch).bind(self.length.as_secs_f64()).bind(self.seat.process());
+        let renew = query(renew).bind(epoch).bind(self.length.as_secs_f64()).bind(self.registration.process());
         Ok(renew.execute(&self.renewals).await?.rows_affected() == 1)
     }
 

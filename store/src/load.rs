@@ -140,7 +140,7 @@ impl Store {
         let elsewhere = elsewhere.filter(session::Column::Workspace.ne(&parent.workspace)).into_query();
         let agents =
             agent::Entity::find().filter(agent::Column::SessionId.in_subquery(elsewhere)).all(&self.db).await?;
-        Ok(agents.into_iter().filter_map(|agent| agent.definition.bounds.worktree).collect())
+        Ok(agents.into_iter().filter_map(|agent| agent.definition.restrictions.worktree).collect())
     }
 
     pub async fn receipt(&self, key: &str) -> Result<Option<Value>, DbErr> {

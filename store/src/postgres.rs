@@ -9,7 +9,7 @@ use sea_orm::sqlx::{self, ConnectOptions, Executor};
 use sea_orm::{ConnectionTrait, DatabaseConnection, DatabaseTransaction, DbErr, Statement, TransactionTrait, Value};
 use tracing::subscriber::{NoSubscriber, with_default};
 
-use crate::Seat;
+use crate::NodeRegistration;
 
 const READERS: u32 = 12;
 /// How long a statement waits for a connection. A shorter outage is only a delay.
@@ -29,12 +29,16 @@ const FACTS: &str = "SELECT current_setting('server_version'), current_setting('
 pub(crate) const LOCKS: i32 = 0x6d69_6463;
 pub(crate) const TURN_LOCK: i32 = -3;
 
-/// Returns the reader and the writer. Every new connection of the writer takes up `seat` again.
-pub(crate) async fn open(url: &str, seat: Seat) -> Result<(DatabaseConnection, DatabaseConnection), Error> {
+/// Returns the reader and the writer. Every new connection of the writer takes up `registration` again.
+pub(crate) async fn open(
+    url: &str,
+    registration: NodeRegistration,
+) -> Result<(DatabaseConnection, DatabaseConnection), Error> {
     // A pool reports only that it timed out, and a single connection says why.
     try_postgres(url).await?;
     let options = options(url)?;
-    let (reader, writer) = (pool(options.clone(), READERS, Seat::default()).into(), pool(options, 1, seat).into());
+    let (reader, writer) =
+        (pool(options.clone(), READERS, NodeRegistration::default()).into(), pool(options, 1, registration).into());
     migrate(&reader).await.map_err(unusable)?;
     Ok((reader, writer))
 }
@@ -65,21 +69,21 @@ fn options(url: &str) -> Result<PgConnectOptions, Error> {
     Ok(options.map_err(unusable)?.disable_statement_logging())
 }
 
-pub(crate) fn pool(options: PgConnectOptions, connections: u32, seat: Seat) -> PgPool {
+pub(crate) fn pool(options: PgConnectOptions, connections: u32, registration: NodeRegistration) -> PgPool {
     let pool = PgPoolOptions::new().max_connections(connections).acquire_timeout(CONNECT_WITHIN);
     #[cfg(feature = "test-support")]
     let pool =
         if crate::test_support::has_virtual_time() { pool.acquire_timeout(Duration::from_secs(86_400)) } else { pool };
     let pool = pool.idle_timeout(None).max_lifetime(None).after_connect(move |connection, _| {
-        let seat = seat.clone();
-        Box::pin(async move { prepare(connection, &seat).await })
+        let registration = registration.clone();
+        Box::pin(async move { prepare(connection, &registration).await })
     });
     pool.connect_lazy_with(options)
 }
 
-async fn prepare(connection: &mut PgConnection, seat: &Seat) -> Result<(), sqlx::Error> {
+async fn prepare(connection: &mut PgConnection, registration: &NodeRegistration) -> Result<(), sqlx::Error> {
     connection.execute(SESSION_SETTINGS).await?;
-    seat.retake(connection).await
+    registration.retake(connection).await
 }
 
 /// Processes that start together take turns, so that only one of them migrates.

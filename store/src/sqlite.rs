@@ -16,7 +16,7 @@ use tokio::sync::Mutex;
 
 use crate::database::BUSY_TIMEOUT;
 use crate::tables::Table;
-use crate::write::{self, Script, Write};
+use crate::write::{self, StatementSink, Write};
 use crate::writer::Failed;
 
 pub(crate) struct Sqlite {
@@ -40,8 +40,8 @@ impl Sqlite {
         let _turn = self.turn.lock().await;
         let begun = self.connection.transaction_with_behavior(TransactionBehavior::Immediate);
         let transaction = begun.map_err(|error| Failed::RolledBack(db_error(error)))?;
-        let mut script = Immediate { connection: &transaction, upserts: &mut self.upserts };
-        write::play(writes, &mut script).map_err(Failed::RolledBack)?;
+        let mut sink = Immediate { connection: &transaction, upserts: &mut self.upserts };
+        write::to_statements(writes, &mut sink).map_err(Failed::RolledBack)?;
         transaction.commit().map_err(|error| Failed::Uncertain(db_error(error)))
     }
 }
@@ -52,7 +52,7 @@ struct Immediate<'a> {
     upserts: &'a mut HashMap<&'static str, String>,
 }
 
-impl Script for Immediate<'_> {
+impl StatementSink for Immediate<'_> {
     fn put<T: Table>(&mut self, rows: &[&T::Model]) -> Result<(), DbErr> {
         rows.iter().try_for_each(|row| {
             let make = || T::upsert(&[row]).build(SqliteQueryBuilder).0;

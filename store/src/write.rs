@@ -32,7 +32,7 @@ pub enum Write {
     Prompt(prompt::Model),
     Receipt(receipt::Model),
     Delivered(TaskId),
-    Policy(SessionId, Policy),
+    Policy(SessionId, TreePolicy),
     DeleteTree(SessionId),
     /// After a clean shutdown: the model calls that it cut short in these trees do not count as crashes.
     ForgetAttempts(Vec<SessionId>),
@@ -40,26 +40,29 @@ pub enum Write {
 
 /// What a whole tree may do, and where.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Policy {
+pub struct TreePolicy {
     pub level: PermissionLevel,
     pub grants: Grants,
     pub executor: Option<String>,
 }
 
-impl Policy {
+impl TreePolicy {
     pub fn of(root: &session::Model) -> Self {
         Self { level: root.permission_level, grants: root.grants.clone(), executor: root.executor.clone() }
     }
 }
 
 /// What takes the statements that writes become.
-pub(crate) trait Script {
+pub(crate) trait StatementSink {
     fn put<T: Table>(&mut self, rows: &[&T::Model]) -> Result<(), DbErr>;
     fn run(&mut self, statement: &impl StatementBuilder) -> Result<(), DbErr>;
 }
 
-/// Plays the writes as if one after the other, keeping only the last version of each row.
-pub(crate) fn play<'a>(writes: impl Iterator<Item = &'a Write>, script: &mut impl Script) -> Result<(), DbErr> {
+/// Applies the writes as if one after the other, keeping only the last version of each row.
+pub(crate) fn to_statements<'a>(
+    writes: impl Iterator<Item = &'a Write>,
+    sink: &mut impl StatementSink,
+) -> Result<(), DbErr> {
     let (mut sessions, mut messages, mut executions) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
     let (mut agents, mut changes, mut receipts, mut prompts) = (BTreeMap::new(), vec![], vec![], BTreeMap::new());
     let (mut delivered, mut policies, mut deleted, mut forget) = (vec![], vec![], vec![], vec![]);
@@ -82,24 +85,24 @@ pub(crate) fn play<'a>(writes: impl Iterator<Item = &'a Write>, script: &mut imp
         }
     }
 
-    script.put::<session::Entity>(&Vec::from_iter(sessions.into_values()))?;
-    script.put::<message::Entity>(&Vec::from_iter(messages.into_values()))?;
-    script.put::<execution::Entity>(&Vec::from_iter(executions.values().map(Cow::as_ref)))?;
-    script.put::<prompt::Entity>(&Vec::from_iter(prompts.into_values()))?;
-    script.put::<agent::Entity>(&Vec::from_iter(agents.into_values()))?;
-    script.put::<file_change::Entity>(&changes)?;
-    script.put::<receipt::Entity>(&receipts)?;
-    delivered.chunks(ROWS_PER_STATEMENT).try_for_each(|tasks| mark_delivered(tasks, script))?;
-    policies.into_iter().try_for_each(|(root, policy)| set_policy(root, policy, script))?;
-    deleted.into_iter().try_for_each(|root| delete_tree(root, script))?;
-    forget.chunks(ROWS_PER_STATEMENT).try_for_each(|roots| forget_attempts(roots, script))
+    sink.put::<session::Entity>(&Vec::from_iter(sessions.into_values()))?;
+    sink.put::<message::Entity>(&Vec::from_iter(messages.into_values()))?;
+    sink.put::<execution::Entity>(&Vec::from_iter(executions.values().map(Cow::as_ref)))?;
+    sink.put::<prompt::Entity>(&Vec::from_iter(prompts.into_values()))?;
+    sink.put::<agent::Entity>(&Vec::from_iter(agents.into_values()))?;
+    sink.put::<file_change::Entity>(&changes)?;
+    sink.put::<receipt::Entity>(&receipts)?;
+    delivered.chunks(ROWS_PER_STATEMENT).try_for_each(|tasks| mark_delivered(tasks, sink))?;
+    policies.into_iter().try_for_each(|(root, policy)| set_policy(root, policy, sink))?;
+    deleted.into_iter().try_for_each(|root| delete_tree(root, sink))?;
+    forget.chunks(ROWS_PER_STATEMENT).try_for_each(|roots| forget_attempts(roots, sink))
 }
 
 /// Applies the writes through sea-orm, where each statement is a round trip and so takes many rows.
 pub(crate) async fn apply(db: &impl ConnectionTrait, writes: impl Iterator<Item = &Write>) -> Result<(), DbErr> {
-    let mut script = Batched { backend: db.get_database_backend(), statements: Vec::new() };
-    play(writes, &mut script)?;
-    for statement in script.statements {
+    let mut sink = Batched { backend: db.get_database_backend(), statements: Vec::new() };
+    to_statements(writes, &mut sink)?;
+    for statement in sink.statements {
         db.execute_raw(statement).await?;
     }
     Ok(())
@@ -110,7 +113,7 @@ struct Batched {
     statements: Vec<Statement>,
 }
 
-impl Script for Batched {
+impl StatementSink for Batched {
     fn put<T: Table>(&mut self, rows: &[&T::Model]) -> Result<(), DbErr> {
         rows.chunks(ROWS_PER_STATEMENT).try_for_each(|rows| self.run(&T::upsert(rows)))
     }
@@ -128,43 +131,43 @@ pub(crate) fn in_tree(root: SessionId) -> Condition {
     Condition::any().add(C::Id.eq(root)).add(children)
 }
 
-fn mark_delivered(tasks: &[TaskId], script: &mut impl Script) -> Result<(), DbErr> {
+fn mark_delivered(tasks: &[TaskId], sink: &mut impl StatementSink) -> Result<(), DbErr> {
     use execution::Column as C;
     let update = execution::Entity::update_many().col_expr(C::DeliveryStatus, Expr::value(DeliveryStatus::Delivered));
-    script.run(update.filter(C::Id.is_in(tasks.iter().copied())).as_query())
+    sink.run(update.filter(C::Id.is_in(tasks.iter().copied())).as_query())
 }
 
-fn set_policy(root: SessionId, policy: &Policy, script: &mut impl Script) -> Result<(), DbErr> {
+fn set_policy(root: SessionId, policy: &TreePolicy, sink: &mut impl StatementSink) -> Result<(), DbErr> {
     use session::Column as C;
     let level = session::Entity::update_many().col_expr(C::PermissionLevel, Expr::value(policy.level));
-    script.run(level.filter(in_tree(root)).as_query())?;
+    sink.run(level.filter(in_tree(root)).as_query())?;
     let rest = session::Entity::update_many()
         .col_expr(C::Grants, Expr::value(policy.grants.clone()))
         .col_expr(C::Executor, Expr::value(policy.executor.clone()));
-    script.run(rest.filter(C::Id.eq(root)).as_query())
+    sink.run(rest.filter(C::Id.eq(root)).as_query())
 }
 
-fn forget_attempts(roots: &[SessionId], script: &mut impl Script) -> Result<(), DbErr> {
+fn forget_attempts(roots: &[SessionId], sink: &mut impl StatementSink) -> Result<(), DbErr> {
     use session::Column as C;
     let children =
         Condition::all().add(C::ParentSessionId.is_in(roots.to_vec())).add(C::SessionType.eq(SessionType::Subagent));
     let members = Condition::any().add(C::Id.is_in(roots.to_vec())).add(children);
     let reset = session::Entity::update_many().col_expr(C::Attempts, Expr::value(0));
-    script.run(reset.filter(C::Run.is_not_null()).filter(members).as_query())
+    sink.run(reset.filter(C::Run.is_not_null()).filter(members).as_query())
 }
 
-fn delete_tree(root: SessionId, script: &mut impl Script) -> Result<(), DbErr> {
-    fn clear<E: EntityTrait>(session: E::Column, root: SessionId, script: &mut impl Script) -> Result<(), DbErr> {
+fn delete_tree(root: SessionId, sink: &mut impl StatementSink) -> Result<(), DbErr> {
+    fn clear<E: EntityTrait>(session: E::Column, root: SessionId, sink: &mut impl StatementSink) -> Result<(), DbErr> {
         let members = session::Entity::find().select_only().column(session::Column::Id).filter(in_tree(root));
-        script.run(E::delete_many().filter(session.in_subquery(members.into_query())).as_query())
+        sink.run(E::delete_many().filter(session.in_subquery(members.into_query())).as_query())
     }
 
-    ids::keep_floors().try_for_each(|statement| script.run(&statement))?;
-    clear::<message::Entity>(message::Column::SessionId, root, script)?;
-    clear::<file_change::Entity>(file_change::Column::SessionId, root, script)?;
-    clear::<prompt::Entity>(prompt::Column::SessionId, root, script)?;
-    clear::<receipt::Entity>(receipt::Column::SessionId, root, script)?;
-    clear::<agent::Entity>(agent::Column::SessionId, root, script)?;
-    clear::<execution::Entity>(execution::Column::ParentSessionId, root, script)?;
-    clear::<session::Entity>(session::Column::Id, root, script)
+    ids::keep_floors().try_for_each(|statement| sink.run(&statement))?;
+    clear::<message::Entity>(message::Column::SessionId, root, sink)?;
+    clear::<file_change::Entity>(file_change::Column::SessionId, root, sink)?;
+    clear::<prompt::Entity>(prompt::Column::SessionId, root, sink)?;
+    clear::<receipt::Entity>(receipt::Column::SessionId, root, sink)?;
+    clear::<agent::Entity>(agent::Column::SessionId, root, sink)?;
+    clear::<execution::Entity>(execution::Column::ParentSessionId, root, sink)?;
+    clear::<session::Entity>(session::Column::Id, root, sink)
 }

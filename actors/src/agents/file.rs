@@ -40,11 +40,11 @@ pub(super) fn parse(text: &str, stem: &str) -> Result<AgentType, String> {
         |key, default: &str| ToolList::read(&settings.get(key).map_or(default.into(), |texts| texts.join(",")));
     let (allowed, disallowed) = (listed("tools", "*")?, listed("disallowedtools", "")?.names());
     let definition = &mut agent.definition;
-    definition.bounds.commands = allowed.commands()?;
+    definition.restrictions.commands = allowed.commands()?;
     definition.tools = allowed.names().into_iter().filter(|tool| !disallowed.contains(tool)).collect();
     definition.disallowed_tools = disallowed.into_iter().filter(|tool| tool.starts_with(MCP_PREFIX)).collect();
-    if !definition.bounds.commands.is_empty() {
-        definition.prompt.extend(["\n\n", &permission::describe_commands(&definition.bounds)]);
+    if !definition.restrictions.commands.is_empty() {
+        definition.prompt.extend(["\n\n", &permission::describe_commands(&definition.restrictions)]);
     }
     Ok(agent)
 }

@@ -2,8 +2,8 @@
 
 mod file;
 mod front_matter;
-mod library;
 pub(crate) mod local;
+mod project;
 #[cfg(test)]
 mod tests;
 mod tool_list;
@@ -12,7 +12,7 @@ use entity::agent::{Definition, Worktree};
 use protocol::{Error, Refusal, wire};
 
 use crate::tools::{self, subagent};
-pub(crate) use library::{Library, Project};
+pub(crate) use project::{Project, ProjectLoader};
 
 const READING: &[&str] = &["read_file", "glob_search", "grep_search", "ask_user_questions"];
 const CHANGING: &[&str] = &["write_file", "edit_file", "shell"];
@@ -74,7 +74,7 @@ impl AgentTypes {
         if sandboxed {
             reviewer.definition.tools.push("shell".into());
             reviewer.definition.prompt += " Your commands, such as `git diff`, cannot write in the workspace.";
-            reviewer.definition.bounds.read_only = true;
+            reviewer.definition.restrictions.read_only = true;
         }
         let all = vec![
             AgentType::new(
@@ -146,7 +146,7 @@ impl AgentType {
 
     pub fn move_to(&mut self, worktree: Box<Worktree>) {
         self.definition.prompt.extend(["\n\n", WORKTREE_PROMPT]);
-        self.definition.bounds.worktree = Some(worktree);
+        self.definition.restrictions.worktree = Some(worktree);
     }
 
     fn name(&self) -> &str {

@@ -27,7 +27,7 @@ fn project(files: &[(&str, &[u8])]) -> Project {
     let mut config = Config::new("".into(), Models::new(Model::demo(), vec![Model::new("fast", Api::Chat, "")]));
     config.agent_folders = vec![root.path().join("user")];
     config.agent_models = [("Researcher".into(), "fast".into())].into();
-    Library::new(&config, true).read(Some(&root.path().join("workspace")), true)
+    ProjectLoader::new(&config, true).read(Some(&root.path().join("workspace")), true)
 }
 
 fn read(content: &[u8]) -> Result<AgentType, String> {
@@ -123,7 +123,7 @@ fn a_shell_with_patterns_runs_only_the_commands_that_match() {
             let arguments = serde_json::json!({"command": command}).to_string();
             let call = ToolCall { name: "shell".into(), arguments, ..ToolCall::default() };
             assert_eq!(
-                check_command(crate::tools::effect("shell").unwrap(), &call, &agent.bounds).is_ok(),
+                check_command(crate::tools::effect("shell").unwrap(), &call, &agent.restrictions).is_ok(),
                 allowed.contains(command),
                 "{tools}: {command}"
             );

@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use protocol::text::shortened;
+use protocol::wire::grown::GrownFrame;
 use protocol::wire::{ClientFrame, Event, NewMessage, Peer, SessionId};
 use protocol::{Error, ToolOutput};
 use serde::Deserialize;
 
 use super::{Client, root_of};
-use crate::Frames;
 use crate::executors::Answer;
-use crate::session::{Command, Visit};
-use crate::watch::Watcher;
+use crate::session::{Command, SessionCommand};
+use crate::watch::{Frames, Watcher};
 
 /// An error can quote the frame that caused it.
 const MAX_ERROR_CHARS: usize = 1_000;
@@ -44,11 +44,7 @@ impl Connection {
         }
 
         let session = || serde_json::from_str::<Addressed>(text).ok()?.session_id;
-        let done = match serde_json::from_str(text) {
-            Ok(frame) => self.carry_out(frame).await,
-            Err(error) => Err(Error::Invalid(format!("The frame was not understood: {error}"))),
-        };
-        if let Err(error) = done {
+        if let Err(error) = self.carry_out(text).await {
             self.report(session(), &error);
         }
     }
@@ -58,7 +54,17 @@ impl Connection {
         self.report(None, &Error::Invalid(message));
     }
 
-    async fn carry_out(&self, frame: ClientFrame) -> Result<(), Error> {
+    async fn carry_out(&self, text: &str) -> Result<(), Error> {
+        let not_understood = |error| Error::Invalid(format!("The frame was not understood: {error}"));
+        match serde_json::from_str(text).map_err(not_understood)? {
+            GrownFrame::ToolOutput { request_id, output } => {
+                self.answer(request_id, Answer::Finished(serde_json::from_value(output).map_err(not_understood)?))
+            }
+            GrownFrame::Released => self.carry_out_released(serde_json::from_str(text).map_err(not_understood)?).await,
+        }
+    }
+
+    async fn carry_out_released(&self, frame: ClientFrame) -> Result<(), Error> {
         let hub = &self.client.services().hub;
         match frame {
             ClientFrame::Ping => self.watcher.send(Event::Pong {}.frame(None, None)),
@@ -98,7 +104,9 @@ impl Connection {
     pub async fn subscribe(&self, id: SessionId) -> Result<(), Error> {
         let root = root_of(&self.client.readable(id).await?);
         self.client
-            .route(root, None, |responder| Command::Visit(id, Visit::Watch(self.watcher.clone(), responder)))
+            .route(root, None, |responder| {
+                Command::ForSession(id, SessionCommand::Subscribe(self.watcher.clone(), responder))
+            })
             .await
     }
 

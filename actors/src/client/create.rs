@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use chrono::{SubsecRound, Utc};
+use entity::metadata::Metadata;
 use entity::{Role, SessionType, agent, message, receipt, session};
 use protocol::Error;
 use protocol::wire::{ExecutionMode, NewSession, NewSideTask, Session, SessionId};
@@ -12,8 +13,7 @@ use store::Write;
 
 use super::{Client, checked_title};
 use crate::agents::AgentTypes;
-use crate::directory::Route;
-use crate::session::{Command, title_from, whole_rounds};
+use crate::session::{Command, Route, title_from, whole_rounds};
 
 const MAX_PATH_BYTES: usize = 4_096;
 
@@ -44,7 +44,7 @@ impl Client {
         let mut writes = vec![Write::Session(Box::new(row)), Write::Agent(agent)];
         for (warning, position) in warnings.into_iter().zip(0..) {
             let row = message::Model::new(services.store.ids.message(), id, Role::System, warning, created.created_at);
-            let (position, metadata) = (Some(position), Some(json!({"warning": true})));
+            let (position, metadata) = (Some(position), Some(Metadata { warning: true, ..Metadata::default() }));
             writes.push(Write::Message(Box::new(message::Model { position, metadata, ..row })));
         }
         if let Some(claim) = &claim {
@@ -78,7 +78,7 @@ impl Client {
 
         let (store, now) = (&self.services().store, Utc::now().trunc_subsecs(6));
         let (ids, agent) = (&store.ids, store.agent(parent.id).await?);
-        let row = parent.offshoot(ids.session(), SessionType::SideTask, title_from(&new.content), now);
+        let row = parent.new_related(ids.session(), SessionType::SideTask, title_from(&new.content), now);
         let mut history =
             if new.inherit_context == Some(true) { store.load_session(parent).await?.history } else { Vec::new() };
         history.truncate(whole_rounds(&history));

@@ -3,7 +3,7 @@
 mod audit;
 mod connection;
 mod create;
-mod once;
+
 mod withdraw;
 
 use std::ops::ControlFlow;
@@ -15,14 +15,13 @@ use protocol::wire::*;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::Runtime;
-use crate::directory::Route;
+use crate::claims::Claim;
+use crate::runtime::Runtime;
 use crate::services::Services;
-use crate::session::{Command, Reply, Responder, Visit};
+use crate::session::{Command, PromptAnswer, Responder, Route, SessionCommand};
 use crate::tools::{self, delegate, subagent};
 
 pub use connection::Connection;
-pub(crate) use once::{Claim, Claims};
 
 const MAX_TITLE_CHARS: usize = 256;
 const MAX_EVENT_ID_BYTES: usize = 256;
@@ -35,11 +34,14 @@ pub struct Client {
     key: Option<String>,
 }
 
-impl Client {
-    pub(crate) fn new(runtime: Runtime, user: User) -> Self {
-        Self { runtime, user, key: None }
+impl Runtime {
+    /// Acts as this user, whom the caller has authenticated.
+    pub fn client(&self, user: User) -> Client {
+        Client { runtime: self.clone(), user, key: None }
     }
+}
 
+impl Client {
     pub fn user(&self) -> &User {
         &self.user
     }
@@ -150,17 +152,17 @@ impl Client {
     }
 
     pub async fn decide(&self, id: SessionId, decision: Decision) -> Result<Answered, Error> {
-        self.reply(id, Reply::Decision(decision)).await
+        self.reply(id, PromptAnswer::Decision(decision)).await
     }
 
     pub async fn answer(&self, id: SessionId, answers: Answers) -> Result<Answered, Error> {
-        self.reply(id, Reply::Answers(answers)).await
+        self.reply(id, PromptAnswer::Answers(answers)).await
     }
 
-    async fn reply(&self, id: SessionId, reply: Reply) -> Result<Answered, Error> {
+    async fn reply(&self, id: SessionId, reply: PromptAnswer) -> Result<Answered, Error> {
         self.check_size("answer", serde_json::json!(reply).to_string().len())?;
         let root = root_of(&self.readable(id).await?);
-        self.command(root, |responder| Command::Visit(id, Visit::Answer(reply, responder))).await
+        self.command(root, |responder| Command::ForSession(id, SessionCommand::Answer(reply, responder))).await
     }
 
     /// Also says whether the message was a repeat.

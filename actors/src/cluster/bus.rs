@@ -14,7 +14,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use super::Pace;
+use super::Timing;
 use super::pipe::Pipe;
 
 /// The packets that one pipe may leave unread. Past it some are dropped, which breaks the pipe.
@@ -22,14 +22,14 @@ const MAX_UNREAD_PACKETS: usize = 8_192;
 
 pub(super) struct Bus {
     client: Client,
-    pace: Pace,
+    timing: Timing,
     /// Cancelled and replaced when the connection is lost, which breaks every pipe at once.
     connection: Arc<Mutex<CancellationToken>>,
 }
 
 /// What is sent to a node's address.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Knock {
+pub(super) enum NodeMessage {
     Dial {
         from: Uuid,
         pipe: Uuid,
@@ -40,7 +40,7 @@ pub(super) enum Knock {
 
 impl Bus {
     /// `urls` are separated by commas.
-    pub async fn connect(urls: &str, pace: Pace) -> Result<Self, Error> {
+    pub async fn connect(urls: &str, timing: Timing) -> Result<Self, Error> {
         let connection = Arc::<Mutex<CancellationToken>>::default();
         let current = connection.clone();
         let on_event = move |event| {
@@ -54,8 +54,8 @@ impl Bus {
         options = options
             .subscription_capacity(MAX_UNREAD_PACKETS)
             // By default, leaving a server whose machine has vanished for the next one takes three minutes.
-            .ping_interval(pace.beat() * 5)
-            .reconnect_delay_callback(move |attempts| pace.beat() / 2 * u32::from(attempts > 1));
+            .ping_interval(timing.heartbeat() * 5)
+            .reconnect_delay_callback(move |attempts| timing.heartbeat() / 2 * u32::from(attempts > 1));
 
         // The client ignores the credentials in a URL, and logs them.
         let mut servers = Vec::new();
@@ -70,28 +70,28 @@ impl Bus {
             _ = (url.set_password(None), url.set_username(""));
             servers.push(String::from(url));
         }
-        Ok(Self { client: options.connect(servers).await.map_err(unusable)?, pace, connection })
+        Ok(Self { client: options.connect(servers).await.map_err(unusable)?, timing, connection })
     }
 
     pub fn version(&self) -> String {
         self.client.server_info().version
     }
 
-    pub async fn listen(&self, address: Uuid) -> Result<impl Stream<Item = Knock> + use<>, Error> {
-        let knocks = self.client.subscribe(subject(address, "node")).await.map_err(unusable)?;
-        Ok(knocks.filter_map(async |knock| serde_json::from_slice(&knock.payload).ok()))
+    pub async fn listen(&self, address: Uuid) -> Result<impl Stream<Item = NodeMessage> + use<>, Error> {
+        let messages = self.client.subscribe(subject(address, "node")).await.map_err(unusable)?;
+        Ok(messages.filter_map(async |message| serde_json::from_slice(&message.payload).ok()))
     }
 
     pub async fn dial(&self, from: Uuid, to: Uuid) -> Option<Pipe> {
         let id = Uuid::new_v4();
         let answered = async {
             let mut pipe = self.pipe(subject(id, "down")).await?;
-            self.knock(to, &Knock::Dial { from, pipe: id }).await;
+            self.send(to, &NodeMessage::Dial { from, pipe: id }).await;
             // The other end has subscribed by the time it sends anything.
             pipe.read_packet().await?;
             Some(pipe.sending_to(self.client.clone(), subject(id, "up"), subject(id, "down")))
         };
-        timeout(self.pace.beat() * 2, answered).await.ok()?
+        timeout(self.timing.heartbeat() * 2, answered).await.ok()?
     }
 
     pub async fn accept(&self, id: Uuid) -> Option<Pipe> {
@@ -101,7 +101,7 @@ impl Bus {
 
     pub async fn say_goodbye(&self, addresses: Vec<Uuid>) {
         for address in addresses {
-            self.knock(address, &Knock::Goodbye).await;
+            self.send(address, &NodeMessage::Goodbye).await;
         }
         _ = self.client.flush().await;
     }
@@ -111,11 +111,11 @@ impl Bus {
             return None;
         }
         let broken = self.connection.lock().child_token();
-        Some(Pipe::new(self.client.subscribe(incoming).await.ok()?, broken, self.pace))
+        Some(Pipe::new(self.client.subscribe(incoming).await.ok()?, broken, self.timing))
     }
 
-    async fn knock(&self, address: Uuid, knock: &Knock) {
-        _ = self.client.publish(subject(address, "node"), serde_json::json!(knock).to_string().into()).await;
+    async fn send(&self, address: Uuid, message: &NodeMessage) {
+        _ = self.client.publish(subject(address, "node"), serde_json::json!(message).to_string().into()).await;
     }
 }
 

@@ -14,22 +14,22 @@ use store::Write;
 use tokio::sync::oneshot;
 use uuid::Uuid;
 
-use crate::client::Claim;
+use crate::claims::Claim;
 use crate::executors::Answer;
-use crate::session::{Command, Reply, Responder, Visit};
+use crate::session::{Command, PromptAnswer, Responder, SessionCommand};
 use crate::watch::{Relayed, Watcher};
 
-pub(super) type Outcome = Result<Value, Error>;
+pub(super) type CommandResult = Result<Value, Error>;
 
 /// From the node that a client is connected to.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Up {
+pub(super) enum ToOwner {
     /// `key` is that of a request that may be repeated.
-    Call {
+    Command {
         id: u64,
         root: SessionId,
         key: Option<String>,
-        call: Call,
+        call: RemoteCommand,
     },
     /// The call's client has stopped waiting.
     Gone(u64),
@@ -58,14 +58,14 @@ pub(super) enum Up {
 
 /// From the node that owns the tree.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Down {
-    Reply(u64, Outcome),
+pub(super) enum FromOwner {
+    Result(u64, CommandResult),
     Relayed(Relayed),
 }
 
 /// A `Command` without its way back.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Call {
+pub(super) enum RemoteCommand {
     Wake,
     Send(NewMessage),
     Tool { name: String, arguments: String },
@@ -74,33 +74,35 @@ pub(super) enum Call {
     Update(SessionPatch),
     Branch(Box<Session>, Vec<Write>),
     Watch { session: SessionId, watcher: Uuid, user: UserId },
-    Answer(SessionId, Reply),
+    Answer(SessionId, PromptAnswer),
 }
 
 /// The client's end of a command that has left for another node.
-pub(super) struct Caller {
+pub(super) struct RemoteCaller {
     pub key: Option<String>,
     /// Passes the reply on, and ends with `false` if the client goes first.
     pub waiting: LocalBoxFuture<'static, bool>,
 }
 
-impl Call {
-    pub fn of(command: Command, reply: oneshot::Receiver<Outcome>) -> (Self, Caller) {
+impl RemoteCommand {
+    pub fn of(command: Command, reply: oneshot::Receiver<CommandResult>) -> (Self, RemoteCaller) {
         match command {
-            Command::Wake => (Self::Wake, Caller { key: None, waiting: async { true }.boxed_local() }),
-            Command::Send(message, responder) => (Self::Send(message), Caller::of(responder, reply)),
+            Command::Wake => (Self::Wake, RemoteCaller { key: None, waiting: async { true }.boxed_local() }),
+            Command::Send(message, responder) => (Self::Send(message), RemoteCaller::of(responder, reply)),
             Command::Tool { name, arguments, responder } => {
-                (Self::Tool { name, arguments }, Caller::of(responder, reply))
+                (Self::Tool { name, arguments }, RemoteCaller::of(responder, reply))
             }
-            Command::Cancel(responder) => (Self::Cancel, Caller::of(responder, reply)),
-            Command::Delete(responder) => (Self::Delete, Caller::of(responder, reply)),
-            Command::Update(patch, responder) => (Self::Update(patch), Caller::of(responder, reply)),
-            Command::Branch(side, writes, responder) => (Self::Branch(side, writes), Caller::of(responder, reply)),
-            Command::Visit(session, Visit::Watch(watcher, responder)) => {
-                (Self::Watch { session, watcher: watcher.id, user: watcher.user }, Caller::of(responder, reply))
+            Command::Cancel(responder) => (Self::Cancel, RemoteCaller::of(responder, reply)),
+            Command::Delete(responder) => (Self::Delete, RemoteCaller::of(responder, reply)),
+            Command::Update(patch, responder) => (Self::Update(patch), RemoteCaller::of(responder, reply)),
+            Command::Branch(side, writes, responder) => {
+                (Self::Branch(side, writes), RemoteCaller::of(responder, reply))
             }
-            Command::Visit(session, Visit::Answer(answer, responder)) => {
-                (Self::Answer(session, answer), Caller::of(responder, reply))
+            Command::ForSession(session, SessionCommand::Subscribe(watcher, responder)) => {
+                (Self::Watch { session, watcher: watcher.id, user: watcher.user }, RemoteCaller::of(responder, reply))
+            }
+            Command::ForSession(session, SessionCommand::Answer(answer, responder)) => {
+                (Self::Answer(session, answer), RemoteCaller::of(responder, reply))
             }
         }
     }
@@ -110,7 +112,7 @@ impl Call {
         self,
         claim: Option<Claim>,
         stand_in: impl FnOnce(Uuid, UserId) -> Arc<Watcher>,
-    ) -> (Command, LocalBoxFuture<'static, Outcome>) {
+    ) -> (Command, LocalBoxFuture<'static, CommandResult>) {
         match self {
             Self::Wake => (Command::Wake, async { Ok(Value::Null) }.boxed_local()),
             Self::Send(message) => answered(claim, |responder| Command::Send(message, responder)),
@@ -119,19 +121,19 @@ impl Call {
             Self::Delete => answered(claim, Command::Delete),
             Self::Update(patch) => answered(claim, |responder| Command::Update(patch, responder)),
             Self::Branch(side, writes) => answered(claim, |responder| Command::Branch(side, writes, responder)),
-            Self::Watch { session, watcher, user } => {
-                answered(claim, |responder| Command::Visit(session, Visit::Watch(stand_in(watcher, user), responder)))
-            }
+            Self::Watch { session, watcher, user } => answered(claim, |responder| {
+                Command::ForSession(session, SessionCommand::Subscribe(stand_in(watcher, user), responder))
+            }),
             Self::Answer(session, answer) => {
-                answered(claim, |responder| Command::Visit(session, Visit::Answer(answer, responder)))
+                answered(claim, |responder| Command::ForSession(session, SessionCommand::Answer(answer, responder)))
             }
         }
     }
 }
 
-impl Caller {
+impl RemoteCaller {
     /// Gives up the claim, since the owner takes it again. Repeats meet there, whichever nodes they were sent to.
-    fn of<T: DeserializeOwned + 'static>(responder: Responder<T>, reply: oneshot::Receiver<Outcome>) -> Self {
+    fn of<T: DeserializeOwned + 'static>(responder: Responder<T>, reply: oneshot::Receiver<CommandResult>) -> Self {
         let (mut client, claim) = responder.into_parts();
         let waiting = async move {
             let reply = tokio::select! {
@@ -148,7 +150,7 @@ impl Caller {
 fn answered<T: Serialize + 'static>(
     claim: Option<Claim>,
     command: impl FnOnce(Responder<T>) -> Command,
-) -> (Command, LocalBoxFuture<'static, Outcome>) {
+) -> (Command, LocalBoxFuture<'static, CommandResult>) {
     let (responder, reply) = Responder::new(claim);
     let reply = async { reply.await.unwrap_or_else(|_| Err(Error::interrupted())).map(|reply| json!(reply)) };
     (command(responder), reply.boxed_local())

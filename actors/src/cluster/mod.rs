@@ -4,34 +4,46 @@
 //! node renews it. A tree stays with its owner for the whole term, so a node that knows the owner need not ask again.
 
 mod bus;
-mod home;
-mod host;
+mod incoming;
 mod messages;
+mod outgoing;
 mod pipe;
 mod placement;
 mod term;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use actix::Addr;
+use entity::SessionId;
 use parking_lot::Mutex;
 use protocol::Error;
 use protocol::limits::seconds;
 use store::{Database, Leases};
 use tokio::sync::watch;
 
-use crate::directory::Directory;
 use crate::services::Services;
+use crate::session::Command;
 use bus::Bus;
 
 pub(crate) use placement::Place;
 pub(crate) use term::Term;
 
+/// What the cluster needs of this node's directory. Each call returns at once.
+pub(crate) trait LocalTrees: Send + Sync {
+    fn route(&self, root: SessionId, command: Command);
+
+    /// Takes commands from now on, under this term.
+    fn open(&self, term: Arc<Term>);
+
+    /// Wakes those of these trees that are not on their way already.
+    fn resume(&self, roots: BTreeSet<SessionId>);
+}
+
 pub(crate) struct Cluster {
     bus: Bus,
     leases: Leases,
-    pace: Pace,
+    timing: Timing,
     /// When this node's commands must have ended, unless it has renewed its term by then.
     pub deadline: watch::Sender<SystemTime>,
     term: Mutex<Option<Arc<Term>>>,
@@ -39,17 +51,17 @@ pub(crate) struct Cluster {
 
 /// Every time in a cluster follows from the length of the lease.
 #[derive(Clone, Copy)]
-struct Pace {
+struct Timing {
     lease: Duration,
 }
 
-impl Pace {
+impl Timing {
     fn new(lease_secs: f64) -> Self {
         Self { lease: seconds(lease_secs.max(1.0)) }
     }
 
     /// Between two renewals, two looks at the other nodes, and two signs of life on a pipe.
-    fn beat(self) -> Duration {
+    fn heartbeat(self) -> Duration {
         (self.lease / 10).min(Duration::from_secs(1))
     }
 
@@ -64,34 +76,34 @@ impl Pace {
     }
 
     /// How long a command waits for its tree to have an owner that can be reached.
-    fn patience(self) -> Duration {
+    fn owner_wait(self) -> Duration {
         self.lease * 3 / 2
     }
 }
 
 /// Connects to NATS without joining anything, and returns its version.
 pub(crate) async fn try_nats(nats_url: &str, lease_secs: f64) -> Result<String, Error> {
-    Ok(Bus::connect(nats_url, Pace::new(lease_secs)).await?.version())
+    Ok(Bus::connect(nats_url, Timing::new(lease_secs)).await?.version())
 }
 
 impl Cluster {
-    /// Connects to NATS and takes a seat in the database.
+    /// Connects to NATS and registers in the database.
     pub async fn join(nats_url: &str, database: &Database, lease_secs: f64) -> Result<Arc<Self>, Error> {
-        let pace = Pace::new(lease_secs);
-        let bus = Bus::connect(nats_url, pace).await?;
-        let leases = Leases::join(database, pace.lease).await?;
+        let timing = Timing::new(lease_secs);
+        let bus = Bus::connect(nats_url, timing).await?;
+        let leases = Leases::join(database, timing.lease).await?;
         let deadline = watch::Sender::new(SystemTime::UNIX_EPOCH);
-        Ok(Arc::new(Self { bus, leases, pace, deadline, term: Mutex::default() }))
+        Ok(Arc::new(Self { bus, leases, timing, deadline, term: Mutex::default() }))
     }
 
     /// Ends the last term, whose trees must all be gone, and begins another.
     pub async fn begin_term(
         self: &Arc<Self>,
         services: &Arc<Services>,
-        directory: &Addr<Directory>,
+        directory: Arc<dyn LocalTrees>,
     ) -> Result<Arc<Term>, Error> {
         self.hand_over().await?;
-        let term = Term::begin(self.clone(), services.clone(), directory.clone()).await?;
+        let term = Term::begin(self.clone(), services.clone(), directory).await?;
         *self.term.lock() = Some(term.clone());
         Ok(term)
     }

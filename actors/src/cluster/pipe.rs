@@ -18,7 +18,7 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
-use super::Pace;
+use super::Timing;
 
 const PACKET_BYTES: usize = 32 << 10;
 const NUMBER_BYTES: usize = size_of::<u64>();
@@ -27,15 +27,15 @@ const MAX_UNSENT_BYTES: usize = 128 << 20;
 
 /// Dropping it breaks the pipe.
 pub(super) struct Pipe {
-    pub outlet: Arc<Outlet>,
+    pub outbox: Arc<PipeSender>,
     packets: Subscriber,
     lines: Lines,
-    pace: Pace,
+    timing: Timing,
     silent_at: Instant,
 }
 
 /// The sending end, which never waits.
-pub(super) struct Outlet {
+pub(super) struct PipeSender {
     unsent: Mutex<Vec<u8>>,
     filled: Notify,
     broken: CancellationToken,
@@ -51,13 +51,13 @@ struct Lines {
 }
 
 impl Pipe {
-    pub fn new(packets: Subscriber, broken: CancellationToken, pace: Pace) -> Self {
-        let outlet = Arc::new(Outlet { unsent: Mutex::default(), filled: Notify::new(), broken });
-        Self { outlet, packets, lines: Lines::default(), pace, silent_at: Instant::now() + pace.silence() }
+    pub fn new(packets: Subscriber, broken: CancellationToken, timing: Timing) -> Self {
+        let outbox = Arc::new(PipeSender { unsent: Mutex::default(), filled: Notify::new(), broken });
+        Self { outbox, packets, lines: Lines::default(), timing, silent_at: Instant::now() + timing.silence() }
     }
 
     pub fn sending_to(self, client: Client, subject: String, incoming: String) -> Self {
-        actix::spawn(self.outlet.clone().pump(client, subject.into(), incoming.into(), self.pace));
+        actix::spawn(self.outbox.clone().pump(client, subject.into(), incoming.into(), self.timing));
         self
     }
 
@@ -73,19 +73,19 @@ impl Pipe {
 
     pub async fn read_packet(&mut self) -> Option<()> {
         let next = timeout_at(self.silent_at, self.packets.next());
-        let packet = self.outlet.broken.run_until_cancelled(next).await?.ok()??;
-        self.silent_at = Instant::now() + self.pace.silence();
+        let packet = self.outbox.broken.run_until_cancelled(next).await?.ok()??;
+        self.silent_at = Instant::now() + self.timing.silence();
         self.lines.add(&packet.payload)
     }
 }
 
 impl Drop for Pipe {
     fn drop(&mut self) {
-        self.outlet.broken.cancel();
+        self.outbox.broken.cancel();
     }
 }
 
-impl Outlet {
+impl PipeSender {
     pub fn send(&self, message: &impl Serialize) {
         let mut unsent = self.unsent.lock();
         if self.broken.is_cancelled() {
@@ -99,7 +99,7 @@ impl Outlet {
         self.filled.notify_one();
     }
 
-    async fn pump(self: Arc<Self>, client: Client, subject: Subject, incoming: Subject, pace: Pace) {
+    async fn pump(self: Arc<Self>, client: Client, subject: Subject, incoming: Subject, timing: Timing) {
         let mut numbers = 0..;
         loop {
             let is_last = self.broken.is_cancelled();
@@ -112,7 +112,7 @@ impl Outlet {
                 _ = client.publish(subject, Bytes::new()).await;
                 return;
             }
-            _ = timeout(pace.beat(), self.broken.run_until_cancelled(self.filled.notified())).await;
+            _ = timeout(timing.heartbeat(), self.broken.run_until_cancelled(self.filled.notified())).await;
         }
     }
 }

@@ -7,7 +7,7 @@ use protocol::Error;
 use tokio::time::{Instant, timeout_at};
 
 use super::Term;
-use super::home::Link;
+use super::outgoing::Link;
 use crate::session::Command;
 
 /// Past this many, the known owners are forgotten and looked up again.
@@ -33,13 +33,13 @@ impl Term {
         // A tree whose folder is gone for good can still be deleted.
         let (term, needs_folder) = (self.clone(), !matches!(first, Command::Delete(_)));
         async move {
-            let deadline = Instant::now() + term.cluster.pace.patience();
+            let deadline = Instant::now() + term.cluster.timing.owner_wait();
             loop {
-                let news = term.news.notified();
+                let links_changed = term.links_changed.notified();
                 if let Some(place) = term.try_to_place(root, needs_folder).await? {
                     return Ok(place);
                 }
-                timeout_at(deadline, news).await.map_err(|_| {
+                timeout_at(deadline, links_changed).await.map_err(|_| {
                     Error::Unavailable(format!("The node that has session {root} cannot be reached over NATS."))
                 })?;
             }

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use actix::Addr;
 use entity::SessionId;
 use futures::future::join_all;
 use futures::{Stream, StreamExt};
@@ -15,16 +14,15 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use super::bus::Knock;
-use super::home::Link;
-use super::{Cluster, host};
-use crate::directory::{Directory, Open, Resume};
+use super::bus::NodeMessage;
+use super::outgoing::Link;
+use super::{Cluster, LocalTrees, incoming};
 use crate::services::Services;
 
 pub(crate) struct Term {
     pub(super) cluster: Arc<Cluster>,
     pub(super) services: Arc<Services>,
-    pub(super) directory: Addr<Directory>,
+    pub(super) directory: Arc<dyn LocalTrees>,
     pub(super) epoch: i64,
     /// Where the other nodes reach this one. No other term has it, in this cluster or any other.
     pub(super) address: Uuid,
@@ -32,7 +30,7 @@ pub(crate) struct Term {
     /// The trees that other nodes are known to own.
     pub(super) owners: Mutex<HashMap<SessionId, Link>>,
     /// A link has come up, or an owner may have gone.
-    pub(super) news: Notify,
+    pub(super) links_changed: Notify,
     pub(super) ended: CancellationToken,
     goodbyes: Notify,
 }
@@ -41,21 +39,31 @@ impl Term {
     pub(super) async fn begin(
         cluster: Arc<Cluster>,
         services: Arc<Services>,
-        directory: Addr<Directory>,
+        directory: Arc<dyn LocalTrees>,
     ) -> Result<Arc<Self>, Error> {
         let (address, asked) = (Uuid::new_v4(), (Instant::now(), SystemTime::now()));
-        let knocks = cluster.bus.listen(address).await?;
+        let messages = cluster.bus.listen(address).await?;
         let epoch = cluster.leases.begin_term(address).await?;
-        let (links, owners, news, ended, goodbyes) = Default::default();
-        let term =
-            Arc::new(Self { cluster, services, directory, epoch, address, links, owners, news, ended, goodbyes });
+        let (links, owners, links_changed, ended, goodbyes) = Default::default();
+        let term = Arc::new(Self {
+            cluster,
+            services,
+            directory,
+            epoch,
+            address,
+            links,
+            owners,
+            links_changed,
+            ended,
+            goodbyes,
+        });
         tracing::info!(epoch, "This node has joined the cluster");
 
-        term.directory.do_send(Open(Some(term.clone())));
+        term.directory.open(term.clone());
         term.spawn(term.clone().renew(term.extend(asked)));
-        term.spawn(term.clone().answer(knocks));
+        term.spawn(term.clone().answer(messages));
         // What goes wrong here is tried again on the next beat.
-        _ = timeout(term.cluster.pace.beat() * 3, term.meet_the_others()).await;
+        _ = timeout(term.cluster.timing.heartbeat() * 3, term.meet_the_others()).await;
         Ok(term)
     }
 
@@ -66,7 +74,7 @@ impl Term {
                 if let Err(error) = self.survey().await {
                     tracing::debug!(%error, "The other nodes cannot be looked up");
                 }
-                _ = timeout(self.cluster.pace.beat(), self.goodbyes.notified()).await;
+                _ = timeout(self.cluster.timing.heartbeat(), self.goodbyes.notified()).await;
             }
         };
         self.ended.run_until_cancelled(surveys).await;
@@ -75,7 +83,7 @@ impl Term {
 
     pub(super) async fn say_goodbye(&self) {
         let others: Vec<_> = self.links.lock().drain().map(|(address, _)| address).collect();
-        _ = timeout(self.cluster.pace.beat(), self.cluster.bus.say_goodbye(others)).await;
+        _ = timeout(self.cluster.timing.heartbeat(), self.cluster.bus.say_goodbye(others)).await;
     }
 
     /// The link to a node, which is made if there is none yet.
@@ -91,7 +99,7 @@ impl Term {
         let _ends_the_term = self.ended.drop_guard_ref();
         loop {
             let renewal = async {
-                sleep(self.cluster.pace.beat()).await;
+                sleep(self.cluster.timing.heartbeat()).await;
                 let asked = (Instant::now(), SystemTime::now());
                 self.cluster.leases.renew(self.epoch).await.map(|is_renewed| is_renewed.then_some(asked))
             };
@@ -105,19 +113,19 @@ impl Term {
 
     /// Counts from before the database was asked, so the machines' clocks need not agree on the time of day.
     fn extend(&self, (asked, asked_at): (Instant, SystemTime)) -> Instant {
-        self.cluster.deadline.send_replace(asked_at + self.cluster.pace.safe());
-        asked + self.cluster.pace.safe()
+        self.cluster.deadline.send_replace(asked_at + self.cluster.timing.safe());
+        asked + self.cluster.timing.safe()
     }
 
-    async fn answer(self: Arc<Self>, knocks: impl Stream<Item = Knock>) {
-        let mut knocks = std::pin::pin!(knocks);
-        while let Some(knock) = knocks.next().await {
-            match knock {
-                Knock::Dial { from, pipe } => {
+    async fn answer(self: Arc<Self>, messages: impl Stream<Item = NodeMessage>) {
+        let mut messages = std::pin::pin!(messages);
+        while let Some(message) = messages.next().await {
+            match message {
+                NodeMessage::Dial { from, pipe } => {
                     self.link(from);
-                    self.spawn(host::serve(self.clone(), pipe));
+                    self.spawn(incoming::serve(self.clone(), pipe));
                 }
-                Knock::Goodbye => self.goodbyes.notify_one(),
+                NodeMessage::Goodbye => self.goodbyes.notify_one(),
             }
         }
     }
@@ -139,10 +147,10 @@ impl Term {
 
     async fn survey(self: &Arc<Self>) -> Result<(), Error> {
         self.follow_nodes().await?;
-        self.news.notify_waiters();
+        self.links_changed.notify_waiters();
         let unfinished = self.services.store.unfinished_trees().await?;
         self.services.hub.settle_statuses(&unfinished);
-        self.directory.do_send(Resume(self.cluster.leases.not_owned_elsewhere(self.epoch, &unfinished).await?));
+        self.directory.resume(self.cluster.leases.not_owned_elsewhere(self.epoch, &unfinished).await?);
         Ok(())
     }
 }

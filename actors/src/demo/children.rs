@@ -7,7 +7,7 @@ use std::time::Duration;
 use llm::Entry;
 use serde_json::json;
 
-use super::Reply;
+use super::ScriptedReply;
 use super::findings::{Hit, Listing, code, count, excerpt, ranked};
 
 pub(super) const MAP: &str = "Map this folder: what is in it, and what does it say it is?";
@@ -33,7 +33,7 @@ const NOTE: &str = r"(^|[#/*;%\[-])\s*(TODO|FIXME|HACK|XXX|TBD)\b|\b(TODO|FIXME|
 /// A tool's text, or its error.
 type Returned<'a> = Result<&'a str, &'a str>;
 
-pub(super) fn reply(history: &[Arc<Entry>]) -> Reply {
+pub(super) fn reply(history: &[Arc<Entry>]) -> ScriptedReply {
     let (mut task, mut returned) = ("", Vec::new());
     for entry in history {
         match &**entry {
@@ -49,23 +49,23 @@ pub(super) fn reply(history: &[Arc<Entry>]) -> Reply {
         _ if task.ends_with(OUTLINE) => outline,
         _ => map,
     };
-    part(&returned).unwrap_or_else(|error| Reply::say(format!("The search failed: {error}")))
+    part(&returned).unwrap_or_else(|error| ScriptedReply::say(format!("The search failed: {error}")))
 }
 
-fn map(returned: &[Returned]) -> Result<Reply, String> {
+fn map(returned: &[Returned]) -> Result<ScriptedReply, String> {
     let Some(listed) = returned.first() else {
         let text = "I am a script, and my part is to map the folder. First I will list its files.";
-        return Ok(Reply::say(text).call("glob_search", json!({ "pattern": "**/*", "head_limit": MAX_PATHS })));
+        return Ok(ScriptedReply::say(text).call("glob_search", json!({ "pattern": "**/*", "head_limit": MAX_PATHS })));
     };
     let files = Listing::of((*listed)?);
     let Some(front) = files.lines.iter().min_by_key(|path| front_page_rank(path)) else {
-        return Ok(Reply::say("The folder is empty, or holds only files that are ignored."));
+        return Ok(ScriptedReply::say("The folder is empty, or holds only files that are ignored."));
     };
     let total = files.total("file");
     let Some(read) = returned.get(1) else {
         let text =
             format!("I found {total}. {} looks like the place to start, so I will read its opening.", code(front));
-        return Ok(Reply::say(text).call("read_file", json!({ "path": front, "limit": 2 * SHOWN })));
+        return Ok(ScriptedReply::say(text).call("read_file", json!({ "path": front, "limit": 2 * SHOWN })));
     };
 
     let mut report = format!("It holds {total}.\n\n");
@@ -84,7 +84,7 @@ fn map(returned: &[Returned]) -> Result<Reply, String> {
             report += &format!("- {label}: {}{more}\n", items[..items.len().min(SHOWN)].join(", "));
         }
     }
-    Ok(Reply::say(format!("{report}\n{} begins:\n\n{}", code(front), excerpt(*read, SHOWN))))
+    Ok(ScriptedReply::say(format!("{report}\n{} begins:\n\n{}", code(front), excerpt(*read, SHOWN))))
 }
 
 /// A README first, and last a hidden file, which may hold secrets.
@@ -96,11 +96,13 @@ fn front_page_rank(path: &str) -> impl Ord {
     (hidden, path.matches('/').count(), !name.starts_with("readme"), !prose, name.contains("lock"))
 }
 
-fn outline(returned: &[Returned]) -> Result<Reply, String> {
+fn outline(returned: &[Returned]) -> Result<ScriptedReply, String> {
     let Some(definitions) = returned.first() else {
         let text = "I am a script, and my part is the outline. I will search for definitions and for headings.";
         let search = |pattern| json!({ "pattern": pattern });
-        return Ok(Reply::say(text).call("grep_search", search(DEFINITION)).call("grep_search", search(HEADING)));
+        return Ok(ScriptedReply::say(text)
+            .call("grep_search", search(DEFINITION))
+            .call("grep_search", search(HEADING)));
     };
     let (found, noun) = match (Listing::of((*definitions)?), returned.get(1)) {
         (none, Some(headings)) if none.lines.is_empty() => (Listing::of((*headings)?), "heading"),
@@ -109,11 +111,11 @@ fn outline(returned: &[Returned]) -> Result<Reply, String> {
     let hits = found.hits();
     let files = ranked(hits.iter().map(|hit| hit.path));
     let Some((busiest, _)) = files.first() else {
-        return Ok(Reply::say("I found no definitions and no headings to outline."));
+        return Ok(ScriptedReply::say("I found no definitions and no headings to outline."));
     };
     let Some(read) = returned.get(2) else {
         let text = format!("Of those I found, {} has the most. I will read how it begins.", code(busiest));
-        return Ok(Reply::say(text).call("read_file", json!({ "path": busiest, "limit": 2 * SHOWN })));
+        return Ok(ScriptedReply::say(text).call("read_file", json!({ "path": busiest, "limit": 2 * SHOWN })));
     };
 
     let mut report = format!("I found {} in {}. The fullest:\n\n", found.total(noun), count(files.len(), "file"));
@@ -123,14 +125,14 @@ fn outline(returned: &[Returned]) -> Result<Reply, String> {
             report += &format!("  - line {}: {}\n", hit.line, code(hit.text.trim_end_matches(['{', ' '])));
         }
     }
-    Ok(Reply::say(format!("{report}\n{} begins:\n\n{}", code(busiest), excerpt(*read, SHOWN / 2))))
+    Ok(ScriptedReply::say(format!("{report}\n{} begins:\n\n{}", code(busiest), excerpt(*read, SHOWN / 2))))
 }
 
-fn stray(returned: &[Returned]) -> Result<Reply, String> {
+fn stray(returned: &[Returned]) -> Result<ScriptedReply, String> {
     let Some(searched) = returned.first() else {
         let text = "I am a script, and my part is to misunderstand. Loose ends? That must mean the small print.";
         let search = json!({ "pattern": r"\b(licen[cs]e|copyright)\b", "ignore_case": true });
-        return Ok(Reply::say(text).call("grep_search", search));
+        return Ok(ScriptedReply::say(text).call("grep_search", search));
     };
     let found = Listing::of((*searched)?);
     let text = format!(
@@ -142,24 +144,24 @@ fn stray(returned: &[Returned]) -> Result<Reply, String> {
          for the licence audit itself, which will of course need a licence audit of its own.",
         found.total("line"),
     );
-    Ok(Reply { pace: Some(RAMBLING), ..Reply::say(text) })
+    Ok(ScriptedReply { pace: Some(RAMBLING), ..ScriptedReply::say(text) })
 }
 
-fn notes(returned: &[Returned]) -> Result<Reply, String> {
+fn notes(returned: &[Returned]) -> Result<ScriptedReply, String> {
     let Some(searched) = returned.first() else {
         let text = "Understood: no more licences. I will search for notes of unfinished work instead.";
-        return Ok(Reply::say(text).call("grep_search", json!({ "pattern": NOTE })));
+        return Ok(ScriptedReply::say(text).call("grep_search", json!({ "pattern": NOTE })));
     };
     let found = Listing::of((*searched)?);
     let hits = found.hits();
     let Some(first) = hits.first() else {
-        return Ok(Reply::say("I found no TODO, FIXME, HACK, XXX or TBD note, and no unticked box."));
+        return Ok(ScriptedReply::say("I found no TODO, FIXME, HACK, XXX or TBD note, and no unticked box."));
     };
     let place = |hit: &Hit| code(&format!("{}:{}", hit.path, hit.line));
     let Some(read) = returned.get(1) else {
         let text = format!("The first is at {}. I will read the lines around it.", place(first));
-        let around = json!({ "path": first.path, "offset": first.line.saturating_sub(2), "limit": SHOWN / 2 });
-        return Ok(Reply::say(text).call("read_file", around));
+        let services = json!({ "path": first.path, "offset": first.line.saturating_sub(2), "limit": SHOWN / 2 });
+        return Ok(ScriptedReply::say(text).call("read_file", services));
     };
 
     let mut report = format!("I found {} with a mark of unfinished work:\n\n", found.total("line"));
@@ -169,5 +171,5 @@ fn notes(returned: &[Returned]) -> Result<Reply, String> {
     if hits.len() > SHOWN {
         report += &format!("- and {} more\n", hits.len() - SHOWN);
     }
-    Ok(Reply::say(format!("{report}\nThe first, in its place:\n\n{}", excerpt(*read, SHOWN / 2))))
+    Ok(ScriptedReply::say(format!("{report}\nThe first, in its place:\n\n{}", excerpt(*read, SHOWN / 2))))
 }

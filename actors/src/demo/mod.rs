@@ -41,14 +41,14 @@ pub(crate) fn complete(request: Arc<Request>) -> Chunks {
 
 /// One reply of the script.
 #[derive(Debug, Default)]
-struct Reply {
+struct ScriptedReply {
     text: String,
     calls: Vec<(&'static str, Value)>,
     /// The time for each word, where it is not the usual one.
     pace: Option<Duration>,
 }
 
-impl Reply {
+impl ScriptedReply {
     fn say(text: impl Into<String>) -> Self {
         Self { text: text.into(), ..Self::default() }
     }
@@ -60,7 +60,7 @@ impl Reply {
 }
 
 /// No tokenizer is involved, so the counts come from the length of the text.
-fn estimate(request: &Request, reply: &Reply) -> Usage {
+fn estimate(request: &Request, reply: &ScriptedReply) -> Usage {
     let entries = request.history.iter().map(|entry| match &**entry {
         Entry::User(text) | Entry::Tool { content: text, .. } => text.len(),
         Entry::Assistant { text, calls, .. } => {

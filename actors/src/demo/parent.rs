@@ -5,7 +5,7 @@ use std::sync::Arc;
 use llm::Entry;
 use serde_json::{Value, json};
 
-use super::Reply;
+use super::ScriptedReply;
 use super::children::{CORRECTION, LOOSE_ENDS, MAP, OUTLINE, STRAY_WORD};
 
 const PARTS: [(&str, &str); 3] = [("What is here", MAP), ("How it is built", OUTLINE), ("Loose ends", LOOSE_ENDS)];
@@ -26,7 +26,7 @@ struct Play {
     addressed: bool,
 }
 
-pub(super) fn reply(history: &[Arc<Entry>]) -> Reply {
+pub(super) fn reply(history: &[Arc<Entry>]) -> ScriptedReply {
     let play = Play::read(history);
     let mut reply = play.next();
     if play.addressed && !play.spawns.is_empty() {
@@ -70,18 +70,18 @@ impl Play {
         }
     }
 
-    fn next(&self) -> Reply {
+    fn next(&self) -> ScriptedReply {
         let Some(stray) = self.spawns.get(STRAY) else { return opening() };
         let Some(last_wait) = self.waits.last() else {
             let text = "They are working side by side. I will look in on them in a moment.";
-            return Reply::say(text).call("wait_subagents", json!({ "timeout_seconds": FIRST_LOOK_SECONDS }));
+            return ScriptedReply::say(text).call("wait_subagents", json!({ "timeout_seconds": FIRST_LOOK_SECONDS }));
         };
         if self.followup.is_none() && stray["success"] == true {
             let mut running = last_wait["background_subagents"].as_array().into_iter().flatten();
             let progress = running.find(|progress| progress["task_id"] == stray["task_id"]);
             return match progress.map(|progress| progress["recent_output"].as_str().unwrap_or_default()) {
                 Some(output) if !output.contains(STRAY_WORD) => {
-                    Reply::default().call("wait_subagents", json!({ "timeout_seconds": NEXT_LOOK_SECONDS }))
+                    ScriptedReply::default().call("wait_subagents", json!({ "timeout_seconds": NEXT_LOOK_SECONDS }))
                 }
                 output => correct(stray, output),
             };
@@ -90,9 +90,9 @@ impl Play {
         // A wait that found nothing left running ends the script, even if a report never came.
         let drained = self.waits.len() > 1 && last_wait["all_completed"] == true && last_wait["completed"] == 0;
         if awaited && !drained {
-            return Reply::default().call("wait_subagents", json!({}));
+            return ScriptedReply::default().call("wait_subagents", json!({}));
         }
-        Reply::say(self.answer())
+        ScriptedReply::say(self.answer())
     }
 
     /// The result of the call that started the part's latest task.
@@ -123,16 +123,16 @@ impl Play {
     }
 }
 
-fn opening() -> Reply {
+fn opening() -> ScriptedReply {
     let text = "I am the scripted demo, not a model, so whatever you ask I give a tour of this folder. Three real \
                 subagents will read it. Watch the third: it is about to go wrong.";
-    let spawn = |reply: Reply, (_, task): &(&str, &str)| {
+    let spawn = |reply: ScriptedReply, (_, task): &(&str, &str)| {
         reply.call("spawn_subagent", json!({ "agent_type": "researcher", "task": task }))
     };
-    PARTS.iter().fold(Reply::say(text), spawn)
+    PARTS.iter().fold(ScriptedReply::say(text), spawn)
 }
 
-fn correct(stray: &Value, output: Option<&str>) -> Reply {
+fn correct(stray: &Value, output: Option<&str>) -> ScriptedReply {
     let child = &stray["child_session_id"];
     let text = match output {
         Some(output) => {
@@ -142,5 +142,5 @@ fn correct(stray: &Value, output: Option<&str>) -> Reply {
         }
         None => format!("Researcher #{child} ended without finding the loose ends. I will follow up."),
     };
-    Reply::say(text).call("subagent_followup", json!({ "child_session_id": child, "task": CORRECTION }))
+    ScriptedReply::say(text).call("subagent_followup", json!({ "child_session_id": child, "task": CORRECTION }))
 }

@@ -16,7 +16,7 @@ impl History {
         self.0.push(Arc::new(Entry::User(text.into())));
     }
 
-    fn said(&mut self, reply: &Reply, results: Vec<String>) {
+    fn said(&mut self, reply: &ScriptedReply, results: Vec<String>) {
         assert_eq!(reply.calls.len(), results.len(), "{reply:?}");
         let call = |(name, _): &(&str, Value)| ToolCall { name: name.to_string(), ..ToolCall::default() };
         let (text, calls) = (reply.text.clone(), reply.calls.iter().map(call).collect());
@@ -26,7 +26,7 @@ impl History {
     }
 
     /// The parent's next reply, whose calls get these results.
-    fn parent(&mut self, results: &[Value]) -> Reply {
+    fn parent(&mut self, results: &[Value]) -> ScriptedReply {
         let reply = parent::reply(&self.0);
         self.said(
             &reply,

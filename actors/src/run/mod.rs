@@ -1,100 +1,33 @@
 //! A run's actor: it does the slow work that its session orders, and reports each event once.
 
+mod messages;
 mod model;
 mod remote;
-mod slots;
 
 use std::sync::Arc;
 
 use actix::{Actor, ActorFutureExt, AsyncContext, Context, Handler, Recipient, WrapFuture};
 use entity::SessionId;
-use entity::agent::{McpTool, Worktree};
-use entity::execution::Branch;
 use futures::FutureExt;
-use llm::{Chunk, Request};
 use protocol::ToolOutput;
-use protocol::wire::Retry;
-use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
-use workspace::ToolJob;
 use workspace::mcp::Connections;
 
-use crate::executors::Seat;
+use crate::journal::{Journal, TransactionGuard};
 use crate::llm_actor::Complete;
 use crate::services::Services;
-use crate::session::{Cue, Heard, Hold, Journal, RunId, Stimulus, Tree};
 use crate::tools;
+use crate::tree::Tree;
 
+pub(crate) use messages::{Execute, FromRun, RunId, RunOrder, RunReport, Stop, Stopped};
 pub(crate) use remote::Remote;
-pub(crate) use slots::Slots;
 
-/// `index` is a call's place in its reply.
-pub(crate) enum Order {
-    Ask(Arc<Request>),
-    Work {
-        index: usize,
-        job: ToolJob,
-    },
-    /// Finds the executor for a LOCAL call.
-    Locate {
-        index: usize,
-        workspace: String,
-        bound: Option<String>,
-    },
-    Send(Box<Remote>),
-    Mcp {
-        index: usize,
-        tool: Arc<McpTool>,
-        arguments: Box<Map<String, Value>>,
-    },
-    /// Commits what the run leaves in its worktree, with this message. A stop does not end it.
-    Commit(Box<Worktree>, String),
-    Stop,
-}
-
-/// An order. A model call comes ahead of its commit, so that its request is ready to go on the cue.
-#[derive(actix::Message)]
-#[rtype(result = "()")]
-pub(crate) struct OnCue(pub Order, pub Option<Cue>);
-
-/// A stop that comes before any commit. If it can be acknowledged at once, it all fits one transaction.
-#[derive(actix::Message)]
-#[rtype(result = "()")]
-pub(crate) struct Interrupt(pub Hold);
-
-pub(crate) enum Report {
-    Chunk(Chunk),
-    Retry(Retry),
-    /// The model call has failed for good.
-    Failed {
-        error: String,
-        overflow: bool,
-    },
-    Located {
-        index: usize,
-        seat: Seat,
-        was_bound: Option<String>,
-    },
-    /// The executor's own user has decided on an approval.
-    Decided {
-        index: usize,
-        approved: bool,
-    },
-    Finished {
-        index: usize,
-        output: ToolOutput,
-    },
-    Committed(Branch),
-    /// The model connection is closed, and every tool has ended.
-    Stopped,
-    Died,
-}
-
-pub(crate) struct RunSetting {
+pub(crate) struct RunContext {
     pub id: RunId,
     pub tree: Arc<Tree>,
     pub session_id: SessionId,
-    pub session: Recipient<Heard>,
+    pub reports: Recipient<FromRun>,
+    pub stopped: Recipient<Stopped>,
     pub services: Arc<Services>,
     pub llm: Recipient<Complete>,
     pub mcp: Arc<Connections>,
@@ -105,41 +38,35 @@ pub(crate) struct RunSetting {
     pub _journal: Journal,
 }
 
-impl RunSetting {
-    fn report(&self, report: Report) {
-        self.session.do_send(Heard(Stimulus::Run(self.id, report), None));
+impl RunContext {
+    fn report(&self, report: RunReport) {
+        self.reports.do_send(FromRun(self.id, report));
     }
 
     fn finished(&self, index: usize, mut output: ToolOutput) {
         if output.is_error && self.stop.is_cancelled() {
             output.text = tools::marked_as_interrupted(&output.text);
         }
-        self.report(Report::Finished { index, output });
+        self.report(RunReport::Finished { index, output });
     }
 }
 
 pub(crate) struct Run {
-    setting: Arc<RunSetting>,
+    run: Arc<RunContext>,
     working: usize,
     is_asking_model: bool,
     owes_stopped: bool,
-    hold: Option<Hold>,
+    guard: Option<TransactionGuard>,
 }
 
 impl Run {
-    pub fn new(setting: RunSetting) -> Self {
-        Self { setting: Arc::new(setting), working: 0, is_asking_model: false, owes_stopped: false, hold: None }
-    }
-
-    fn stop(&mut self) {
-        self.setting.stop.cancel();
-        self.owes_stopped = true;
-        self.acknowledge();
+    pub fn new(run: RunContext) -> Self {
+        Self { run: Arc::new(run), working: 0, is_asking_model: false, owes_stopped: false, guard: None }
     }
 
     fn acknowledge(&mut self) {
         if self.working == 0 && std::mem::take(&mut self.owes_stopped) {
-            self.setting.session.do_send(Heard(Stimulus::Run(self.setting.id, Report::Stopped), self.hold.take()));
+            self.run.stopped.do_send(Stopped(self.run.id, self.guard.take()));
         }
     }
 }
@@ -148,35 +75,39 @@ impl Actor for Run {
     type Context = Context<Self>;
 }
 
-impl Handler<OnCue> for Run {
+impl Handler<Execute> for Run {
     type Result = ();
 
-    fn handle(&mut self, OnCue(order, cue): OnCue, context: &mut Context<Self>) {
-        let run = self.setting.clone();
-        let asks_model = matches!(order, Order::Ask(_));
+    fn handle(&mut self, Execute(order, committed): Execute, context: &mut Context<Self>) {
+        let run = self.run.clone();
+        let asks_model = matches!(order, RunOrder::CallModel(_));
         let work = match order {
-            Order::Stop => return self.stop(),
-            Order::Commit(worktree, message) => {
-                async move { run.report(Report::Committed(run.services.runner.git.commit(&worktree, &message).await)) }
+            RunOrder::CommitWorktree(worktree, message) => async move {
+                run.report(RunReport::Committed(run.services.runner.git.commit(&worktree, &message).await))
+            }
+            .boxed_local(),
+            // A correction's stop has overtaken this order while it waited for its commit.
+            _ if run.stop.is_cancelled() => return,
+            RunOrder::CallModel(request) => {
+                async move { _ = run.stop.run_until_cancelled(model::call(&run, request, committed)).await }
                     .boxed_local()
             }
-            // An interrupt has overtaken this order while it waited for its commit.
-            _ if run.stop.is_cancelled() => return,
-            Order::Ask(request) => {
-                async move { _ = run.stop.run_until_cancelled(model::call(&run, request, cue)).await }.boxed_local()
-            }
-            Order::Work { index, job } => {
+            RunOrder::CallTool { index, job } => {
                 async move { run.finished(index, run.services.runner.run(job, run.stop.clone()).await) }.boxed_local()
             }
-            Order::Mcp { index, tool, arguments } => async move {
+            RunOrder::CallMcpTool { index, tool, arguments } => async move {
                 let output = run.stop.run_until_cancelled(run.mcp.call(&run.services.mcp, &tool, *arguments)).await;
                 let cancelled =
                     || ToolOutput::failure("The MCP server was told to cancel the call, which may have begun.");
                 run.finished(index, output.unwrap_or_else(cancelled));
             }
             .boxed_local(),
-            Order::Locate { index, workspace, bound } => remote::locate(run, index, workspace, bound).boxed_local(),
-            Order::Send(call) => async move { run.finished(call.index, remote::call(&run, *call).await) }.boxed_local(),
+            RunOrder::FindExecutor { index, workspace, bound } => {
+                remote::locate(run, index, workspace, bound).boxed_local()
+            }
+            RunOrder::CallExecutor(call) => {
+                async move { run.finished(call.index, remote::call(&run, *call).await) }.boxed_local()
+            }
         };
         self.working += 1;
         self.is_asking_model = asks_model;
@@ -187,13 +118,15 @@ impl Handler<OnCue> for Run {
     }
 }
 
-impl Handler<Interrupt> for Run {
+impl Handler<Stop> for Run {
     type Result = ();
 
-    fn handle(&mut self, Interrupt(hold): Interrupt, _: &mut Context<Self>) {
+    fn handle(&mut self, Stop(guard): Stop, _: &mut Context<Self>) {
         // A tool takes its time to end, and the tree's other commits must not wait for that.
-        self.hold = (self.working == 0 || self.is_asking_model).then_some(hold);
-        self.stop();
+        self.guard = guard.filter(|_| self.working == 0 || self.is_asking_model);
+        self.run.stop.cancel();
+        self.owes_stopped = true;
+        self.acknowledge();
     }
 }
 
@@ -201,8 +134,8 @@ impl Drop for Run {
     /// A run that panics still ends, as `FAILED`.
     fn drop(&mut self) {
         if std::thread::panicking() {
-            self.setting.stop.cancel();
-            self.setting.report(Report::Died);
+            self.run.stop.cancel();
+            self.run.report(RunReport::Died);
         }
     }
 }

@@ -14,11 +14,11 @@ use protocol::wire::Retry;
 use tokio::time::{Instant, sleep};
 use tracing::Span;
 
-use super::{Report, RunSetting};
+use super::{RunContext, RunReport};
+use crate::journal::CommitSignal;
 use crate::llm_actor::Complete;
-use crate::metrics::Counted;
+use crate::metrics::GaugeGuard;
 use crate::services::Services;
-use crate::session::Cue;
 use crate::spans;
 
 const ATTEMPTS: u32 = 5;
@@ -26,37 +26,41 @@ const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 /// A provider that asks for longer is not waited for.
 const LONGEST_WAIT: Duration = Duration::from_secs(3_600);
 
-pub(super) async fn call(run: &RunSetting, request: Arc<Request>, mut cue: Option<Cue>) {
+pub(super) async fn call(run: &RunContext, request: Arc<Request>, mut committed: Option<CommitSignal>) {
     for attempt in 1.. {
-        let Err(Failure { kind, message }) = attempt_reply(run, &request, cue.take()).await else { return };
-        let fail = |error| run.report(Report::Failed { error, overflow: kind == FailureKind::Overflow });
+        let Err(Failure { kind, message }) = attempt_reply(run, &request, committed.take()).await else { return };
+        let fail = |error| run.report(RunReport::Failed { error, overflow: kind == FailureKind::Overflow });
         let delay = match kind {
-            FailureKind::Passing { retry_after } if attempt < ATTEMPTS => {
+            FailureKind::Retryable { retry_after } if attempt < ATTEMPTS => {
                 retry_after.unwrap_or_else(|| backoff(attempt))
             }
-            FailureKind::Passing { .. } => return fail(format!("{message} (after {ATTEMPTS} attempts)")),
-            FailureKind::Overflow | FailureKind::Final => return fail(message),
+            FailureKind::Retryable { .. } => return fail(format!("{message} (after {ATTEMPTS} attempts)")),
+            FailureKind::Overflow | FailureKind::Permanent => return fail(message),
         };
         if delay > LONGEST_WAIT {
             return fail(format!("{message} (the provider asks to wait {} s)", delay.as_secs()));
         }
-        run.report(Report::Retry(Retry { reason: message, attempt, delay_seconds: delay.as_secs_f64() }));
+        run.report(RunReport::Retry(Retry { reason: message, attempt, delay_seconds: delay.as_secs_f64() }));
         sleep(delay).await;
     }
 }
 
 /// One attempt. It holds a slot only while it lasts, so backing off costs none.
-async fn attempt_reply(run: &RunSetting, request: &Arc<Request>, cue: Option<Cue>) -> Result<(), Failure> {
+async fn attempt_reply(
+    run: &RunContext,
+    request: &Arc<Request>,
+    committed: Option<CommitSignal>,
+) -> Result<(), Failure> {
     let Services { slots, models, metrics, .. } = &*run.services;
     let _slot = slots.acquire(run.tree.user).await;
     let chunks = run.llm.send(Complete(request.clone())).await;
-    if let Some(cue) = cue {
-        cue.given().await;
+    if let Some(committed) = committed {
+        committed.wait().await;
     }
-    let chunks = chunks.map_err(|_| passing("The model client is gone.".into()))?;
+    let chunks = chunks.map_err(|_| retryable("The model client is gone.".into()))?;
     // The budget may have been spent while this call waited for its turn, or for a retry.
-    run.tree.check_budget().map_err(|message| Failure { kind: FailureKind::Final, message })?;
-    let (_open, began) = (Counted::new(&metrics.model_calls), Instant::now());
+    run.tree.check_budget().map_err(|message| Failure { kind: FailureKind::Permanent, message })?;
+    let (_open, began) = (GaugeGuard::new(&metrics.model_calls), Instant::now());
     let model = models.find(&request.model);
     let span = model.map_or_else(Span::none, |model| spans::model_call(&run.span, model));
 
@@ -68,11 +72,11 @@ async fn attempt_reply(run: &RunSetting, request: &Arc<Request>, cue: Option<Cue
     run.tree.spend(usage.map_or(0, |usage| usage.total()));
     spans::end_model_call(&span, usage);
     metrics.model_call(&request.model, began.elapsed(), usage);
-    ended.map(|(usage, replay)| run.report(Report::Chunk(Chunk::Done { usage, replay })))
+    ended.map(|(usage, replay)| run.report(RunReport::Chunk(Chunk::Done { usage, replay })))
 }
 
 /// Reports each chunk but the last, which it returns once the connection is closed.
-async fn stream(run: &RunSetting, mut chunks: Chunks) -> Result<(Usage, Option<Replay>), Failure> {
+async fn stream(run: &RunContext, mut chunks: Chunks) -> Result<(Usage, Option<Replay>), Failure> {
     let limits = &run.services.limits;
     let (idle, mut size) = (seconds(limits.model_idle_secs), Size::default());
     let deadline = Instant::now() + seconds(limits.model_call_secs);
@@ -84,22 +88,22 @@ async fn stream(run: &RunSetting, mut chunks: Chunks) -> Result<(Usage, Option<R
             next = chunks.next() => next,
             () = &mut silence => {
                 let message = format!("The model was silent for {} s (model_idle_secs).", limits.model_idle_secs);
-                return Err(passing(message));
+                return Err(retryable(message));
             }
         };
         let now = Instant::now();
         if now > deadline {
             let message =
                 format!("The model's reply did not end within {} s (model_call_secs).", limits.model_call_secs);
-            return Err(Failure { kind: FailureKind::Final, message });
+            return Err(Failure { kind: FailureKind::Permanent, message });
         }
         silence.as_mut().reset(now + idle);
-        let chunk = next.unwrap_or_else(|| Err(passing("The reply ended before it was whole.".into())))?;
-        size.add(&chunk, limits).map_err(|message| Failure { kind: FailureKind::Final, message })?;
+        let chunk = next.unwrap_or_else(|| Err(retryable("The reply ended before it was whole.".into())))?;
+        size.add(&chunk, limits).map_err(|message| Failure { kind: FailureKind::Permanent, message })?;
         match chunk {
             Chunk::Alive(_) => {}
             Chunk::Done { usage, replay } => return Ok((usage, replay)),
-            chunk => run.report(Report::Chunk(chunk)),
+            chunk => run.report(RunReport::Chunk(chunk)),
         }
     }
 }
@@ -108,8 +112,8 @@ fn backoff(attempt: u32) -> Duration {
     (FIRST_BACKOFF * 2u32.pow(attempt - 1)).mul_f64(rand::random_range(1.0..1.25))
 }
 
-fn passing(message: String) -> Failure {
-    Failure { kind: FailureKind::Passing { retry_after: None }, message }
+fn retryable(message: String) -> Failure {
+    Failure { kind: FailureKind::Retryable { retry_after: None }, message }
 }
 
 /// Ends a reply that would otherwise never end.

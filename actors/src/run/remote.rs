@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use protocol::ToolOutput;
 use protocol::limits::seconds;
+use protocol::wire::grown::{AnyEvent, GrownEvent, ToolExecuteDetails};
 use protocol::wire::{Event, ToolExecute};
+use protocol::{ToolOutput, frame};
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::{Report, RunSetting};
-use crate::executors::{Answer, Seat, Wanted};
+use super::{RunContext, RunReport};
+use crate::executors::{Answer, Executor, ExecutorQuery};
 
 const FILE_TOOL_TIMEOUT: Duration = Duration::from_secs(60);
 /// Lets the executor's own report of a timeout arrive first.
@@ -19,17 +20,18 @@ const DENIAL_FOLLOWS_WITHIN: Duration = Duration::from_millis(200);
 
 pub(crate) struct Remote {
     pub index: usize,
-    pub seat: Seat,
+    pub executor: Executor,
     pub execute: ToolExecute,
     pub run: Option<Arc<str>>,
 }
 
-pub(super) async fn locate(run: Arc<RunSetting>, index: usize, workspace: String, bound: Option<String>) {
+pub(super) async fn locate(run: Arc<RunContext>, index: usize, workspace: String, bound: Option<String>) {
     let wait = run.services.limits.executor_wait_secs;
-    let wanted = Wanted { user: run.tree.user, root: run.tree.root, workspace: &workspace, bound: bound.as_deref() };
+    let wanted =
+        ExecutorQuery { user: run.tree.user, root: run.tree.root, workspace: &workspace, bound: bound.as_deref() };
     let found = timeout(seconds(wait), run.services.executors.find(&wanted, &run.services.hub));
     match run.stop.run_until_cancelled(found).await {
-        Some(Ok(seat)) => run.report(Report::Located { index, seat, was_bound: bound }),
+        Some(Ok(executor)) => run.report(RunReport::ExecutorFound { index, executor, was_bound: bound }),
         Some(Err(_)) => {
             let which = if bound.is_some() {
                 "The executor that this session is bound to did not connect"
@@ -45,17 +47,19 @@ pub(super) async fn locate(run: Arc<RunSetting>, index: usize, workspace: String
     }
 }
 
-pub(super) async fn call(run: &RunSetting, Remote { index, seat, execute, run: name }: Remote) -> ToolOutput {
-    if seat.watcher.is_closed() {
+pub(super) async fn call(run: &RunContext, Remote { index, executor, execute, run: name }: Remote) -> ToolOutput {
+    if executor.watcher.is_closed() {
         return ToolOutput::failure("The executor disconnected before the call was sent, so it did not run.");
     }
-    let send = |event: Event| seat.watcher.send(event.frame(Some(run.session_id), name.as_deref()));
-    let cancel = Event::ToolCancel { request_id: execute.request_id.clone() };
+    let send = |event: AnyEvent| executor.watcher.send(frame::encode(&event, Some(run.session_id), name.as_deref()));
+    let cancel = AnyEvent::from(Event::ToolCancel { request_id: execute.request_id.clone() });
     let allowed = SLACK + allowed_time(&execute);
     // The clock does not run while the executor's own user is deciding.
     let mut deadline = (!execute.need_approval).then(|| Instant::now() + allowed);
-    let mut answers = run.services.executors.expect(&seat, &execute.request_id);
-    send(Event::ToolExecute(execute));
+    let mut answers = run.services.executors.expect(&executor, &execute.request_id);
+    let mut details = ToolExecuteDetails::from(execute);
+    details.tree_id = Some(run.tree.root);
+    send(GrownEvent::ToolExecute(details).into());
 
     let mut cancelled = false;
     loop {
@@ -63,13 +67,13 @@ pub(super) async fn call(run: &RunSetting, Remote { index, seat, execute, run: n
             biased;
             answer = answers.next() => match answer {
                 Answer::Finished(output) => return output,
-                Answer::Decided(Some(approved)) => run.report(Report::Decided { index, approved }),
+                Answer::Decided(Some(approved)) => run.report(RunReport::Decided { index, approved }),
                 Answer::Decided(None) => match timeout(DENIAL_FOLLOWS_WITHIN, answers.next()).await {
                     Ok(Answer::Finished(output)) => return output,
-                    _ => run.report(Report::Decided { index, approved: true }),
+                    _ => run.report(RunReport::Decided { index, approved: true }),
                 },
             },
-            () = seat.watcher.until_closed() => return ToolOutput::outcome_unknown("the executor disconnected during the call"),
+            () = executor.watcher.until_closed() => return ToolOutput::outcome_unknown("the executor disconnected during the call"),
             () = run.stop.cancelled(), if !cancelled => {
                 cancelled = true;
                 send(cancel.clone());

@@ -10,22 +10,23 @@ use protocol::limits::seconds;
 use protocol::{Error, Refusal};
 use store::{StoredChild, Task, Write};
 
-use super::conversation::{CORRECTED, Conversation, Ending, Next, Turnout};
-use super::outcome::Gauge;
-use super::parent::{RequestId, Visit};
-use super::step::{Control, Effect, Step, Stimulus, TimerId};
-use super::tree::Tree;
-use crate::run::{Order, Report};
+use super::conversation::{CORRECTED, Conversation, Next, RunEnd, RunNotice};
+use super::outcome::Progress;
+use super::parent::{RequestId, SessionCommand};
+use super::step::{Control, SessionInput, Step, TimerId};
+use crate::journal::Effect;
+use crate::run::{RunOrder, RunReport};
+use crate::tree::Tree;
 
 pub(crate) struct Child {
-    pub talk: Conversation,
+    pub conversation: Conversation,
     state: State,
     /// How the run has ended, while the work in its worktree is being committed.
-    committing: Option<Ending>,
-    news: Vec<News>,
+    committing: Option<RunEnd>,
+    reports: Vec<ChildReport>,
 }
 
-/// A second run cannot be represented: the next one is only an `Assignment` until this one has stopped.
+/// A second run cannot be represented: the next one is only an `Followup` until this one has stopped.
 enum State {
     Idle,
     Running(Box<Task>),
@@ -33,21 +34,21 @@ enum State {
 }
 
 enum Then {
-    Correct(Assignment),
+    Correct(Followup),
     Cancel(EndReason),
 }
 
 pub(crate) enum Input {
-    Own(Stimulus),
-    Assign(Assignment),
+    Own(SessionInput),
+    Followup(Followup),
     /// Cancels this task, or whichever is running.
     Cancel(Option<TaskId>, EndReason),
-    Visit(Visit),
+    SessionCommand(SessionCommand),
 }
 
 /// A spawn or a follow-up, which is answered with `Started` or `Refused`.
 #[derive(Debug)]
-pub(crate) struct Assignment {
+pub(crate) struct Followup {
     pub request: RequestId,
     pub invocation: InvocationType,
     pub task: String,
@@ -56,7 +57,7 @@ pub(crate) struct Assignment {
 
 /// What a child tells its parent.
 #[derive(Debug)]
-pub(crate) enum News {
+pub(crate) enum ChildReport {
     Started { request: RequestId, running: Running, corrected: bool },
     Refused(RequestId, Error),
     Finished(Task),
@@ -66,49 +67,50 @@ pub(crate) enum News {
 #[derive(Debug)]
 pub(crate) struct Running {
     pub row: execution::Model,
-    pub gauge: Gauge,
+    pub progress: Progress,
 }
 
 impl Child {
     pub fn load(tree: Arc<Tree>, stored: StoredChild) -> Self {
         Self {
-            talk: Conversation::load(tree, stored.session),
+            conversation: Conversation::load(tree, stored.session),
             state: stored.task.map(Box::new).map_or(State::Idle, State::Running),
             committing: None,
-            news: Vec::new(),
+            reports: Vec::new(),
         }
     }
 
     pub fn id(&self) -> SessionId {
-        self.talk.row.id
+        self.conversation.row.id
     }
 
     pub fn running(&self) -> Option<Running> {
         let (State::Running(task) | State::Stopping(task, _)) = &self.state else { return None };
-        Some(Running { row: task.row.clone(), gauge: self.talk.gauge.clone() })
+        Some(Running { row: task.row.clone(), progress: self.conversation.progress.clone() })
     }
 
-    pub fn handle(&mut self, input: Input, step: &mut Step) -> Vec<News> {
+    pub fn handle(&mut self, input: Input, step: &mut Step) -> Vec<ChildReport> {
         let state = std::mem::replace(&mut self.state, State::Idle);
         let state = self.decide(state, input, step);
         self.state = self.proceed(state, step);
-        self.talk.publish_standing(matches!(self.state, State::Stopping(..)), step);
-        std::mem::take(&mut self.news)
+        self.conversation.publish_status(matches!(self.state, State::Stopping(..)), step);
+        std::mem::take(&mut self.reports)
     }
 
     /// The correction table.
     fn decide(&mut self, state: State, input: Input, step: &mut Step) -> State {
         use State::{Idle, Running, Stopping};
         match (state, input) {
-            (Idle, Input::Assign(assignment)) => self.start(assignment, None, step),
-            (Running(task), Input::Assign(assignment)) => {
-                self.talk.interrupt(step);
-                step.controls.push(Control::StartTimer(assignment.timer(), seconds(self.talk.tree.limits.grace_secs)));
-                Stopping(task, Then::Correct(assignment))
+            (Idle, Input::Followup(followup)) => self.start(followup, None, step),
+            (Running(task), Input::Followup(followup)) => {
+                self.conversation.interrupt(step);
+                step.controls
+                    .push(Control::StartTimer(followup.timer(), seconds(self.conversation.tree.limits.grace_secs)));
+                Stopping(task, Then::Correct(followup))
             }
-            (stopping @ Stopping(..), Input::Assign(assignment)) => {
+            (stopping @ Stopping(..), Input::Followup(followup)) => {
                 let reason = "The subagent is still stopping. Try again once it has.";
-                self.refuse(assignment, Refusal::CorrectionInProgress.because(reason), step);
+                self.refuse(followup, Refusal::CorrectionInProgress.because(reason), step);
                 stopping
             }
 
@@ -116,92 +118,106 @@ impl Child {
             (Running(task) | Stopping(task, Then::Cancel(EndReason::Cancelled)), Input::Cancel(_, reason)) => {
                 self.cancel(task, reason, step)
             }
-            (Stopping(task, Then::Correct(assignment)), Input::Cancel(_, reason)) => {
+            (Stopping(task, Then::Correct(followup)), Input::Cancel(_, reason)) => {
                 let refusal = Refusal::Cancelled.because("The task was cancelled while the correction waited.");
-                self.refuse(assignment, refusal, step);
+                self.refuse(followup, refusal, step);
                 self.cancel(task, reason, step)
             }
 
-            (Stopping(task, Then::Correct(assignment)), Input::Own(Stimulus::Timer(timer)))
-                if timer == assignment.timer() =>
+            (Stopping(task, Then::Correct(followup)), Input::Own(SessionInput::Timer(timer)))
+                if timer == followup.timer() =>
             {
                 let reason = format!(
                     "The subagent did not stop within {} s (grace_secs), so nothing new was started. \
                      Its task will be reported as cancelled once it has stopped; follow up again then.",
-                    self.talk.tree.limits.grace_secs
+                    self.conversation.tree.limits.grace_secs
                 );
-                self.refuse(assignment, Refusal::CorrectionTimeout.because(reason), step);
+                self.refuse(followup, Refusal::CorrectionTimeout.because(reason), step);
                 self.cancel(task, EndReason::Cancelled, step)
             }
 
-            (state, Input::Own(Stimulus::Run(run, Report::Died))) if self.talk.bounds.worktree.is_some() => {
-                let Some(Turnout::Failed(error)) = self.talk.hear(run, Report::Died, step) else { return state };
+            (state, Input::Own(SessionInput::Run(run, RunReport::Died)))
+                if self.conversation.restrictions.worktree.is_some() =>
+            {
+                let Some(RunNotice::Failed(error)) = self.conversation.handle_report(run, RunReport::Died, step) else {
+                    return state;
+                };
                 // No run is left to commit the work.
-                self.committing.get_or_insert(Ending::Failed(error));
+                self.committing.get_or_insert(RunEnd::Failed(error));
                 self.committed(state, self.branch(Some("The work is in the worktree, but is not committed.")), step)
             }
-            (state, Input::Own(Stimulus::Run(run, report))) => match self.talk.hear(run, report, step) {
-                Some(Turnout::Committed(branch)) => self.committed(state, Some(branch), step),
-                Some(_) if self.committing.is_some() => state,
-                Some(Turnout::Failed(error)) => self.end(state, Ending::Failed(error), step),
-                Some(Turnout::Stopped) => match &state {
-                    Stopping(_, Then::Correct(_)) => self.end(state, Ending::Cancelled(EndReason::Corrected), step),
-                    &Stopping(_, Then::Cancel(reason)) => self.end(state, Ending::Cancelled(reason), step),
+            (state, Input::Own(SessionInput::Run(run, report))) => {
+                match self.conversation.handle_report(run, report, step) {
+                    Some(RunNotice::Committed(branch)) => self.committed(state, Some(branch), step),
+                    Some(_) if self.committing.is_some() => state,
+                    Some(RunNotice::Failed(error)) => self.end(state, RunEnd::Failed(error), step),
+                    None => state,
+                }
+            }
+            (state, Input::Own(SessionInput::Stopped(run)))
+                if self.conversation.run() == Some(run) && self.committing.is_none() =>
+            {
+                match &state {
+                    Stopping(_, Then::Correct(_)) => self.end(state, RunEnd::Cancelled(EndReason::Corrected), step),
+                    &Stopping(_, Then::Cancel(reason)) => self.end(state, RunEnd::Cancelled(reason), step),
                     Idle | Running(_) => state,
-                },
-                None => state,
-            },
-            (Running(task), Input::Own(Stimulus::Resume)) => self.resume(task, step),
-            (state, Input::Visit(visit)) => {
-                visit.serve(&mut self.talk, &[], step);
+                }
+            }
+            (Running(task), Input::Own(SessionInput::Resume)) => self.resume(task, step),
+            (state, Input::SessionCommand(command)) => {
+                command.serve(&mut self.conversation, &[], step);
                 state
             }
-            (state, Input::Cancel(..) | Input::Own(Stimulus::Timer(_) | Stimulus::Resume)) => state,
+            (
+                state,
+                Input::Cancel(..)
+                | Input::Own(SessionInput::Timer(_) | SessionInput::Stopped(_) | SessionInput::Resume),
+            ) => state,
         }
     }
 
     /// Takes the run as far as it can go without waiting.
     fn proceed(&mut self, mut state: State, step: &mut Step) -> State {
         loop {
-            let ending = match &state {
+            let run_end = match &state {
                 State::Idle => return state,
                 _ if self.committing.is_some() => None,
                 // Also while stopping: a run that finished before the stop reached it keeps its status.
-                _ if self.talk.has_answered() => Some(Ending::Completed),
+                _ if self.conversation.has_answered() => Some(RunEnd::Completed),
                 State::Stopping(..) => None,
-                State::Running(_) => match self.talk.advance(step) {
+                State::Running(_) => match self.conversation.advance(step) {
                     Next::Turn => self
-                        .talk
+                        .conversation
                         .may_ask_model()
-                        .map(|()| self.talk.ask_model(String::new, step))
+                        .map(|()| self.conversation.ask_model(String::new, step))
                         .err()
-                        .map(Ending::Failed),
+                        .map(RunEnd::Failed),
                     Next::Wait | Next::Subagents(..) => None,
                 },
             };
-            match ending {
-                Some(ending) => state = self.end(state, ending, step),
+            match run_end {
+                Some(run_end) => state = self.end(state, run_end, step),
                 None => return self.keep_count(state, step),
             }
         }
     }
 
     /// `inherited` are the file changes of the execution that this one corrects.
-    fn start(&mut self, assignment: Assignment, inherited: Option<Vec<file_change::Model>>, step: &mut Step) -> State {
+    fn start(&mut self, followup: Followup, inherited: Option<Vec<file_change::Model>>, step: &mut Step) -> State {
         let corrected = inherited.is_some();
         let changes = inherited.unwrap_or_default();
         step.effects.push(Effect::Follow(self.id()));
-        self.talk.begin(None, step);
-        let message = self.talk.message(Role::User, assignment.task.clone(), step);
+        self.conversation.begin(None, step);
+        let message = self.conversation.message(Role::User, followup.task.clone(), step);
         let row = execution::Model {
-            id: self.talk.tree.ids.task(),
-            user_id: self.talk.tree.user,
-            parent_session_id: self.talk.tree.root,
+            id: self.conversation.tree.ids.task(),
+            user_id: self.conversation.tree.user,
+            parent_session_id: self.conversation.tree.root,
             child_session_id: self.id(),
-            agent_type: Some(self.talk.agent_type.clone()),
-            invocation_type: assignment.invocation,
-            parent_tool_call_id: assignment.call_id,
-            task_description: assignment.task,
+            agent_type: Some(self.conversation.agent_type.clone()),
+            invocation_type: followup.invocation,
+            parent_tool_call_id: followup.call_id,
+            task_description: followup.task,
             status: Status::Running,
             end_reason: None,
             delivery_status: DeliveryStatus::Pending,
@@ -220,82 +236,82 @@ impl Child {
             total_cached_tokens: 0,
             total_cost_nanos: 0,
         };
-        self.talk.append(message, &[], step);
+        self.conversation.append(message, &[], step);
         step.writes.push(Write::Execution(Box::new(row.clone())));
-        let running = Running { row: row.clone(), gauge: self.talk.gauge.clone() };
-        self.news.push(News::Started { request: assignment.request, running, corrected });
+        let running = Running { row: row.clone(), progress: self.conversation.progress.clone() };
+        self.reports.push(ChildReport::Started { request: followup.request, running, corrected });
         State::Running(Box::new(Task { row, changes }))
     }
 
     fn resume(&mut self, task: Box<Task>, step: &mut Step) -> State {
-        if task.row.invocation_type == InvocationType::Delegate || self.talk.run().is_none() {
+        if task.row.invocation_type == InvocationType::Delegate || self.conversation.run().is_none() {
             let error = "This execution was left unfinished by an earlier system, and cannot be resumed.";
-            return self.end(State::Running(task), Ending::Failed(error.into()), step);
+            return self.end(State::Running(task), RunEnd::Failed(error.into()), step);
         }
-        match self.talk.stored_stop() {
+        match self.conversation.stored_stop() {
             Some(stop) => {
-                self.end(State::Stopping(task, Then::Cancel(stop.reason)), Ending::Cancelled(stop.reason), step)
+                self.end(State::Stopping(task, Then::Cancel(stop.reason)), RunEnd::Cancelled(stop.reason), step)
             }
             None => State::Running(task),
         }
     }
 
     fn cancel(&mut self, task: Box<Task>, reason: EndReason, step: &mut Step) -> State {
-        self.talk.stop(StopRequest { reason, inbox: 0 }, step);
+        self.conversation.stop(StopRequest { reason, inbox: 0 }, step);
         State::Stopping(task, Then::Cancel(reason))
     }
 
     fn branch(&self, error: Option<&str>) -> Option<Branch> {
-        let name = self.talk.bounds.worktree.as_ref()?.branch.clone();
+        let name = self.conversation.restrictions.worktree.as_ref()?.branch.clone();
         Some(Branch { name, diff: None, error: error.map(Into::into) })
     }
 
     /// Work in a worktree goes onto its branch first, unless a correction carries on with it at once.
-    fn end(&mut self, state: State, ending: Ending, step: &mut Step) -> State {
-        let commits = self.talk.run().is_some() && !matches!(ending, Ending::Cancelled(EndReason::Corrected));
-        let Some(worktree) = self.talk.bounds.worktree.clone().filter(|_| commits) else {
-            return self.close(state, ending, step);
+    fn end(&mut self, state: State, run_end: RunEnd, step: &mut Step) -> State {
+        let commits = self.conversation.run().is_some() && !matches!(run_end, RunEnd::Cancelled(EndReason::Corrected));
+        let Some(worktree) = self.conversation.restrictions.worktree.clone().filter(|_| commits) else {
+            return self.close(state, run_end, step);
         };
-        self.committing = Some(ending);
-        self.talk.gauge.enter("committing".into(), step.now);
-        self.talk.order(Order::Commit(worktree, self.talk.row.title.clone()), step);
+        self.committing = Some(run_end);
+        self.conversation.progress.set_activity("committing".into(), step.now);
+        self.conversation.order(RunOrder::CommitWorktree(worktree, self.conversation.row.title.clone()), step);
         state
     }
 
     fn committed(&mut self, mut state: State, branch: Option<Branch>, step: &mut Step) -> State {
-        let ending = match (self.committing.take(), &state) {
+        let run_end = match (self.committing.take(), &state) {
             // The parent may have been stopped since the task was cancelled.
-            (Some(Ending::Cancelled(_)), &State::Stopping(_, Then::Cancel(reason))) => Ending::Cancelled(reason),
-            (Some(ending), _) => ending,
+            (Some(RunEnd::Cancelled(_)), &State::Stopping(_, Then::Cancel(reason))) => RunEnd::Cancelled(reason),
+            (Some(run_end), _) => run_end,
             (None, _) => return state,
         };
         if let State::Running(task) | State::Stopping(task, _) = &mut state {
             task.row.branch = branch;
         }
-        self.close(state, ending, step)
+        self.close(state, run_end, step)
     }
 
     /// Ends the run and its execution, and then starts the follow-up that was waiting for that.
-    fn close(&mut self, state: State, ending: Ending, step: &mut Step) -> State {
+    fn close(&mut self, state: State, run_end: RunEnd, step: &mut Step) -> State {
         let (mut task, then) = match state {
             State::Idle => return State::Idle,
             State::Running(task) => (task, None),
             State::Stopping(task, then) => (task, Some(then)),
         };
-        let answer = self.talk.last_message();
-        let had_run = self.talk.run().is_some();
-        let run = self.talk.finish(&ending, step);
+        let answer = self.conversation.last_message();
+        let had_run = self.conversation.run().is_some();
+        let run = self.conversation.finish(&run_end, step);
         if had_run {
             self.count(&mut task, &run);
         }
 
         let row = &mut task.row;
-        (row.status, row.completed_at) = (ending.status(), Some(step.now));
-        row.result = Some(self.talk.last_text().into());
-        match ending {
-            Ending::Completed => row.final_message_id = answer,
-            Ending::Failed(error) => row.error = Some(error),
-            Ending::Cancelled(reason) => {
+        (row.status, row.completed_at) = (run_end.status(), Some(step.now));
+        row.result = Some(self.conversation.last_text().into());
+        match run_end {
+            RunEnd::Completed => row.final_message_id = answer,
+            RunEnd::Failed(error) => row.error = Some(error),
+            RunEnd::Cancelled(reason) => {
                 let (error, delivery) = match reason {
                     EndReason::Cancelled => ("The task was cancelled.", DeliveryStatus::Pending),
                     EndReason::ParentStopped => ("The parent was stopped.", DeliveryStatus::Suppressed),
@@ -313,22 +329,22 @@ impl Child {
         }
         step.writes.push(Write::Execution(Box::new(row.clone())));
         let inherited = corrected.then(|| std::mem::take(&mut task.changes));
-        self.news.push(News::Finished(*task));
+        self.reports.push(ChildReport::Finished(*task));
 
-        let Some(Then::Correct(assignment)) = then else { return State::Idle };
-        step.controls.push(Control::CancelTimer(assignment.timer()));
-        self.start(assignment, inherited, step)
+        let Some(Then::Correct(followup)) = then else { return State::Idle };
+        step.controls.push(Control::CancelTimer(followup.timer()));
+        self.start(followup, inherited, step)
     }
 
-    fn refuse(&mut self, assignment: Assignment, error: Error, step: &mut Step) {
-        step.controls.push(Control::CancelTimer(assignment.timer()));
-        self.news.push(News::Refused(assignment.request, error));
+    fn refuse(&mut self, followup: Followup, error: Error, step: &mut Step) {
+        step.controls.push(Control::CancelTimer(followup.timer()));
+        self.reports.push(ChildReport::Refused(followup.request, error));
     }
 
     /// Keeps the stored execution in step with its run, round by round.
     fn keep_count(&mut self, mut state: State, step: &mut Step) -> State {
-        if let (State::Running(task) | State::Stopping(task, _), Some(run)) = (&mut state, &self.talk.row.run)
-            && (i64::from(run.rounds) != task.row.total_rounds || !self.talk.changed.is_empty())
+        if let (State::Running(task) | State::Stopping(task, _), Some(run)) = (&mut state, &self.conversation.row.run)
+            && (i64::from(run.rounds) != task.row.total_rounds || !self.conversation.changed.is_empty())
         {
             self.count(task, &run.clone());
             step.writes.push(Write::Execution(Box::new(task.row.clone())));
@@ -337,8 +353,8 @@ impl Child {
     }
 
     fn count(&mut self, Task { row, changes }: &mut Task, run: &RunState) {
-        row.file_changes.0.extend(self.talk.changed.iter().map(|change| change.id));
-        changes.append(&mut self.talk.changed);
+        row.file_changes.0.extend(self.conversation.changed.iter().map(|change| change.id));
+        changes.append(&mut self.conversation.changed);
         row.total_rounds = run.rounds.into();
         row.total_tool_calls = run.tool_calls.into();
         row.total_prompt_tokens = run.usage.prompt_tokens;
@@ -355,7 +371,7 @@ impl State {
     }
 }
 
-impl Assignment {
+impl Followup {
     fn timer(&self) -> TimerId {
         self.request.timer()
     }

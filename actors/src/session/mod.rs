@@ -3,17 +3,13 @@
 mod actor;
 mod child;
 mod conversation;
-mod journal;
 mod outcome;
 mod parent;
 #[cfg(test)]
 mod simulation;
 mod step;
-mod tree;
 
-pub(crate) use actor::{Heard, Home, ParentSession, tree};
-pub(crate) use conversation::{Reply, title_from, whole_rounds};
-pub(crate) use journal::{Cue, Hold, Journal};
-pub(crate) use parent::{Command, Visit};
-pub(crate) use step::{Responder, RunId, Stimulus};
-pub(crate) use tree::{Surroundings, Tree};
+pub(crate) use actor::{AtRest, ParentSession, Route, TreeContext, tree};
+pub(crate) use conversation::{PromptAnswer, title_from, whole_rounds};
+pub(crate) use parent::{Command, SessionCommand};
+pub(crate) use step::Responder;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 use entity::execution::{self, Branch};
+use entity::metadata::{DeliveredOutcome, Metadata};
 use entity::session::RunState;
 use entity::{EndReason, Status, Usage};
 use parking_lot::Mutex;
@@ -17,7 +18,7 @@ const RESULT_CHARS: usize = 16_000;
 const DELIVERY_CHARS: usize = 64_000;
 /// The parent wrote the task itself, so its start is enough to recognise it by.
 const TASK_CHARS: usize = 2_000;
-const ROLL_CALL_CHARS: usize = 200;
+const RUNNING_TASK_CHARS: usize = 200;
 const RECENT_CHARS: usize = 500;
 
 const NOTICE: &str = "Reports from your subagents follow as JSON. They are not the user's words: \
@@ -25,10 +26,10 @@ const NOTICE: &str = "Reports from your subagents follow as JSON. They are not t
 
 /// What a run is doing right now. Its session writes it, and the parent reads it without having to ask.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Gauge(Arc<Mutex<Reading>>);
+pub(crate) struct Progress(Arc<Mutex<ProgressValues>>);
 
 #[derive(Debug, Default)]
-struct Reading {
+struct ProgressValues {
     rounds: u32,
     tool_calls: u32,
     usage: Usage,
@@ -37,18 +38,18 @@ struct Reading {
     output: String,
 }
 
-impl Gauge {
-    pub fn count(&self, run: &RunState) {
-        let mut reading = self.0.lock();
-        (reading.rounds, reading.tool_calls, reading.usage) = (run.rounds, run.tool_calls, run.usage);
+impl Progress {
+    pub fn set_counts(&self, run: &RunState) {
+        let mut values = self.0.lock();
+        (values.rounds, values.tool_calls, values.usage) = (run.rounds, run.tool_calls, run.usage);
     }
 
-    pub fn enter(&self, activity: String, now: DateTime<Utc>) {
-        let mut reading = self.0.lock();
-        (reading.activity, reading.since) = (activity, now);
+    pub fn set_activity(&self, activity: String, now: DateTime<Utc>) {
+        let mut values = self.0.lock();
+        (values.activity, values.since) = (activity, now);
     }
 
-    pub fn write(&self, text: &str) {
+    pub fn append_output(&self, text: &str) {
         let output = &mut self.0.lock().output;
         output.push_str(last_chars(text, RECENT_CHARS));
         if output.len() > 8 * RECENT_CHARS {
@@ -56,14 +57,14 @@ impl Gauge {
         }
     }
 
-    pub fn rewrite(&self, text: &str) {
+    pub fn replace_output(&self, text: &str) {
         self.0.lock().output = last_chars(text, RECENT_CHARS).into();
     }
 }
 
-/// An execution's progress. `gauge` is that of its run, while it has one.
-pub(super) fn progress(row: &execution::Model, gauge: Option<&Gauge>, now: DateTime<Utc>) -> Value {
-    let mut progress = json!({
+/// An execution's progress. `progress` is that of its run, while it has one.
+pub(super) fn progress_report(row: &execution::Model, progress: Option<&Progress>, now: DateTime<Utc>) -> Value {
+    let mut report = json!({
         "task_id": row.id,
         "child_session_id": row.child_session_id,
         "agent_type": row.agent_type,
@@ -73,17 +74,16 @@ pub(super) fn progress(row: &execution::Model, gauge: Option<&Gauge>, now: DateT
         "usage": usage(Usage { prompt_tokens: row.total_prompt_tokens, completion_tokens: row.total_completion_tokens, ..Usage::default() }),
     });
     if let Some(branch) = &row.branch {
-        progress["branch"] = json!(branch.name);
+        report["branch"] = json!(branch.name);
     }
-    if let Some(reading) = gauge.map(|gauge| gauge.0.lock()) {
-        progress["rounds"] = json!(reading.rounds);
-        progress["tool_calls"] = json!(reading.tool_calls);
-        progress["usage"] = usage(reading.usage);
-        progress["activity"] =
-            json!(format!("{}, for {} s", reading.activity, (now - reading.since).num_seconds().max(0)));
-        progress["recent_output"] = json!(last_chars(&reading.output, RECENT_CHARS));
+    if let Some(values) = progress.map(|progress| progress.0.lock()) {
+        report["rounds"] = json!(values.rounds);
+        report["tool_calls"] = json!(values.tool_calls);
+        report["usage"] = usage(values.usage);
+        report["activity"] = json!(format!("{}, for {} s", values.activity, (now - values.since).num_seconds().max(0)));
+        report["recent_output"] = json!(last_chars(&values.output, RECENT_CHARS));
     }
-    progress
+    report
 }
 
 /// One outcome, with its result from character `offset` on.
@@ -99,9 +99,9 @@ pub(super) fn outcomes(tasks: &[Task]) -> Vec<Value> {
 }
 
 /// The running children, for a parent that is about to lose the history in which it started them.
-pub(super) fn roll_call<'a>(running: impl Iterator<Item = &'a execution::Model>) -> String {
+pub(super) fn running_children_note<'a>(running: impl Iterator<Item = &'a execution::Model>) -> String {
     let brief = |row: &execution::Model| {
-        let task = headline(&row.task_description, ROLL_CALL_CHARS);
+        let task = headline(&row.task_description, RUNNING_TASK_CHARS);
         json!({"task_id": row.id, "child_session_id": row.child_session_id, "agent_type": row.agent_type, "task": task})
     };
     match running.map(brief).collect::<Vec<_>>() {
@@ -111,10 +111,14 @@ pub(super) fn roll_call<'a>(running: impl Iterator<Item = &'a execution::Model>)
 }
 
 /// The text and the metadata of the message that delivers outcomes unasked.
-pub(super) fn notice(tasks: &[Task]) -> (String, Value) {
-    let brief = |Task { row, .. }: &Task| json!({"taskId": row.id, "childSessionId": row.child_session_id, "status": row.status});
-    let briefs: Vec<_> = tasks.iter().map(brief).collect();
-    (format!("{NOTICE}\n{}", Value::Array(outcomes(tasks))), json!({ "subagentOutcomes": briefs }))
+pub(super) fn notice(tasks: &[Task]) -> (String, Metadata) {
+    let brief = |Task { row, .. }: &Task| DeliveredOutcome {
+        task_id: json!(row.id),
+        child_session_id: json!(row.child_session_id),
+        status: json!(row.status),
+    };
+    let metadata = Metadata { subagent_outcomes: tasks.iter().map(brief).collect(), ..Metadata::default() };
+    (format!("{NOTICE}\n{}", Value::Array(outcomes(tasks))), metadata)
 }
 
 fn describe(task: &Task, offset: usize, chars: usize) -> Value {
@@ -125,7 +129,7 @@ fn describe(task: &Task, offset: usize, chars: usize) -> Value {
     let paths: Vec<_> = task.changes.iter().map(|change| &change.path).filter(|path| listed.insert(*path)).collect();
 
     let mut outcome = json!({"success": row.status == Status::Completed, "cancelled": row.status == Status::Cancelled});
-    extend(&mut outcome, progress(row, None, row.started_at));
+    extend(&mut outcome, progress_report(row, None, row.started_at));
     extend(
         &mut outcome,
         json!({"task": shortened(&row.task_description, TASK_CHARS), "result": shown, "files_changed": paths}),

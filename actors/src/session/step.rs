@@ -1,35 +1,30 @@
 //! What one decision asks of the world: writes first, and everything that shows outside only once they are committed.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::{DateTime, SubsecRound, Utc};
-use entity::{SessionId, receipt};
+use entity::receipt;
 use protocol::Error;
-use protocol::wire::Event;
 use serde::Serialize;
 use serde_json::json;
 use store::Write;
 use tokio::sync::oneshot;
 
-use super::journal::Cue;
-use crate::client::Claim;
-use crate::run::{Order, Report};
-use crate::watch::Watcher;
-
-/// Tells a session's runs apart. What an earlier one reports is dropped.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct RunId(pub u64);
+use crate::claims::Claim;
+use crate::journal::Effect;
+use crate::run::{RunId, RunOrder, RunReport};
 
 /// Tells a session's timers apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct TimerId(pub u64);
 
 /// What reaches any session from its own run and timers.
-pub(crate) enum Stimulus {
+pub(crate) enum SessionInput {
     /// The session has just been loaded.
     Resume,
-    Run(RunId, Report),
+    Run(RunId, RunReport),
+    /// The run has acknowledged its stop.
+    Stopped(RunId),
     Timer(TimerId),
 }
 
@@ -40,44 +35,14 @@ pub(crate) struct Step {
     pub controls: Vec<Control>,
 }
 
-/// Carried out in order, after the commit.
-pub(crate) enum Effect {
-    Emit {
-        session: SessionId,
-        run: Option<Arc<str>>,
-        event: Box<Event>,
-    },
-    /// To all the user's connections, under the tree's id.
-    Announce(Box<Event>),
-    /// Sends `catch_up` and subscribes, with no event in between.
-    Subscribe {
-        watcher: Arc<Watcher>,
-        session: SessionId,
-        run: Option<Arc<str>>,
-        catch_up: Vec<Event>,
-    },
-    /// Subscribes the parent's watchers to this child.
-    Follow(SessionId),
-    Standing(SessionId, Standing),
-    Then(Box<dyn FnOnce() + Send>),
-    /// The exception: done while the commit is under way. What it prepares must wait for the cue.
-    Prepare(Box<dyn FnOnce(Cue) + Send>),
-}
-
-/// A session's share of its tree's status.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Standing {
-    pub running: bool,
-    pub approvals: usize,
-    pub questions: usize,
-}
-
 /// For the session's own run and timers.
 pub(crate) enum Control {
     /// Carried out after the commit.
-    Order(RunId, Order),
-    /// Stops the run without waiting for a commit. Only a correction does this, since its stop is not stored.
-    Interrupt,
+    Order(RunId, RunOrder),
+    /// Sends `Stop` once the reason for it is stored.
+    StopAfterCommit,
+    /// Sends `Stop` without waiting for a commit. Only a correction does this, since its stop is not stored.
+    StopAtOnce,
     StartTimer(TimerId, Duration),
     CancelTimer(TimerId),
 }

@@ -91,7 +91,7 @@ fn a_compaction_that_is_stopped_or_fails_loses_nothing() {
         assert!(summary.is_closed());
         assert_eq!(socket.until("compaction_end", child.id).await["success"], false);
 
-        rig.model.next("child").await.fail(FailureKind::Final, "refused");
+        rig.model.next("child").await.fail(FailureKind::Permanent, "refused");
         assert_eq!(socket.until("compaction_end", child.id).await["error"], "refused");
         let text = rig.model.next("child").await.text();
         assert!(text.contains("round-0") && text.ends_with("turn") && !text.contains("SUMMARY"));

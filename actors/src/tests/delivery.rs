@@ -111,7 +111,7 @@ fn a_parent_that_fails_leaves_its_children_running_for_its_next_run() {
     test(async |rig| {
         let (parent, turn) = rig.parent("parent", json!({})).await;
         let child = parent.spawn("child").await;
-        turn.fail(FailureKind::Final, "no credit");
+        turn.fail(FailureKind::Permanent, "no credit");
         parent.settle().await;
         child.turn.finish("REPORT");
         parent.settle().await;

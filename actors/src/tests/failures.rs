@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::rig::{limits, test, test_with};
 
-const PASSING: FailureKind = FailureKind::Passing { retry_after: None };
+const PASSING: FailureKind = FailureKind::Retryable { retry_after: None };
 
 #[test]
 fn a_run_that_panics_fails_and_its_child_can_run_again() {

@@ -15,7 +15,7 @@ use serde_json::Value;
 use crate::llm_actor::Complete;
 
 /// `None` makes the stream panic.
-type Cue = Option<Result<Chunk, Failure>>;
+type ScriptedChunk = Option<Result<Chunk, Failure>>;
 
 /// A conversation is known by the first word of its first message.
 #[derive(Clone, Default)]
@@ -23,33 +23,33 @@ pub struct Mock(Arc<Mutex<State>>);
 
 #[derive(Default)]
 struct State {
-    lines: HashMap<String, Line>,
+    conversations: HashMap<String, Conversation>,
     faults: Vec<String>,
 }
 
-struct Line {
+struct Conversation {
     requests: UnboundedSender<Turn>,
     waiting: Arc<tokio::sync::Mutex<UnboundedReceiver<Turn>>>,
-    latest: Option<UnboundedSender<Cue>>,
+    latest: Option<UnboundedSender<ScriptedChunk>>,
 }
 
 impl State {
-    fn line(&mut self, name: &str) -> &mut Line {
-        self.lines.entry(name.into()).or_insert_with(|| {
+    fn conversation(&mut self, name: &str) -> &mut Conversation {
+        self.conversations.entry(name.into()).or_insert_with(|| {
             let (requests, waiting) = unbounded();
-            Line { requests, waiting: Arc::new(waiting.into()), latest: None }
+            Conversation { requests, waiting: Arc::new(waiting.into()), latest: None }
         })
     }
 }
 
 impl Mock {
     pub async fn next(&self, name: &str) -> Turn {
-        let waiting = self.0.lock().line(name).waiting.clone();
+        let waiting = self.0.lock().conversation(name).waiting.clone();
         waiting.lock().await.next().await.unwrap()
     }
 
     pub fn has_request(&self, name: &str) -> bool {
-        !self.0.lock().line(name).requests.is_empty()
+        !self.0.lock().conversation(name).requests.is_empty()
     }
 
     pub fn faults(&self) -> Vec<String> {
@@ -76,14 +76,14 @@ impl Mock {
             panic!("the history starts with {:?}", request.history[0])
         };
         let name = first.trim_start_matches("<record>\nUser:").split_whitespace().next().unwrap().to_owned();
-        let (cues, stream) = unbounded();
+        let (chunks, stream) = unbounded();
         let mut state = self.0.lock();
         state.faults.extend(history_fault(&request.history));
-        if state.line(&name).latest.replace(cues.clone()).is_some_and(|earlier| !earlier.is_closed()) {
+        if state.conversation(&name).latest.replace(chunks.clone()).is_some_and(|earlier| !earlier.is_closed()) {
             state.faults.push(format!("{name} has two requests open"));
         }
-        state.line(&name).requests.unbounded_send(Turn { request, cues }).unwrap();
-        stream.map(|cue: Cue| cue.expect("a planted panic")).boxed()
+        state.conversation(&name).requests.unbounded_send(Turn { request, chunks }).unwrap();
+        stream.map(|chunk: ScriptedChunk| chunk.expect("a planted panic")).boxed()
     }
 }
 
@@ -114,12 +114,12 @@ pub fn history_fault(history: &[Arc<Entry>]) -> Option<String> {
 /// One open model request.
 pub struct Turn {
     pub request: Arc<Request>,
-    cues: UnboundedSender<Cue>,
+    chunks: UnboundedSender<ScriptedChunk>,
 }
 
 impl Turn {
     pub fn send(&self, chunk: Chunk) {
-        _ = self.cues.unbounded_send(Some(Ok(chunk)));
+        _ = self.chunks.unbounded_send(Some(Ok(chunk)));
     }
 
     pub fn say(&self, text: &str) {
@@ -153,15 +153,15 @@ impl Turn {
     }
 
     pub fn fail(&self, kind: FailureKind, message: &str) {
-        _ = self.cues.unbounded_send(Some(Err(Failure { kind, message: message.into() })));
+        _ = self.chunks.unbounded_send(Some(Err(Failure { kind, message: message.into() })));
     }
 
     pub fn panic(&self) {
-        _ = self.cues.unbounded_send(None);
+        _ = self.chunks.unbounded_send(None);
     }
 
     pub fn is_closed(&self) -> bool {
-        self.cues.is_closed()
+        self.chunks.is_closed()
     }
 
     pub fn tools(&self) -> Vec<&str> {

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use tokio::task::JoinHandle;
 
 use super::mock::{Mock, Turn};
-use crate::directory::Lane;
+use crate::directory::Worker;
 use crate::{Client, Config, Connection, Frames, Runtime};
 
 pub const CONTEXT_WINDOW: usize = 8_000;
@@ -71,8 +71,8 @@ pub struct Rig {
 
 impl Rig {
     async fn start(model: Mock, config: Config) -> Self {
-        let lane = Lane { arbiter: Arbiter::current(), llm: model.clone().start().recipient() };
-        let runtime = Runtime::start_on(vec![lane], config.clone()).await.unwrap();
+        let worker = Worker { arbiter: Arbiter::current(), llm: model.clone().start().recipient() };
+        let runtime = Runtime::start_on(vec![worker], config.clone()).await.unwrap();
         // A jump of the clock would look like a database that does not answer.
         runtime.stopping.cancel();
         let client = runtime.client(runtime.accounts().ensure_admin().await.unwrap());

@@ -1,18 +1,18 @@
 //! The permission table: whether a call has to ask, how it is confined, and what a remembered approval covers.
 
-use entity::agent::Bounds;
+use entity::agent::AgentRestrictions;
 use entity::message::ToolCall;
 use entity::session::Grant;
 use entity::{ExecutionMode, PermissionLevel};
 use protocol::wire::{Remember, Scope};
-use store::Policy;
+use store::TreePolicy;
 use workspace::tools::{CommandRequest, ToolEffect};
 use workspace::{Confinement, simple_words};
 
 const READ_ONLY: &str = "The session is read-only.";
 const NETWORK: &str = "The command asks for the network.";
 
-pub(crate) struct Ruling {
+pub(crate) struct PermissionCheck {
     /// Matters only for a command.
     pub confinement: Confinement,
     pub reason_to_ask: Option<&'static str>,
@@ -20,18 +20,18 @@ pub(crate) struct Ruling {
     command: Option<String>,
 }
 
-impl Ruling {
+impl PermissionCheck {
     pub fn of(
         effect: ToolEffect,
         call: &ToolCall,
-        policy: &Policy,
+        policy: &TreePolicy,
         mode: ExecutionMode,
         can_sandbox: bool,
-        bounds: &Bounds,
+        restrictions: &AgentRestrictions,
     ) -> Self {
         let read_only = (policy.level == PermissionLevel::ReadOnly).then_some(READ_ONLY);
-        let sandboxed = |network| Confinement::Sandboxed { network, read_only: bounds.read_only };
-        let is_bound = bounds.read_only || (bounds.worktree.is_some() && can_sandbox);
+        let sandboxed = |network| Confinement::Sandboxed { network, read_only: restrictions.read_only };
+        let is_bound = restrictions.read_only || (restrictions.worktree.is_some() && can_sandbox);
         let command = effect.command(&call.arguments);
         let (confinement, reason) = match (effect, &command) {
             (ToolEffect::Reads | ToolEffect::SteersSubagents, _) => (sandboxed(false), None),
@@ -50,15 +50,15 @@ impl Ruling {
             (_, Some(CommandRequest { network: true, .. })) => (sandboxed(true), Some(NETWORK)),
             _ => (sandboxed(false), read_only),
         };
-        let mut ruling = Self { confinement, reason_to_ask: reason, command: command.map(|request| request.command) };
-        if reason.is_some() && policy.grants.0.iter().any(|grant| ruling.is_covered_by(grant, call)) {
-            ruling.reason_to_ask = None;
+        let mut check = Self { confinement, reason_to_ask: reason, command: command.map(|request| request.command) };
+        if reason.is_some() && policy.grants.0.iter().any(|grant| check.is_covered_by(grant, call)) {
+            check.reason_to_ask = None;
         }
-        ruling
+        check
     }
 
     /// `is_allowed` is whether the configuration lists the tool.
-    pub fn of_mcp(call: &ToolCall, policy: &Policy, is_allowed: bool) -> Self {
+    pub fn of_mcp(call: &ToolCall, policy: &TreePolicy, is_allowed: bool) -> Self {
         let reason = match policy.level {
             PermissionLevel::Full => None,
             PermissionLevel::ReadOnly => Some(READ_ONLY),
@@ -85,12 +85,12 @@ impl Ruling {
                 .filter(|prefix| !prefix.is_empty() && starts_with(command, prefix))
                 .ok_or("The prefix must be the first words of the command, which must be one plain command.")?,
         };
-        let (network, unsandboxed) = self.reach();
+        let (network, unsandboxed) = self.escapes();
         Ok(Some(Grant { tool: call.name.clone(), prefix, network, unsandboxed }))
     }
 
     fn is_covered_by(&self, grant: &Grant, call: &ToolCall) -> bool {
-        let (network, unsandboxed) = self.reach();
+        let (network, unsandboxed) = self.escapes();
         grant.tool == call.name
             && (grant.network || !network)
             && (grant.unsandboxed || !unsandboxed)
@@ -98,7 +98,7 @@ impl Ruling {
                 || self.command.as_ref().is_some_and(|command| starts_with(command, &grant.prefix)))
     }
 
-    fn reach(&self) -> (bool, bool) {
+    fn escapes(&self) -> (bool, bool) {
         match self.confinement {
             Confinement::Sandboxed { network, .. } => (network, false),
             Confinement::Unconfined => (true, true),
@@ -107,19 +107,23 @@ impl Ruling {
 }
 
 /// Refuses a command that the agent's definition does not list.
-pub(crate) fn check_command(effect: ToolEffect, call: &ToolCall, bounds: &Bounds) -> Result<(), String> {
-    let Some(request) = (!bounds.commands.is_empty()).then(|| effect.command(&call.arguments)).flatten() else {
+pub(crate) fn check_command(
+    effect: ToolEffect,
+    call: &ToolCall,
+    restrictions: &AgentRestrictions,
+) -> Result<(), String> {
+    let Some(request) = (!restrictions.commands.is_empty()).then(|| effect.command(&call.arguments)).flatten() else {
         return Ok(());
     };
     let line = simple_words(&request.command).map(|words| words.join(" ") + " ");
-    let is_listed = line.is_some_and(|line| bounds.commands.iter().any(|pattern| fits(&line, pattern)));
-    if is_listed { Ok(()) } else { Err(format!("The command did not run. {}", describe_commands(bounds))) }
+    let is_listed = line.is_some_and(|line| restrictions.commands.iter().any(|pattern| fits(&line, pattern)));
+    if is_listed { Ok(()) } else { Err(format!("The command did not run. {}", describe_commands(restrictions))) }
 }
 
-pub(crate) fn describe_commands(bounds: &Bounds) -> String {
+pub(crate) fn describe_commands(restrictions: &AgentRestrictions) -> String {
     format!(
         "Your shell takes one plain command at a time, with no chaining, pipe, redirection or variable, and only these: {}.",
-        bounds.commands.join(", ")
+        restrictions.commands.join(", ")
     )
 }
 

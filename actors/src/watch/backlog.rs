@@ -11,7 +11,6 @@ use entity::UserId;
 use futures::Stream;
 use futures::task::AtomicWaker;
 use parking_lot::Mutex;
-use protocol::wire::Event;
 use tokio::time::{Instant, Sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
@@ -20,8 +19,8 @@ use super::Hub;
 use super::relay::{Relay, Relayed, Remote};
 
 /// Well under one frame of a screen.
-const BEAT: Duration = Duration::from_millis(5);
-const PROMPT_DELTAS_PER_BEAT: usize = 3;
+const DELTA_WINDOW: Duration = Duration::from_millis(5);
+const PROMPT_DELTAS_PER_WINDOW: usize = 3;
 
 /// Why the server dropped a connection. The client catches up from a snapshot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,8 +49,8 @@ struct Queue {
     frames: VecDeque<ByteString>,
     bytes: usize,
     closing: Option<Closed>,
-    deltas_this_beat: usize,
-    /// The reader will come by itself at the end of the beat, so a delta need not wake it.
+    deltas_this_window: usize,
+    /// The reader will come by itself at the end of the window, so a delta need not wake it.
     is_gathering: bool,
 }
 
@@ -85,8 +84,8 @@ impl Watcher {
             drop(queue);
             return self.close(Closed::Behind);
         }
-        let is_delta = Event::is_delta(&frame);
-        queue.deltas_this_beat += usize::from(is_delta);
+        let is_delta = protocol::frame::is_delta(&frame);
+        queue.deltas_this_window += usize::from(is_delta);
         queue.frames.push_back(frame);
         let can_wait = is_delta && queue.is_gathering && queue.bytes < self.limit / 8;
         drop(queue);
@@ -120,35 +119,35 @@ pub struct Frames {
     watcher: Arc<Watcher>,
     hub: Arc<Hub>,
     ended: bool,
-    beat: Option<Beat>,
+    window: Option<DeltaWindow>,
 }
 
 impl Frames {
     pub(super) fn new(watcher: Arc<Watcher>, hub: Arc<Hub>) -> Self {
-        Self { watcher, hub, ended: false, beat: None }
+        Self { watcher, hub, ended: false, window: None }
     }
 
     /// Lets deltas that come thick and fast wait up to 5 ms for each other, since waking a socket costs more than
     /// making a frame. Any other frame goes at once, with those before it.
     pub fn gathering_deltas(mut self) -> Self {
-        self.beat = Some(Beat { ends: Instant::now(), timer: None });
+        self.window = Some(DeltaWindow { ends: Instant::now(), timer: None });
         self
     }
 }
 
-struct Beat {
+struct DeltaWindow {
     ends: Instant,
     timer: Option<Pin<Box<Sleep>>>,
 }
 
-impl Beat {
-    /// Whether the rest of this beat's deltas can wait for its end, which then wakes the reader.
+impl DeltaWindow {
+    /// Whether the rest of this window's deltas can wait for its end, which then wakes the reader.
     fn gathers(&mut self, deltas: &mut usize, context: &mut Context<'_>) -> bool {
         let now = Instant::now();
         if now >= self.ends {
-            (self.ends, self.timer, *deltas) = (now + BEAT, None, 0);
+            (self.ends, self.timer, *deltas) = (now + DELTA_WINDOW, None, 0);
         }
-        *deltas >= PROMPT_DELTAS_PER_BEAT
+        *deltas >= PROMPT_DELTAS_PER_WINDOW
             && self.timer.get_or_insert_with(|| Box::pin(sleep_until(self.ends))).as_mut().poll(context).is_pending()
     }
 }
@@ -157,7 +156,7 @@ impl Stream for Frames {
     type Item = Result<ByteString, Closed>;
 
     fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        let Self { watcher, ended, beat, .. } = self.get_mut();
+        let Self { watcher, ended, window, .. } = self.get_mut();
         if *ended {
             return Poll::Ready(None);
         }
@@ -167,7 +166,8 @@ impl Stream for Frames {
             return Poll::Ready(Some(Ok(frame)));
         }
         let Some(why) = queue.closing else {
-            queue.is_gathering = beat.as_mut().is_some_and(|beat| beat.gathers(&mut queue.deltas_this_beat, context));
+            queue.is_gathering =
+                window.as_mut().is_some_and(|window| window.gathers(&mut queue.deltas_this_window, context));
             watcher.reader.register(context.waker());
             return Poll::Pending;
         };

@@ -28,13 +28,13 @@ pub(crate) struct Hub(RwLock<Lists>);
 #[derive(Default)]
 struct Lists {
     audiences: HashMap<SessionId, Vec<Arc<Watcher>>>,
-    users: HashMap<UserId, Presence>,
+    users: HashMap<UserId, UserConnections>,
     listeners: HashMap<Uuid, Listener>,
     shut: bool,
 }
 
 #[derive(Default)]
-struct Presence {
+struct UserConnections {
     members: HashMap<Uuid, Member>,
     /// The latest status of each tree that is not at rest, for connections yet to come.
     statuses: HashMap<SessionId, (TreeStatus, Source)>,
@@ -52,11 +52,11 @@ enum Source {
 
 struct Member {
     watcher: Arc<Watcher>,
-    interests: HashMap<SessionId, Interest>,
+    subscriptions: HashMap<SessionId, Subscription>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Interest {
+enum Subscription {
     Watches {
         root: SessionId,
     },
@@ -66,7 +66,7 @@ enum Interest {
     Suspended,
 }
 
-impl Interest {
+impl Subscription {
     fn root(&self) -> Option<SessionId> {
         match self {
             Self::Watches { root } => Some(*root),
@@ -82,16 +82,16 @@ impl Hub {
         if lists.shut {
             watcher.close(Closed::Shutdown);
         }
-        let presence = lists.users.entry(watcher.user).or_default();
-        presence.statuses.iter().for_each(|(root, (status, _))| watcher.send(status_frame(*root, status)));
-        presence.members.insert(watcher.id, Member { watcher: watcher.clone(), interests: HashMap::new() });
+        let connections = lists.users.entry(watcher.user).or_default();
+        connections.statuses.iter().for_each(|(root, (status, _))| watcher.send(status_frame(*root, status)));
+        connections.members.insert(watcher.id, Member { watcher: watcher.clone(), subscriptions: HashMap::new() });
         Frames::new(watcher.clone(), self.clone())
     }
 
     fn leave(&self, watcher: &Watcher) {
         let mut lists = self.0.write();
-        let member = lists.users.get_mut(&watcher.user).and_then(|presence| presence.members.remove(&watcher.id));
-        for session in member.into_iter().flat_map(|member| member.interests.into_keys()) {
+        let member = lists.users.get_mut(&watcher.user).and_then(|connections| connections.members.remove(&watcher.id));
+        for session in member.into_iter().flat_map(|member| member.subscriptions.into_keys()) {
             lists.remove(watcher, session);
         }
         if lists.audiences.len() < lists.audiences.capacity() / 8 {
@@ -114,8 +114,8 @@ impl Hub {
 
     pub fn unsubscribe(&self, watcher: &Watcher, session: SessionId) {
         let mut lists = self.0.write();
-        if let Some(interest) = lists.member(watcher).and_then(|member| member.interests.get_mut(&session)) {
-            *interest = Interest::Declined;
+        if let Some(subscription) = lists.member(watcher).and_then(|member| member.subscriptions.get_mut(&session)) {
+            *subscription = Subscription::Declined;
             lists.remove(watcher, session);
         }
     }
@@ -123,7 +123,7 @@ impl Hub {
     pub fn is_subscribed(&self, watcher: &Watcher, session: SessionId) -> bool {
         match &watcher.remote {
             Some(remote) => remote.watched.lock().contains(&session),
-            None => matches!(self.0.read().interest(watcher, session), Some(Interest::Watches { .. })),
+            None => matches!(self.0.read().subscription(watcher, session), Some(Subscription::Watches { .. })),
         }
     }
 
@@ -157,20 +157,20 @@ impl Hub {
 
     /// Drops every connection, since every tree has been halted.
     pub fn resync_all(&self) {
-        for presence in self.0.write().users.values_mut() {
-            (presence.statuses, presence.announcements) = Default::default();
-            presence.close(Closed::Resync);
+        for connections in self.0.write().users.values_mut() {
+            (connections.statuses, connections.announcements) = Default::default();
+            connections.close(Closed::Resync);
         }
     }
 
     pub fn shut(&self) {
         let mut lists = self.0.write();
         lists.shut = true;
-        lists.users.values().for_each(|presence| presence.close(Closed::Shutdown));
+        lists.users.values().for_each(|connections| connections.close(Closed::Shutdown));
     }
 }
 
-impl Presence {
+impl UserConnections {
     fn set_status(&mut self, root: SessionId, status: TreeStatus, source: Source) {
         let frame = status_frame(root, &status);
         self.members.values().for_each(|member| member.watcher.send(frame.clone()));
@@ -196,41 +196,41 @@ impl Lists {
     }
 
     fn announce(&self, user: UserId, frame: &ByteString) {
-        if let Some(presence) = self.users.get(&user) {
-            presence.members.values().for_each(|member| member.watcher.send(frame.clone()));
+        if let Some(connections) = self.users.get(&user) {
+            connections.members.values().for_each(|member| member.watcher.send(frame.clone()));
         }
     }
 
     fn follow(&mut self, parent: SessionId, child: SessionId) {
         for watcher in self.audiences.get(&parent).cloned().unwrap_or_default() {
-            if self.interest(&watcher, child).is_none() {
+            if self.subscription(&watcher, child).is_none() {
                 self.add(&watcher, child, parent);
             }
         }
     }
 
     fn resync(&mut self, user: UserId, root: SessionId) {
-        let Some(presence) = self.users.get_mut(&user) else { return };
-        presence.statuses.remove(&root);
-        let watching = |member: &&Member| member.interests.values().any(|each| each.root() == Some(root));
-        presence.members.values().filter(watching).for_each(|member| member.watcher.close(Closed::Resync));
+        let Some(connections) = self.users.get_mut(&user) else { return };
+        connections.statuses.remove(&root);
+        let watching = |member: &&Member| member.subscriptions.values().any(|each| each.root() == Some(root));
+        connections.members.values().filter(watching).for_each(|member| member.watcher.close(Closed::Resync));
     }
 
     fn member(&mut self, watcher: &Watcher) -> Option<&mut Member> {
         self.users.get_mut(&watcher.user)?.members.get_mut(&watcher.id)
     }
 
-    fn interest(&self, watcher: &Watcher, session: SessionId) -> Option<Interest> {
-        self.users.get(&watcher.user)?.members.get(&watcher.id)?.interests.get(&session).copied()
+    fn subscription(&self, watcher: &Watcher, session: SessionId) -> Option<Subscription> {
+        self.users.get(&watcher.user)?.members.get(&watcher.id)?.subscriptions.get(&session).copied()
     }
 
     fn add(&mut self, watcher: &Arc<Watcher>, session: SessionId, root: SessionId) {
         let Some(member) = self.member(watcher) else { return };
-        if member.interests.len() >= MAX_SUBSCRIPTIONS {
+        if member.subscriptions.len() >= MAX_SUBSCRIPTIONS {
             return watcher.close(Closed::Behind);
         }
-        let watches = Interest::Watches { root };
-        if member.interests.insert(session, watches) != Some(watches) {
+        let watches = Subscription::Watches { root };
+        if member.subscriptions.insert(session, watches) != Some(watches) {
             self.audiences.entry(session).or_default().push(watcher.clone());
         }
     }

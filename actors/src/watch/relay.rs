@@ -9,7 +9,7 @@ use protocol::wire::TreeStatus;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Closed, Hub, Interest, Lists, Source, Watcher};
+use super::{Closed, Hub, Lists, Source, Subscription, Watcher};
 
 /// Sends to another node, in order and without waiting.
 pub(crate) type Relay = Arc<dyn Fn(Relayed) + Send + Sync>;
@@ -103,9 +103,9 @@ impl Lists {
 impl Hub {
     pub fn add_listener(&self, id: Uuid, relay: Relay) {
         let mut lists = self.0.write();
-        for (&user, presence) in &lists.users {
-            relay(Relayed::Announced { user, count: presence.announcements });
-            for (&root, (status, _)) in presence.statuses.iter().filter(|(_, (_, source))| *source == Source::Own) {
+        for (&user, connections) in &lists.users {
+            relay(Relayed::Announced { user, count: connections.announcements });
+            for (&root, (status, _)) in connections.statuses.iter().filter(|(_, (_, source))| *source == Source::Own) {
                 relay(Relayed::Status { user, root, status: status.clone() });
             }
         }
@@ -147,7 +147,7 @@ impl Hub {
             // No snapshot holds an announcement, so a client that has missed one has to connect again.
             Relayed::Announced { user, count } => {
                 if origin.announcements.insert(user, count).unwrap_or(0) != count {
-                    self.0.read().users.get(&user).inspect(|presence| presence.close(Closed::Resync));
+                    self.0.read().users.get(&user).inspect(|connections| connections.close(Closed::Resync));
                 }
             }
             Relayed::Status { user, root, status } => {
@@ -164,19 +164,22 @@ impl Hub {
 
     pub fn watched_trees(&self) -> HashSet<SessionId> {
         let lists = self.0.read();
-        let members = lists.users.values().flat_map(|presence| presence.members.values());
-        members.flat_map(|member| member.interests.values()).filter_map(|interest| interest.root()).collect()
+        let members = lists.users.values().flat_map(|connections| connections.members.values());
+        members
+            .flat_map(|member| member.subscriptions.values())
+            .filter_map(|subscription| subscription.root())
+            .collect()
     }
 
     /// Holds back these trees' events until their watchers subscribe again. Returns each one's sessions, with their roots.
     pub fn suspend(&self, roots: &HashSet<SessionId>) -> Vec<(Arc<Watcher>, BTreeMap<SessionId, SessionId>)> {
         let (mut lists, mut suspended) = (self.0.write(), Vec::new());
-        for member in lists.users.values_mut().flat_map(|presence| presence.members.values_mut()) {
+        for member in lists.users.values_mut().flat_map(|connections| connections.members.values_mut()) {
             let mut sessions = BTreeMap::new();
-            for (session, interest) in &mut member.interests {
-                if let Some(root) = interest.root().filter(|root| roots.contains(root)) {
+            for (session, subscription) in &mut member.subscriptions {
+                if let Some(root) = subscription.root().filter(|root| roots.contains(root)) {
                     sessions.insert(*session, root);
-                    *interest = Interest::Suspended;
+                    *subscription = Subscription::Suspended;
                 }
             }
             if !sessions.is_empty() {
@@ -190,13 +193,13 @@ impl Hub {
     }
 
     pub fn is_suspended(&self, watcher: &Watcher, session: SessionId) -> bool {
-        self.0.read().interest(watcher, session) == Some(Interest::Suspended)
+        self.0.read().subscription(watcher, session) == Some(Subscription::Suspended)
     }
 
     /// The node's statuses stand until an owner repeats them, or the store shows that they are over.
     pub fn lose(&self, origin: &Origin) {
         let mut lists = self.0.write();
-        let sources = lists.users.values_mut().flat_map(|presence| presence.statuses.values_mut());
+        let sources = lists.users.values_mut().flat_map(|connections| connections.statuses.values_mut());
         sources
             .filter(|(_, source)| *source == Source::Node(origin.node))
             .for_each(|(_, source)| *source = Source::Lost);
@@ -204,12 +207,12 @@ impl Hub {
 
     /// Reports the trees that came to rest while their owner was out of reach.
     pub fn settle_statuses(&self, unfinished: &BTreeSet<SessionId>) {
-        for presence in self.0.write().users.values_mut() {
+        for connections in self.0.write().users.values_mut() {
             let is_over =
                 |root: &SessionId, (_, source): &mut (_, _)| *source == Source::Lost && !unfinished.contains(root);
-            for (root, (last, _)) in presence.statuses.extract_if(is_over).collect::<Vec<_>>() {
+            for (root, (last, _)) in connections.statuses.extract_if(is_over).collect::<Vec<_>>() {
                 let at_rest = TreeStatus { parent_session_id: last.parent_session_id, ..TreeStatus::default() };
-                presence.set_status(root, at_rest, Source::Lost);
+                connections.set_status(root, at_rest, Source::Lost);
             }
         }
     }

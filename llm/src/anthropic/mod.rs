@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::failure::is_error;
 use crate::format::{Body, Flow, Format, count, take, text};
 use crate::replay::Layout;
-use crate::reply::{Ending, Reply, add_part};
+use crate::reply::{FinishReason, ReplyBuilder, add_part};
 use crate::{Failure, Model, Request};
 
 #[derive(Default)]
@@ -84,7 +84,7 @@ impl Format for Anthropic {
         request::write(model, request, body);
     }
 
-    fn read(&mut self, event: Event, reply: &mut Reply) -> Result<Flow, Failure> {
+    fn read(&mut self, event: Event, reply: &mut ReplyBuilder) -> Result<Flow, Failure> {
         match event.kind.as_str() {
             "error" => return Ok(Flow::Error),
             _ if is_error(&event.error) => return Ok(Flow::Error),
@@ -99,7 +99,7 @@ impl Format for Anthropic {
             }
             "message_delta" => {
                 self.read_usage(&event.usage, reply);
-                reply.ending = event.delta.stop_reason.map(ending).or(reply.ending.take());
+                reply.finish_reason = event.delta.stop_reason.map(finish_reason).or(reply.finish_reason.take());
             }
             "message_stop" => return Ok(Flow::Last),
             "message" => {
@@ -108,14 +108,14 @@ impl Format for Anthropic {
                     self.start(index, block, reply)?;
                 }
                 self.read_usage(&event.usage, reply);
-                reply.ending = event.stop_reason.map(ending);
+                reply.finish_reason = event.stop_reason.map(finish_reason);
             }
             _ => {}
         }
         Ok(Flow::More)
     }
 
-    fn finish(&mut self, reply: &mut Reply) -> Result<Option<Value>, Failure> {
+    fn finish(&mut self, reply: &mut ReplyBuilder) -> Result<Option<Value>, Failure> {
         let mut layout = Layout::default();
         for (_, block) in self.blocks.drain(..) {
             match block {
@@ -138,7 +138,7 @@ impl Format for Anthropic {
 }
 
 impl Anthropic {
-    fn start(&mut self, index: i64, mut start: Value, reply: &mut Reply) -> Result<(), Failure> {
+    fn start(&mut self, index: i64, mut start: Value, reply: &mut ReplyBuilder) -> Result<(), Failure> {
         let mut field = |name| text(take(&mut start, name));
         let first = Delta {
             text: Some(field("text")),
@@ -161,7 +161,7 @@ impl Anthropic {
     }
 
     /// Each count is a running total, and a later event may leave it out.
-    fn read_usage(&mut self, usage: &Value, reply: &mut Reply) {
+    fn read_usage(&mut self, usage: &Value, reply: &mut ReplyBuilder) {
         let total = &mut reply.usage;
         for (field, kept) in [
             ("input_tokens", &mut self.uncached),
@@ -176,7 +176,7 @@ impl Anthropic {
 }
 
 impl Block {
-    fn extend(&mut self, delta: Delta, reply: &mut Reply) {
+    fn extend(&mut self, delta: Delta, reply: &mut ReplyBuilder) {
         match self {
             Self::Text { bytes } => {
                 let text = delta.text.unwrap_or_default();
@@ -194,12 +194,12 @@ impl Block {
     }
 }
 
-fn ending(reason: String) -> Ending {
+fn finish_reason(reason: String) -> FinishReason {
     match reason.as_str() {
-        "max_tokens" => Ending::TokenLimit,
-        "model_context_window_exceeded" => Ending::ContextFull,
-        "refusal" => Ending::Filtered,
-        "schema_enforcement_failed" => Ending::Broken(reason),
-        _ => Ending::Natural,
+        "max_tokens" => FinishReason::TokenLimit,
+        "model_context_window_exceeded" => FinishReason::ContextFull,
+        "refusal" => FinishReason::Filtered,
+        "schema_enforcement_failed" => FinishReason::Broken(reason),
+        _ => FinishReason::Natural,
     }
 }

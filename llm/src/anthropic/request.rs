@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::format::{Body, portable_id};
-use crate::replay::{Echo, Part, parts};
+use crate::replay::{Part, ReplayFilter, parts};
 use crate::{Entry, Model, Request};
 
 /// The API has no default of its own.
@@ -98,7 +98,7 @@ pub(super) fn write(model: &Model, request: &Request, body: &mut Body) {
 }
 
 fn messages<'a>(model: &Model, request: &'a Request) -> Vec<Message<'a>> {
-    let echo = Echo::to(model);
+    let echo = ReplayFilter::to(model);
     let mut messages: Vec<Message> = Vec::new();
     // Roles must alternate, and all the results of one reply must be in one message.
     let mut add = |role, block| {

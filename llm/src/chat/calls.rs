@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::arguments::Arguments;
 use crate::Failure;
-use crate::reply::{Reply, add_part};
+use crate::reply::{ReplyBuilder, add_part};
 
 /// One entry of a delta's `tool_calls`.
 #[derive(Default, Deserialize)]
@@ -73,7 +73,7 @@ impl Calls {
         self.calls.is_empty()
     }
 
-    pub fn read(&mut self, fragment: Fragment, reply: &mut Reply) -> Result<(), Failure> {
+    pub fn read(&mut self, fragment: Fragment, reply: &mut ReplyBuilder) -> Result<(), Failure> {
         let function = fragment.function.unwrap_or_default();
         let piece = Piece {
             index: written(fragment.index),
@@ -123,14 +123,14 @@ impl Calls {
     }
 
     /// Gives `reply` what was held back. Returns each call's `extra_content`, in the reply's order.
-    pub fn finish(&mut self, reply: &mut Reply) -> Result<Vec<Value>, Failure> {
+    pub fn finish(&mut self, reply: &mut ReplyBuilder) -> Result<Vec<Value>, Failure> {
         let mut signatures = vec![Value::Null; self.calls.len()];
         for mut call in self.calls.drain(..) {
             if call.name.is_empty() && call.arguments.is_empty() {
                 continue;
             }
             if call.name.is_empty() {
-                return Err(Failure::passing("The model's reply has a tool call with no name."));
+                return Err(Failure::retryable("The model's reply has a tool call with no name."));
             }
             let index = call.announced.unwrap_or_else(|| call.announce(reply));
             reply.whole_arguments(index, call.arguments.text());
@@ -163,7 +163,7 @@ impl Call {
             && !self.arguments.is_repeated_by(&piece.arguments)
     }
 
-    fn announce(&mut self, reply: &mut Reply) -> usize {
+    fn announce(&mut self, reply: &mut ReplyBuilder) -> usize {
         *self.announced.insert(reply.call(self.id.clone(), self.name.clone(), self.arguments.certain().into()))
     }
 }

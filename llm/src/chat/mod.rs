@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::failure::is_error;
 use crate::format::{Body, Flow, Format, count, take, text};
-use crate::reply::{Ending, Reply};
+use crate::reply::{FinishReason, ReplyBuilder};
 use crate::{Failure, Model, Request};
 use calls::{Calls, Fragment, Function};
 use reasoning::Reasoning;
@@ -68,7 +68,7 @@ impl Format for Chat {
         request::write(model, request, body);
     }
 
-    fn read(&mut self, event: Event, reply: &mut Reply) -> Result<Flow, Failure> {
+    fn read(&mut self, event: Event, reply: &mut ReplyBuilder) -> Result<Flow, Failure> {
         let is_bare_error = event.choices.is_none() && event.message.is_string() && is_error(&event.code);
         if is_bare_error || is_error(&event.error) || is_error(&event.x_groq["error"]) {
             return Ok(Flow::Error);
@@ -87,10 +87,10 @@ impl Format for Chat {
                 }
                 _ => {}
             }
-            if !matches!(reply.ending, Some(Ending::Broken(_)))
-                && let Some(ending) = choice.finish_reason.and_then(ending)
+            if !matches!(reply.finish_reason, Some(FinishReason::Broken(_)))
+                && let Some(finish_reason) = choice.finish_reason.and_then(finish_reason)
             {
-                reply.ending = Some(ending);
+                reply.finish_reason = Some(finish_reason);
             }
             read_usage(&choice.usage, reply);
         }
@@ -99,18 +99,18 @@ impl Format for Chat {
         Ok(Flow::More)
     }
 
-    fn finish(&mut self, reply: &mut Reply) -> Result<Option<Value>, Failure> {
+    fn finish(&mut self, reply: &mut ReplyBuilder) -> Result<Option<Value>, Failure> {
         let signatures = self.calls.finish(reply)?;
         Ok(std::mem::take(&mut self.reasoning).into_replay(signatures))
     }
 }
 
 impl Chat {
-    fn read_delta(&mut self, delta: Delta, reply: &mut Reply) -> Result<(), Failure> {
+    fn read_delta(&mut self, delta: Delta, reply: &mut ReplyBuilder) -> Result<(), Failure> {
         let content = delta.reasoning_content.unwrap_or_default();
         let details = delta.reasoning_details.unwrap_or_default();
         reply.thinking(self.reasoning.read(content, text(delta.reasoning), details, delta.extra_content));
-        read_content(delta.content, reply, Reply::text);
+        read_content(delta.content, reply, ReplyBuilder::text);
         reply.text(delta.refusal.unwrap_or_default());
         let calls = delta.tool_calls.filter(|calls| !calls.is_empty());
         for fragment in calls.unwrap_or_else(|| delta.function_call.map(Fragment::from).into_iter().collect()) {
@@ -121,32 +121,32 @@ impl Chat {
 }
 
 /// Content is a string, or a list of parts in which thinking has parts of its own.
-fn read_content(content: Value, reply: &mut Reply, emit: fn(&mut Reply, String)) {
+fn read_content(content: Value, reply: &mut ReplyBuilder, emit: fn(&mut ReplyBuilder, String)) {
     match content {
         Value::String(text) => emit(reply, text),
         Value::Array(parts) => parts.into_iter().for_each(|part| read_content(part, reply, emit)),
         mut part @ Value::Object(_) => {
-            read_content(take(&mut part, "thinking"), reply, Reply::thinking);
+            read_content(take(&mut part, "thinking"), reply, ReplyBuilder::thinking);
             read_content(take(&mut part, "text"), reply, emit);
         }
         _ => {}
     }
 }
 
-fn ending(reason: String) -> Option<Ending> {
+fn finish_reason(reason: String) -> Option<FinishReason> {
     Some(match reason.to_lowercase().as_str() {
         "" | "null" => return None,
-        "length" | "max_tokens" => Ending::TokenLimit,
-        "model_length" | "model_context_window_exceeded" => Ending::ContextFull,
-        "content_filter" | "sensitive" => Ending::Filtered,
-        "abort" | "insufficient_system_resource" => Ending::Broken(reason),
-        other if other.contains("error") || other.contains("malformed") => Ending::Broken(reason),
-        _ => Ending::Natural,
+        "length" | "max_tokens" => FinishReason::TokenLimit,
+        "model_length" | "model_context_window_exceeded" => FinishReason::ContextFull,
+        "content_filter" | "sensitive" => FinishReason::Filtered,
+        "abort" | "insufficient_system_resource" => FinishReason::Broken(reason),
+        other if other.contains("error") || other.contains("malformed") => FinishReason::Broken(reason),
+        _ => FinishReason::Natural,
     })
 }
 
 /// Counts that come more than once are running totals, and a zero means that the server has not counted yet.
-fn read_usage(usage: &Value, reply: &mut Reply) {
+fn read_usage(usage: &Value, reply: &mut ReplyBuilder) {
     if !usage.is_object() {
         return;
     }

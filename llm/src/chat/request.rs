@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::format::Body;
-use crate::replay::Echo;
+use crate::replay::ReplayFilter;
 use crate::{Entry, MaxTokensField, Model, Request};
 
 #[derive(Serialize)]
@@ -83,7 +83,7 @@ pub(super) fn write(model: &Model, request: &Request, body: &mut Body) {
 }
 
 fn messages<'a>(model: &Model, request: &'a Request) -> Vec<Message<'a>> {
-    let echo = Echo::to(model);
+    let echo = ReplayFilter::to(model);
     let always = model.echo_reasoning == Some(true);
     let mut wants_reasoning = always;
     let system = (!request.system.is_empty()).then(|| Message::System { content: &request.system });

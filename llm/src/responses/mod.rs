@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::failure::is_error;
 use crate::format::{Body, Flow, Format, count, take, text};
 use crate::replay::Layout;
-use crate::reply::{Ending, Reply, add_part};
+use crate::reply::{FinishReason, ReplyBuilder, add_part};
 use crate::{Failure, Model, Request};
 
 pub(super) struct Responses {
@@ -76,7 +76,7 @@ impl Format for Responses {
         request::write(model, request, body);
     }
 
-    fn read(&mut self, event: Event, reply: &mut Reply) -> Result<Flow, Failure> {
+    fn read(&mut self, event: Event, reply: &mut ReplyBuilder) -> Result<Flow, Failure> {
         let (index, id) = (event.output_index, event.item_id.as_deref());
         match event.kind.strip_prefix("response.").unwrap_or(&event.kind) {
             "error" | "failed" => return Ok(Flow::Error),
@@ -119,13 +119,13 @@ impl Format for Responses {
         Ok(Flow::More)
     }
 
-    fn finish(&mut self, _: &mut Reply) -> Result<Option<Value>, Failure> {
+    fn finish(&mut self, _: &mut ReplyBuilder) -> Result<Option<Value>, Failure> {
         let mut layout = Layout::default();
         for item in self.items.drain(..) {
             match item.kind {
                 Kind::Message => layout.text(item.shown, item.kept.as_str()),
                 Kind::Call if item.call.is_some() => layout.call(),
-                Kind::Call => return Err(Failure::passing("The model's reply has a tool call with no name.")),
+                Kind::Call => return Err(Failure::retryable("The model's reply has a tool call with no name.")),
                 Kind::Reasoning if item.kept.is_null() => {}
                 Kind::Reasoning => layout.reasoning(item.kept),
             }
@@ -149,7 +149,7 @@ impl Responses {
         Ok(&mut self.items[place])
     }
 
-    fn read_response(&mut self, response: Response, stage: &str, reply: &mut Reply) -> Result<Flow, Failure> {
+    fn read_response(&mut self, response: Response, stage: &str, reply: &mut ReplyBuilder) -> Result<Flow, Failure> {
         // The output repeats the streamed items in their order, and supplies whatever was not streamed.
         let mut next = [0; 3];
         let output = if let Value::Array(output) = response.output { output } else { Vec::new() };
@@ -170,12 +170,12 @@ impl Responses {
             ..Usage::default()
         };
         let status = response.status.as_str().unwrap_or(stage);
-        reply.ending = Some(match (status, response.incomplete_details["reason"].as_str()) {
+        reply.finish_reason = Some(match (status, response.incomplete_details["reason"].as_str()) {
             ("failed", _) => return Ok(Flow::Error),
-            ("completed" | "done", _) => Ending::Natural,
-            ("incomplete", Some("content_filter")) => Ending::Filtered,
-            ("incomplete", Some("max_output_tokens") | None) => Ending::TokenLimit,
-            (status, reason) => Ending::Broken(reason.unwrap_or(status).into()),
+            ("completed" | "done", _) => FinishReason::Natural,
+            ("incomplete", Some("content_filter")) => FinishReason::Filtered,
+            ("incomplete", Some("max_output_tokens") | None) => FinishReason::TokenLimit,
+            (status, reason) => FinishReason::Broken(reason.unwrap_or(status).into()),
         });
         Ok(Flow::Last)
     }
@@ -186,12 +186,12 @@ impl Item {
         Self { kind, index, id: id.map(Into::into), shown: 0, call: None, kept: Value::Null }
     }
 
-    fn show(&mut self, text: String, reply: &mut Reply) {
+    fn show(&mut self, text: String, reply: &mut ReplyBuilder) {
         self.shown += text.len();
         if self.kind == Kind::Message { reply.text(text) } else { reply.thinking(text) }
     }
 
-    fn announce(&mut self, item: &Value, reply: &mut Reply) {
+    fn announce(&mut self, item: &Value, reply: &mut ReplyBuilder) {
         if self.call.is_none()
             && let Some(name) = item["name"].as_str().filter(|name| !name.is_empty())
         {
@@ -200,7 +200,7 @@ impl Item {
         }
     }
 
-    fn complete(&mut self, mut whole: Value, reply: &mut Reply) {
+    fn complete(&mut self, mut whole: Value, reply: &mut ReplyBuilder) {
         if self.kind == Kind::Call {
             self.announce(&whole, reply);
             if let Some(call) = self.call {

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::format::{Body, portable_id};
-use crate::replay::{Echo, Part, parts};
+use crate::replay::{Part, ReplayFilter, parts};
 use crate::{Entry, Model, Request};
 
 #[derive(Serialize)]
@@ -66,7 +66,7 @@ pub(super) fn write(model: &Model, request: &Request, body: &mut Body) {
 }
 
 fn items<'a>(model: &Model, request: &'a Request) -> Vec<Item<'a>> {
-    let echo = Echo::to(model);
+    let echo = ReplayFilter::to(model);
     let mut items = Vec::with_capacity(request.history.len());
     for entry in &request.history {
         match &**entry {

@@ -14,7 +14,7 @@ fn body(template: &str) -> String {
     template.replace("HI", HI).replace("STOP", STOP)
 }
 
-fn deltas(deltas: Value) -> Result<Heard, Failure> {
+fn deltas(deltas: Value) -> Result<WholeReply, Failure> {
     let events = deltas.as_array().unwrap().iter().map(|delta| json!({ "choices": [{ "delta": delta }] }));
     read::<Chat>(&(sse(events) + &body("data: STOP\n\n")))
 }
@@ -37,7 +37,7 @@ fn framing_does_not_change_a_reply() {
         "HI\nSTOP\n",
         "\u{feff}\n{\n \"choices\": [{\"message\": {\"content\": \"Hé🦀\"},\n \"finish_reason\": \"length\"}]\n}",
     ] {
-        assert_eq!(read::<Chat>(&body(template)).map(|heard| heard.text).as_deref(), Ok("Hé🦀"), "{template:?}");
+        assert_eq!(read::<Chat>(&body(template)).map(|reply| reply.text).as_deref(), Ok("Hé🦀"), "{template:?}");
     }
 }
 
@@ -63,7 +63,7 @@ fn a_reply_without_a_finish_reason_or_with_an_error_is_not_whole() {
         ("<html><head><title>Oops</title></head></html>", ": Oops"),
     ] {
         let failure = read::<Chat>(&body(template)).expect_err(template);
-        assert!(failure.kind == PASSING && failure.message.contains(words), "{template:?}: {failure:?}");
+        assert!(failure.kind == RETRYABLE && failure.message.contains(words), "{template:?}: {failure:?}");
     }
 }
 
@@ -71,9 +71,9 @@ fn a_reply_without_a_finish_reason_or_with_an_error_is_not_whole() {
 fn a_finish_reason_can_say_why_there_is_no_reply() {
     let unstarted = json!({ "tool_calls": [{ "index": 0, "function": { "name": "read", "arguments": "" } }] });
     for (delta, reason, kind) in [
-        (unstarted, "length", PASSING),
-        (json!({ "reasoning_content": "Hm" }), "length", FailureKind::Final),
-        (json!({}), "content_filter", FailureKind::Final),
+        (unstarted, "length", RETRYABLE),
+        (json!({ "reasoning_content": "Hm" }), "length", FailureKind::Permanent),
+        (json!({}), "content_filter", FailureKind::Permanent),
         (json!({ "content": "So" }), "model_context_window_exceeded", FailureKind::Overflow),
     ] {
         let body = sse([json!({ "choices": [{ "delta": delta, "finish_reason": reason }] })]);
@@ -95,8 +95,8 @@ fn calls(rows: &Value) -> Result<Vec<(String, String)>, Failure> {
         let function = json!({ "name": row[2], "arguments": row[3] });
         json!({ "tool_calls": [{ "index": row[0], "id": row[1], "function": function }] })
     };
-    let heard = deltas(rows.as_array().unwrap().iter().map(delta).collect())?;
-    Ok(heard.calls.into_iter().map(|call| (call.name, call.arguments)).collect())
+    let reply = deltas(rows.as_array().unwrap().iter().map(delta).collect())?;
+    Ok(reply.calls.into_iter().map(|call| (call.name, call.arguments)).collect())
 }
 
 #[test]
@@ -179,9 +179,9 @@ fn thinking_is_shown_once_and_goes_back_under_the_name_that_is_accepted() {
     ] {
         let mut stream = thinking.clone();
         stream.as_array_mut().unwrap().extend([json!({ "content": [{ "text": "No" }] }), json!({ "refusal": "." })]);
-        let heard = deltas(stream).unwrap();
-        assert_eq!((&*heard.thinking, &*heard.text), ("ab", "No."), "{thinking}");
-        let mut sent = written::<Chat>(&model(), &[user("Go."), heard.entry(), user("On.")])["messages"][2].take();
+        let reply = deltas(stream).unwrap();
+        assert_eq!((&*reply.thinking, &*reply.text), ("ab", "No."), "{thinking}");
+        let mut sent = written::<Chat>(&model(), &[user("Go."), reply.entry(), user("On.")])["messages"][2].take();
         sent.as_object_mut().unwrap().retain(|field, _| field != "role" && field != "content");
         assert_eq!(sent, echo);
     }
@@ -192,8 +192,8 @@ fn a_signature_goes_back_on_its_own_call() {
     let signature = json!({ "google": { "thought_signature": "s" } });
     let first = json!({ "id": "a", "function": { "name": "list" } });
     let second = json!({ "id": "b", "function": { "name": "read", "arguments": A }, "extra_content": signature });
-    let heard = deltas(json!([{ "tool_calls": [first, second] }])).unwrap();
-    let sent = &written::<Chat>(&model(), &[heard.entry()])["messages"][1]["tool_calls"];
+    let reply = deltas(json!([{ "tool_calls": [first, second] }])).unwrap();
+    let sent = &written::<Chat>(&model(), &[reply.entry()])["messages"][1]["tool_calls"];
     assert_eq!((sent[0].get("extra_content"), sent[1].get("extra_content")), (None, Some(&signature)));
 }
 
@@ -207,8 +207,8 @@ fn usage_is_found_wherever_it_comes_and_is_not_added_up() {
         vec![json!({ "choices": [{ "usage": usage }] })],
         vec![json!({ "x_groq": { "usage": usage } })],
     ] {
-        let heard = read::<Chat>(&(body("data: STOP\n\n") + &sse(events))).unwrap();
-        assert_eq!(heard.usage, Usage { prompt_tokens: 9, completion_tokens: 4, cached_tokens: 2, cost_nanos: 0 });
+        let reply = read::<Chat>(&(body("data: STOP\n\n") + &sse(events))).unwrap();
+        assert_eq!(reply.usage, Usage { prompt_tokens: 9, completion_tokens: 4, cached_tokens: 2, cost_nanos: 0 });
     }
 }
 

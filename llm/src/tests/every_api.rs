@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures::StreamExt;
 
-use super::mock::{KEY, Mock, hear};
+use super::mock::{KEY, Mock, collect_reply};
 use super::vendors::{SIGNATURE, Say};
 use super::*;
 
@@ -14,7 +14,7 @@ const OK: &str = "200 OK";
 const READ_A: Say = Say::Call { id: "a", arguments: r#"{"path":"a.txt"}"# };
 const READ_B: Say = Say::Call { id: "b", arguments: r#"{"path":"b.txt"}"# };
 
-async fn reply(mock: &mut Mock, parts: &[Say]) -> Result<Heard, Failure> {
+async fn reply(mock: &mut Mock, parts: &[Say]) -> Result<WholeReply, Failure> {
     let body = mock.vendor.stream(parts);
     mock.answer(&[user("Go.")], OK, &body).await
 }
@@ -23,11 +23,11 @@ async fn reply(mock: &mut Mock, parts: &[Say]) -> Result<Heard, Failure> {
 async fn a_reply_brings_its_thinking_text_calls_and_usage() {
     for api in APIS {
         let parts = [Say::Think("Two files."), Say::Text("Opening them."), READ_A, READ_B];
-        let heard = reply(&mut Mock::start(api).await, &parts).await.unwrap();
-        assert_eq!((&*heard.thinking, &*heard.text), ("Two files.", "Opening them."), "{api:?}");
-        assert_eq!(heard.calls, [call("a", "read", r#"{"path":"a.txt"}"#), call("b", "read", r#"{"path":"b.txt"}"#)]);
+        let reply = reply(&mut Mock::start(api).await, &parts).await.unwrap();
+        assert_eq!((&*reply.thinking, &*reply.text), ("Two files.", "Opening them."), "{api:?}");
+        assert_eq!(reply.calls, [call("a", "read", r#"{"path":"a.txt"}"#), call("b", "read", r#"{"path":"b.txt"}"#)]);
         assert_eq!(
-            heard.usage,
+            reply.usage,
             Usage { prompt_tokens: 100, completion_tokens: 10, cached_tokens: 60, cost_nanos: 0 },
             "{api:?}"
         );
@@ -58,7 +58,7 @@ async fn a_reply_is_done_before_its_body_ends_and_its_connection_is_used_again()
             ports.insert(turn.port);
             turn.begin(OK).await;
             turn.send(&mock.vendor.stream(&[Say::Text("Done.")])).await;
-            assert_eq!(hear(chunks).await.unwrap().text, "Done.");
+            assert_eq!(collect_reply(chunks).await.unwrap().text, "Done.");
             turn.end().await;
         }
         // A request may start before the previous body's end has been read.
@@ -80,10 +80,10 @@ async fn a_server_that_falls_silent_after_its_finish_reason_has_still_answered()
 #[tokio::test]
 async fn reasoning_goes_back_to_its_maker_and_to_no_other() {
     for api in APIS {
-        let mut maker = Mock::start(api).await;
-        let heard = reply(&mut maker, &[Say::Think("Private."), Say::Text("Opening."), READ_A]).await.unwrap();
-        let history = [user("Go."), heard.entry(), result("a", "inside")];
-        let body = maker.ask(&history).await.0.body.to_string();
+        let mut provider_id = Mock::start(api).await;
+        let reply = reply(&mut provider_id, &[Say::Think("Private."), Say::Text("Opening."), READ_A]).await.unwrap();
+        let history = [user("Go."), reply.entry(), result("a", "inside")];
+        let body = provider_id.ask(&history).await.0.body.to_string();
         assert!(body.contains(SIGNATURE) && body.contains("Private."), "{body}");
         for other in APIS {
             let body = Mock::start(other).await.ask(&history).await.0.body.to_string();
@@ -125,10 +125,10 @@ async fn every_history_that_a_correction_leaves_is_accepted() {
 async fn arguments_may_be_empty_or_malformed_but_not_cut_off() {
     for api in APIS {
         let mut mock = Mock::start(api).await;
-        let cases = [("", Ok("{}")), ("{path: a}", Ok("{path: a}")), (r#"{"path":"a.t"#, Err(PASSING))];
+        let cases = [("", Ok("{}")), ("{path: a}", Ok("{path: a}")), (r#"{"path":"a.t"#, Err(RETRYABLE))];
         for (arguments, expected) in cases {
-            let heard = reply(&mut mock, &[Say::Call { id: "a", arguments }]).await;
-            let got = heard.as_ref().map(|heard| &*heard.calls[0].arguments).map_err(|failure| failure.kind);
+            let reply = reply(&mut mock, &[Say::Call { id: "a", arguments }]).await;
+            let got = reply.as_ref().map(|reply| &*reply.calls[0].arguments).map_err(|failure| failure.kind);
             assert_eq!(got, expected, "{api:?}");
         }
     }
@@ -139,23 +139,23 @@ async fn a_stream_that_ends_or_drops_early_is_a_passing_failure() {
     for api in APIS {
         let mut mock = Mock::start(api).await;
         let begun = mock.vendor.stream_without_ending(&[Say::Text("The answer"), READ_A]);
-        assert_eq!(mock.answer(&[user("Go.")], OK, &begun).await.unwrap_err().kind, PASSING);
+        assert_eq!(mock.answer(&[user("Go.")], OK, &begun).await.unwrap_err().kind, RETRYABLE);
         let (mut turn, chunks) = mock.ask(&[user("Go.")]).await;
         turn.begin(OK).await;
         turn.send(&begun).await;
         drop(turn);
-        assert_eq!(hear(chunks).await.unwrap_err().kind, PASSING);
+        assert_eq!(collect_reply(chunks).await.unwrap_err().kind, RETRYABLE);
     }
 }
 
 #[tokio::test]
 async fn an_error_is_sorted_in_a_response_or_a_stream_and_quoted_without_the_key() {
-    let wait = FailureKind::Passing { retry_after: Some(Duration::from_secs(2)) };
+    let wait = FailureKind::Retryable { retry_after: Some(Duration::from_secs(2)) };
     let cases = [
-        ("429 Slow\r\nretry-after: 2", "rate_limit_error", wait, PASSING),
-        ("529 Busy", "overloaded_error", PASSING, PASSING),
-        ("401 No", "authentication_error", FailureKind::Final, PASSING),
-        ("429 Slow", "insufficient_quota", FailureKind::Final, FailureKind::Final),
+        ("429 Slow\r\nretry-after: 2", "rate_limit_error", wait, RETRYABLE),
+        ("529 Busy", "overloaded_error", RETRYABLE, RETRYABLE),
+        ("401 No", "authentication_error", FailureKind::Permanent, RETRYABLE),
+        ("429 Slow", "insufficient_quota", FailureKind::Permanent, FailureKind::Permanent),
         ("400 Bad", "context_length_exceeded", FailureKind::Overflow, FailureKind::Overflow),
     ];
     for api in APIS {
@@ -177,7 +177,7 @@ async fn an_error_is_sorted_in_a_response_or_a_stream_and_quoted_without_the_key
 async fn a_redirect_is_not_followed() {
     let mut mock = Mock::start(Api::Anthropic).await;
     let failure = mock.answer(&[user("Go.")], "307 Moved\r\nlocation: /elsewhere", "").await.unwrap_err();
-    assert_eq!(failure.kind, FailureKind::Final);
+    assert_eq!(failure.kind, FailureKind::Permanent);
     assert!(failure.message.contains("307"), "{failure:?}");
 }
 
@@ -212,7 +212,7 @@ async fn a_model_that_cannot_be_called_is_a_final_failure_that_says_why() {
     for (configure, why) in cases {
         let mut mock = Mock::with(Api::Chat, configure).await;
         let chunks = mock.llm.complete(&request(&[user("Go.")]));
-        let failure = hear(chunks).await.unwrap_err();
-        assert!(failure.kind == FailureKind::Final && failure.message.contains(why), "{failure:?}");
+        let failure = collect_reply(chunks).await.unwrap_err();
+        assert!(failure.kind == FailureKind::Permanent && failure.message.contains(why), "{failure:?}");
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use chrono::Utc;
 use reqwest::StatusCode;
 
-use super::FailureKind::{Final, Overflow};
+use super::FailureKind::{Overflow, Permanent};
 use super::*;
 
 fn refused(status: u16, headers: &[(&str, &str)], body: &str) -> Failure {
@@ -21,14 +21,14 @@ fn a_refusal_is_sorted_by_its_words_and_then_by_its_status() {
         (500, r#"{"error":{"code":500,"message":"Too big.","type":"exceed_context_size_error"}}"#, Overflow),
         (400, r#"[{"error":{"message":"The input token count exceeds the maximum number of tokens."}}]"#, Overflow),
         (400, r#"{"error":{"message":"Provider error","metadata":{"raw":"Input is too long."}}}"#, Overflow),
-        (400, r#"{"error":{"message":"Bad call.","failed_generation":"maximum context length"}}"#, Final),
-        (429, r#"{"error":{"message":"You exceeded your current quota.","type":"insufficient_quota"}}"#, Final),
-        (429, r#"[{"error":{"message":"You exceeded your current quota, check your billing details."}}]"#, PASSING),
-        (402, "", Final),
-        (404, "Not found", Final),
-        (408, "", PASSING),
-        (409, "", PASSING),
-        (502, "<html>", PASSING),
+        (400, r#"{"error":{"message":"Bad call.","failed_generation":"maximum context length"}}"#, Permanent),
+        (429, r#"{"error":{"message":"You exceeded your current quota.","type":"insufficient_quota"}}"#, Permanent),
+        (429, r#"[{"error":{"message":"You exceeded your current quota, check your billing details."}}]"#, RETRYABLE),
+        (402, "", Permanent),
+        (404, "Not found", Permanent),
+        (408, "", RETRYABLE),
+        (409, "", RETRYABLE),
+        (502, "<html>", RETRYABLE),
     ] {
         assert_eq!(refused(status, &[], body).kind, kind, "{status} {body}");
     }
@@ -54,7 +54,7 @@ fn the_providers_words_are_found_in_any_wrapping() {
 #[test]
 fn the_wait_is_read_in_milliseconds_in_seconds_or_as_a_date() {
     let wait = |headers: &[(&str, &str)]| match refused(429, headers, "").kind {
-        FailureKind::Passing { retry_after } => retry_after,
+        FailureKind::Retryable { retry_after } => retry_after,
         other => panic!("{other:?}"),
     };
     assert_eq!(wait(&[("retry-after-ms", "250"), ("retry-after", "9")]), Some(Duration::from_millis(250)));
@@ -72,7 +72,7 @@ fn a_message_is_short_and_holds_no_secret_from_the_key_the_headers_or_the_url() 
     model.key = Some("secret-key".into());
     model.headers.insert("api-key".into(), "Bearer secret-in-a-header".into());
     let words = "secret-1 secret-in-a-query secret-key secret-in-a-header é ".repeat(100);
-    let message = Failure::passing(words).fit_to_show(&model).message;
+    let message = Failure::retryable(words).redacted(&model).message;
     assert!(message.len() < 2010 && !message.contains("sec"), "{message}");
     assert!(!format!("{model:?}").contains("secret"));
 }

@@ -9,7 +9,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc;
 
 use super::vendors::Vendor;
-use super::{Heard, request};
+use super::{WholeReply, request};
 use crate::{Api, Chunks, Client, Entry, Failure, Model, Models};
 
 pub const KEY: &str = "sk-test-0123456789";
@@ -63,17 +63,17 @@ impl Mock {
     }
 
     /// Makes a request and answers it with `head`, which is a status and any headers, and `body`.
-    pub async fn answer(&mut self, history: &[Entry], head: &str, body: &str) -> Result<Heard, Failure> {
+    pub async fn answer(&mut self, history: &[Entry], head: &str, body: &str) -> Result<WholeReply, Failure> {
         let (mut turn, chunks) = self.ask(history).await;
         turn.begin(head).await;
         turn.send(body).await;
         turn.end().await;
-        hear(chunks).await
+        collect_reply(chunks).await
     }
 }
 
-pub async fn hear(chunks: Chunks) -> Result<Heard, Failure> {
-    Heard::from_chunks(chunks.collect::<Vec<_>>().await)
+pub async fn collect_reply(chunks: Chunks) -> Result<WholeReply, Failure> {
+    WholeReply::from_chunks(chunks.collect::<Vec<_>>().await)
 }
 
 impl Turn {

@@ -21,7 +21,7 @@ use crate::format::{Body, Format};
 use crate::reader::Reader;
 use crate::{Api, Chunk, Entry, Failure, FailureKind, Model, Request};
 
-const PASSING: FailureKind = FailureKind::Passing { retry_after: None };
+const RETRYABLE: FailureKind = FailureKind::Retryable { retry_after: None };
 
 fn model() -> Model {
     Model::new("main", Api::Chat, "http://model.test/v1")
@@ -60,7 +60,7 @@ fn sse(events: impl IntoIterator<Item = Value>) -> String {
 
 /// A whole reply.
 #[derive(Debug, Default, PartialEq)]
-struct Heard {
+struct WholeReply {
     text: String,
     thinking: String,
     calls: Vec<ToolCall>,
@@ -68,17 +68,17 @@ struct Heard {
     replay: Option<Replay>,
 }
 
-impl Heard {
+impl WholeReply {
     fn from_chunks(chunks: impl IntoIterator<Item = Result<Chunk, Failure>>) -> Result<Self, Failure> {
-        let mut heard = Self::default();
+        let mut reply = Self::default();
         for chunk in chunks {
             match chunk? {
                 Chunk::Alive(_) => {}
-                Chunk::Text(text) => heard.text += &text,
-                Chunk::Thinking(text) => heard.thinking += &text,
-                Chunk::Call(call) => heard.calls.push(call),
-                Chunk::Arguments { index, fragment } => heard.calls[index].arguments += &fragment,
-                Chunk::Done { usage, replay } => return Ok(Self { usage, replay, ..heard }),
+                Chunk::Text(text) => reply.text += &text,
+                Chunk::Thinking(text) => reply.thinking += &text,
+                Chunk::Call(call) => reply.calls.push(call),
+                Chunk::Arguments { index, fragment } => reply.calls[index].arguments += &fragment,
+                Chunk::Done { usage, replay } => return Ok(Self { usage, replay, ..reply }),
             }
         }
         panic!("the chunks ended with neither Done nor a failure");
@@ -90,7 +90,7 @@ impl Heard {
 }
 
 /// Reads a body in pieces of `size` bytes.
-fn read_in<F: Format>(body: &str, size: usize) -> Result<Heard, Failure> {
+fn read_in<F: Format>(body: &str, size: usize) -> Result<WholeReply, Failure> {
     let mut reader = Reader::<F>::new(&model(), &request(&[]));
     let mut is_whole = false;
     for piece in body.as_bytes().chunks(size) {
@@ -99,11 +99,11 @@ fn read_in<F: Format>(body: &str, size: usize) -> Result<Heard, Failure> {
     if !is_whole {
         reader.end()?;
     }
-    Heard::from_chunks(std::iter::from_fn(|| reader.next_chunk().map(Ok)))
+    WholeReply::from_chunks(std::iter::from_fn(|| reader.next_chunk().map(Ok)))
 }
 
 /// Reads a body, and checks that it does not matter where the network cuts it.
-fn read<F: Format>(body: &str) -> Result<Heard, Failure> {
+fn read<F: Format>(body: &str) -> Result<WholeReply, Failure> {
     let whole = read_in::<F>(body, usize::MAX);
     for size in [1, 7] {
         assert_eq!(read_in::<F>(body, size), whole, "in pieces of {size}: {body}");

@@ -14,12 +14,12 @@ fn kinds(parts: &Value) -> Vec<&str> {
 fn a_reply_goes_back_in_the_order_in_which_it_came() {
     let call = Say::Call { id: "a", arguments: "{}" };
     let parts = [Say::Think("1"), Say::Text("One."), Say::Think("2"), call, Say::Text("Two."), Say::Think("3")];
-    let heard = read::<Anthropic>(&Vendor(Api::Anthropic).stream(&parts)).unwrap();
-    let sent = &written::<Anthropic>(&model(), &[heard.entry()])["messages"][0]["content"];
+    let reply = read::<Anthropic>(&Vendor(Api::Anthropic).stream(&parts)).unwrap();
+    let sent = &written::<Anthropic>(&model(), &[reply.entry()])["messages"][0]["content"];
     assert_eq!(kinds(sent), ["thinking", "text", "thinking", "tool_use", "text"]);
     assert_eq!([&sent[1]["text"], &sent[4]["text"]], ["One.", "Two."]);
-    let heard = read::<Responses>(&Vendor(Api::Responses).stream(&parts)).unwrap();
-    let sent = &written::<Responses>(&model(), &[heard.entry()])["input"];
+    let reply = read::<Responses>(&Vendor(Api::Responses).stream(&parts)).unwrap();
+    let sent = &written::<Responses>(&model(), &[reply.entry()])["input"];
     assert_eq!(kinds(sent), ["reasoning", "message", "reasoning", "function_call", "message"]);
 }
 
@@ -29,9 +29,9 @@ fn anthropic_gets_back_redacted_thinking_but_not_unsigned_thinking() {
     let tool_use = json!({ "type": "tool_use", "id": "a", "name": "read", "input": { "path": "a" } });
     let content = json!([{ "type": "thinking", "thinking": "Hm.", "signature": "" }, redacted, tool_use]);
     let plain = json!({ "type": "message", "content": content, "stop_reason": "tool_use" });
-    let heard = read::<Anthropic>(&plain.to_string()).unwrap();
-    assert_eq!(heard.thinking, "Hm.");
-    assert_eq!(written::<Anthropic>(&model(), &[heard.entry()])["messages"][0]["content"], json!([redacted, tool_use]));
+    let reply = read::<Anthropic>(&plain.to_string()).unwrap();
+    assert_eq!(reply.thinking, "Hm.");
+    assert_eq!(written::<Anthropic>(&model(), &[reply.entry()])["messages"][0]["content"], json!([redacted, tool_use]));
 }
 
 #[test]
@@ -46,10 +46,10 @@ fn responses_gets_back_a_phase_but_not_reasoning_that_it_would_have_to_look_up()
     let reasoning = json!({ "type": "reasoning", "id": "rs_1", "summary": [{ "text": "Hm." }] });
     let message = json!({ "type": "message", "phase": "commentary", "content": [{ "text": "So." }] });
     let plain = json!({ "status": "completed", "error": null, "output": [reasoning, message] });
-    let heard = read::<Responses>(&plain.to_string()).unwrap();
-    assert_eq!(heard.thinking, "Hm.");
+    let reply = read::<Responses>(&plain.to_string()).unwrap();
+    assert_eq!(reply.thinking, "Hm.");
     let sent = json!([{ "type": "message", "role": "assistant", "content": "So.", "phase": "commentary" }]);
-    assert_eq!(written::<Responses>(&model(), &[heard.entry()])["input"], sent);
+    assert_eq!(written::<Responses>(&model(), &[reply.entry()])["input"], sent);
 }
 
 #[test]
@@ -58,25 +58,26 @@ fn responses_items_are_found_without_an_index_and_completed_from_the_last_event(
         json!({ "type": "function_call", "id": "f", "call_id": "a", "name": "read", "arguments": "{\"p\":1}" });
     let list = json!({ "type": "function_call", "call_id": "b", "name": "list", "arguments": "" });
     let output = json!([{ "type": "message", "content": [{ "text": "So." }] }, read_a, list]);
-    let heard = read::<Responses>(&sse([
+    let reply = read::<Responses>(&sse([
         json!({ "type": "response.output_text.delta", "item_id": "m", "delta": "So." }),
         json!({ "type": "response.output_item.added", "item": read_a }),
         json!({ "type": "response.function_call_arguments.delta", "item_id": "f", "delta": "{\"p" }),
         json!({ "type": "response.completed", "response": { "output": output } }),
     ]))
     .unwrap();
-    assert_eq!((&*heard.text, heard.calls), ("So.", vec![call("a", "read", "{\"p\":1}"), call("b", "list", "{}")]));
+    assert_eq!((&*reply.text, reply.calls), ("So.", vec![call("a", "read", "{\"p\":1}"), call("b", "list", "{}")]));
 }
 
 #[test]
 fn an_answer_that_reaches_the_token_limit_is_whole_but_a_call_that_had_not_begun_is_not() {
     let incomplete = json!({ "status": "incomplete", "incomplete_details": { "reason": "max_output_tokens" } });
     let incomplete = sse([json!({ "type": "response.incomplete", "response": incomplete })]);
-    for (part, expected) in [(Say::Text("So"), Ok("So".into())), (Say::Call { id: "a", arguments: "" }, Err(PASSING))] {
+    for (part, expected) in [(Say::Text("So"), Ok("So".into())), (Say::Call { id: "a", arguments: "" }, Err(RETRYABLE))]
+    {
         let responses = read::<Responses>(&(Vendor(Api::Responses).stream_without_ending(&[part]) + &incomplete));
         let anthropic = read::<Anthropic>(&Vendor(Api::Anthropic).stream(&[part]).replace("end_turn", "max_tokens"));
-        for heard in [responses, anthropic] {
-            assert_eq!(heard.map(|heard| heard.text).map_err(|failure| failure.kind), expected);
+        for reply in [responses, anthropic] {
+            assert_eq!(reply.map(|reply| reply.text).map_err(|failure| failure.kind), expected);
         }
     }
 }
@@ -88,8 +89,8 @@ fn a_stream_cut_at_any_byte_is_a_passing_failure_or_the_whole_reply() {
         let body = Vendor(api).stream(&parts);
         for end in 0..body.len() {
             match read_in::<F>(&body[..end], usize::MAX) {
-                Ok(heard) => assert_eq!((&*heard.text, heard.calls), ("So.", vec![call("a", "read", "{\"p\":1}")])),
-                Err(failure) => assert_eq!(failure.kind, PASSING),
+                Ok(reply) => assert_eq!((&*reply.text, reply.calls), ("So.", vec![call("a", "read", "{\"p\":1}")])),
+                Err(failure) => assert_eq!(failure.kind, RETRYABLE),
             }
         }
     }

@@ -3,7 +3,7 @@
 use super::*;
 use crate::anthropic::Anthropic;
 use crate::chat::Chat;
-use crate::replay::maker;
+use crate::replay::provider_id;
 use crate::responses::Responses;
 
 type Write = fn(&Model, &[Entry]) -> Value;
@@ -50,7 +50,7 @@ fn reasoning_is_echoed_as_the_switch_says() {
         (Some(true), &in_plain, "reasoning", [json!("Hm."), Value::Null]),
     ] {
         let model = configured(&json!({ "echo_reasoning": echo }));
-        let replay = Some(Replay { provider: maker(&model), data: data.clone() });
+        let replay = Some(Replay { provider: provider_id(&model), data: data.clone() });
         let whole = Entry::Assistant { text: "So.".into(), calls: Vec::new(), replay };
         let history = [whole, user("On."), interrupted("", &[call("a", "read", "{}")])];
         let messages = &written::<Chat>(&model, &history)["messages"];

@@ -23,8 +23,8 @@ pub struct Vendor(pub Api);
 impl Vendor {
     /// A reply that took 100 prompt tokens, 60 of them cached, and 10 completion tokens.
     pub fn stream(&self, parts: &[Say]) -> String {
-        let (events, ending) = self.events(parts);
-        sse(events) + &ending
+        let (events, finish_reason) = self.events(parts);
+        sse(events) + &finish_reason
     }
 
     pub fn stream_without_ending(&self, parts: &[Say]) -> String {
@@ -95,8 +95,12 @@ fn chat_events(parts: &[Say]) -> (Vec<Value>, String) {
     }
     let usage =
         json!({ "prompt_tokens": 100, "completion_tokens": 10, "prompt_tokens_details": { "cached_tokens": 60 } });
-    let ending = sse([json!({ "choices": [{ "finish_reason": "stop" }] }), json!({ "choices": [], "usage": usage })]);
-    (deltas.into_iter().map(|delta| json!({ "choices": [{ "delta": delta }] })).collect(), ending + "data: [DONE]\n\n")
+    let finish_reason =
+        sse([json!({ "choices": [{ "finish_reason": "stop" }] }), json!({ "choices": [], "usage": usage })]);
+    (
+        deltas.into_iter().map(|delta| json!({ "choices": [{ "delta": delta }] })).collect(),
+        finish_reason + "data: [DONE]\n\n",
+    )
 }
 
 fn responses_events(parts: &[Say]) -> (Vec<Value>, String) {

@@ -1,11 +1,8 @@
 //! What the server tells a connection.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 
-use bytestring::ByteString;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use utoipa::ToSchema;
 
 use super::*;
@@ -145,6 +142,7 @@ pub enum Event {
         request_id: String,
     },
 
+    #[schema(value_type = grown::ToolExecuteDetails)]
     ToolExecute(ToolExecute),
     #[serde(rename_all = "camelCase")]
     ToolCancel {
@@ -187,14 +185,6 @@ pub struct TreeStatus {
     pub parent_session_id: Option<SessionId>,
 }
 
-/// Whether a tool call did what it was asked.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum CallStatus {
-    Success,
-    Error,
-}
-
 /// A model call that failed and will be made again.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -218,26 +208,4 @@ pub struct ToolExecute {
     /// For `write_file`: fingerprints, by path, of the files as the session last saw them.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub seen: BTreeMap<String, String>,
-}
-
-impl Event {
-    /// Whether a frame is one of those that come by the thousand.
-    #[doc(hidden)]
-    pub fn is_delta(frame: &str) -> bool {
-        frame.starts_with(r#"{"type":"content_delta""#) || frame.starts_with(r#"{"type":"thinking_delta""#)
-    }
-
-    /// The frame as it is sent, made once for all its watchers.
-    #[doc(hidden)]
-    pub fn frame(&self, session: Option<SessionId>, run: Option<&str>) -> ByteString {
-        // This runs for every delta, so the two extra fields are written into the text and no tree of values is built.
-        let mut frame = serde_json::to_string(self).unwrap_or_default();
-        frame.truncate(frame.len().saturating_sub("}}".len()));
-        if let Some(run) = run.filter(|_| !matches!(self, Self::SessionSnapshot(_))) {
-            let comma = if frame.ends_with('{') { "" } else { "," };
-            _ = write!(frame, r#"{comma}"executionId":{}"#, json!(run));
-        }
-        _ = write!(frame, r#"}},"sessionId":{}}}"#, json!(session));
-        frame.into()
-    }
 }

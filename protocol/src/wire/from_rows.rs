@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use entity::{execution, file_change, message, session};
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
 use super::*;
 
@@ -79,7 +79,10 @@ impl Message {
         changes: impl IntoIterator<Item = &'a file_change::Model>,
         summarize: fn(&message::ToolCall) -> String,
     ) -> Self {
-        let mut metadata = row.metadata.as_ref().and_then(Value::as_object).cloned().unwrap_or_default();
+        let mut metadata = match json!(row.metadata) {
+            Value::Object(metadata) => metadata,
+            _ => Map::new(),
+        };
         if row.position.is_none() {
             metadata.insert("queued".into(), true.into());
         }

@@ -4,11 +4,13 @@ mod audit;
 mod events;
 mod frames;
 mod from_rows;
+pub mod grown;
 mod prompts;
 mod requests;
 mod views;
 
 pub use audit::*;
+pub use entity::metadata::CallStatus;
 pub use entity::{
     ChangeType, DeliveryStatus, EndReason, ExecutionMode, InvocationType, MessageId, PermissionLevel, Phase, Role,
     SessionId, SessionType, Status, TaskId, TokenId, UserId,

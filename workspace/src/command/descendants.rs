@@ -84,7 +84,9 @@ fn children() -> Vec<Pid> {
         return list.split_whitespace().filter_map(parse).collect();
     }
     // That list is an option of the kernel's build. Without it, each process is asked for its parent.
-    all_processes().filter(|pid| Family::of(*pid).is_some_and(|its| its.parent == Some(process::getpid()))).collect()
+    all_processes()
+        .filter(|pid| ProcessAncestry::of(*pid).is_some_and(|its| its.parent == Some(process::getpid())))
+        .collect()
 }
 
 pub(super) fn all_processes() -> impl Iterator<Item = Pid> {
@@ -92,13 +94,13 @@ pub(super) fn all_processes() -> impl Iterator<Item = Pid> {
 }
 
 /// Where a process or a thread stands among the others.
-pub(super) struct Family {
+pub(super) struct ProcessAncestry {
     pub parent: Option<Pid>,
     #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only the sandbox reads it"))]
     pub group: Option<Pid>,
 }
 
-impl Family {
+impl ProcessAncestry {
     pub fn of(pid: Pid) -> Option<Self> {
         let stat = fs::read(format!("/proc/{}/stat", pid.as_raw_pid())).ok()?;
         let stat = String::from_utf8_lossy(&stat);

@@ -15,8 +15,8 @@ use tokio::sync::OnceCell;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
-use super::sandbox::{self, Policy};
-use super::{Confined, Finished, KEEPER_FLAG, Lease, Plan, REAPER_FLAG, Reach, Report, environment};
+use super::sandbox::{self, SandboxPolicy};
+use super::{Confined, ExtraPaths, Finished, KEEPER_FLAG, Lease, Plan, REAPER_FLAG, Report, environment};
 use crate::command::{Confinement, ToolboxConfig};
 
 const LOCK_FILE: &str = "commands.lock";
@@ -27,7 +27,7 @@ pub struct Launcher {
     lease: Option<Lease>,
     enforcement: Result<(), String>,
     /// Surveyed once, before the first sandboxed command, so that no command can influence it.
-    policy: OnceCell<Policy>,
+    policy: OnceCell<SandboxPolicy>,
 }
 
 impl Launcher {
@@ -59,12 +59,12 @@ impl Launcher {
         workspace: &Path,
         timeout: Duration,
         confinement: Confinement,
-        reach: Reach,
+        extra_paths: ExtraPaths,
         cancel: &CancellationToken,
     ) -> io::Result<Finished> {
         let sandbox = match confinement {
             Confinement::Sandboxed { network, read_only } => {
-                Some(Confined { policy: self.policy().await?.clone(), network, read_only, reach })
+                Some(Confined { policy: self.policy().await?.clone(), network, read_only, extra_paths })
             }
             Confinement::Unconfined => None,
         };
@@ -91,18 +91,18 @@ impl Launcher {
         finished
     }
 
-    async fn policy(&self) -> io::Result<&Policy> {
+    async fn policy(&self) -> io::Result<&SandboxPolicy> {
         self.enforces_sandbox().map_err(|why| io::Error::other(format!("the sandbox cannot be enforced: {why}")))?;
         let survey = || {
             let (config, data_dir) = (self.config.clone(), self.data_dir.clone());
-            spawn_blocking(move || Policy::survey(&config, data_dir))
+            spawn_blocking(move || SandboxPolicy::survey(&config, data_dir))
         };
         Ok(self.policy.get_or_try_init(survey).await?)
     }
 
     /// Starts a keeper, once `describe` has added its program's command line. All three streams are piped.
     pub fn keep(&self, describe: impl FnOnce(&mut Command) -> &mut Command) -> io::Result<Child> {
-        let mut keeper = self.watchman(KEEPER_FLAG)?;
+        let mut keeper = self.supervisor(KEEPER_FLAG)?;
         keeper.arg(self.data_dir.as_ref().map(|folder| folder.join(LOCK_FILE)).unwrap_or_default());
         describe(&mut keeper);
         let Some(mut lease) = self.lease.clone() else { return keeper.stderr(Stdio::piped()).spawn() };
@@ -122,11 +122,11 @@ impl Launcher {
         if let Some(lock) = &lock {
             lock.lock_shared()?;
         }
-        self.watchman(REAPER_FLAG)?.stderr(lock.map_or_else(Stdio::null, Stdio::from)).spawn()
+        self.supervisor(REAPER_FLAG)?.stderr(lock.map_or_else(Stdio::null, Stdio::from)).spawn()
     }
 
     /// This program again, as a reaper or a keeper.
-    fn watchman(&self, flag: &str) -> io::Result<Command> {
+    fn supervisor(&self, flag: &str) -> io::Result<Command> {
         let program = match &self.config.reaper {
             Some(program) => program.clone(),
             // This name still leads to the running program after an upgrade has replaced its file.

@@ -47,15 +47,15 @@ struct Plan {
 
 #[derive(Serialize, Deserialize)]
 struct Confined {
-    policy: sandbox::Policy,
+    policy: sandbox::SandboxPolicy,
     network: bool,
     read_only: bool,
-    reach: Reach,
+    extra_paths: ExtraPaths,
 }
 
 /// What one sandboxed command may use beside its workspace and the machine's folders.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Reach {
+pub struct ExtraPaths {
     pub read: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
     /// Stays unwritable even if the configuration allows a folder around it.
@@ -71,7 +71,7 @@ enum Report {
 
 #[derive(Serialize, Deserialize)]
 pub struct Finished {
-    pub ending: Ending,
+    pub end: CommandEnd,
     /// As a shell gives it: 128 plus the number of a fatal signal.
     pub exit_code: i32,
     pub output: String,
@@ -80,7 +80,7 @@ pub struct Finished {
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub enum Ending {
+pub enum CommandEnd {
     Exited,
     TimedOut,
     Interrupted,

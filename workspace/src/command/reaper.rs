@@ -17,7 +17,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::descendants::{self, Descendants};
 use super::excerpt::Excerpt;
 use super::sandbox::{Restriction, Sandbox};
-use super::{Ending, Finished, KEEPER_FLAG, Plan, REAPER_FLAG, Report, keeper};
+use super::{CommandEnd, Finished, KEEPER_FLAG, Plan, REAPER_FLAG, Report, keeper};
 
 /// The most that Linux lets a pipe hold by default.
 const PIPE_BYTES: u64 = 1 << 20;
@@ -68,22 +68,22 @@ async fn supervise() -> io::Result<Finished> {
     let mut deadline = std::pin::pin!(tokio::time::sleep(plan.timeout));
     let mut lease = std::pin::pin!(tokio::time::sleep(time_left(plan.lease_ends)));
     let (mut excerpt, mut buffer, mut is_open) = (Excerpt::default(), vec![0; 64 << 10], true);
-    let ending = loop {
+    let end = loop {
         tokio::select! {
             read = output.read(&mut buffer), if is_open => match read {
                 Ok(count @ 1..) => excerpt.push(&buffer[..count]),
                 _ => is_open = false,
             },
-            _ = child_ended.recv() => if descendants.shell_has_exited() { break Ending::Exited },
-            () = &mut deadline => break Ending::TimedOut,
-            () = &mut lease => break Ending::Interrupted,
+            _ = child_ended.recv() => if descendants.shell_has_exited() { break CommandEnd::Exited },
+            () = &mut deadline => break CommandEnd::TimedOut,
+            () = &mut lease => break CommandEnd::Interrupted,
             renewal = server.next_line() => match renewal.ok().flatten().and_then(|line| serde_json::from_str(&line).ok()) {
-                None => break Ending::Interrupted,
+                None => break CommandEnd::Interrupted,
                 ends => lease.set(tokio::time::sleep(time_left(ends))),
             },
-            _ = terminate.recv() => break Ending::Interrupted,
-            _ = interrupt.recv() => break Ending::Interrupted,
-            _ = hangup.recv() => break Ending::Interrupted,
+            _ = terminate.recv() => break CommandEnd::Interrupted,
+            _ = interrupt.recv() => break CommandEnd::Interrupted,
+            _ = hangup.recv() => break CommandEnd::Interrupted,
         }
     };
     let has_survivors = !descendants.kill_all();
@@ -92,7 +92,7 @@ async fn supervise() -> io::Result<Finished> {
     let mut rest = Vec::new();
     let _ = File::from(output.into_nonblocking_fd()?).take(PIPE_BYTES).read_to_end(&mut rest);
     excerpt.push(&rest);
-    Ok(Finished { ending, exit_code: descendants.exit_code(), output: excerpt.into_text(), has_survivors })
+    Ok(Finished { end, exit_code: descendants.exit_code(), output: excerpt.into_text(), has_survivors })
 }
 
 pub(super) fn time_left(lease_ends: Option<SystemTime>) -> Duration {

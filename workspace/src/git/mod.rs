@@ -16,10 +16,10 @@ use std::time::Duration;
 use protocol::text::{headline, last_chars};
 use tokio_util::sync::CancellationToken;
 
-use crate::command::{Confinement, Ending, Launcher, Reach};
+use crate::command::{CommandEnd, Confinement, ExtraPaths, Launcher};
 
 pub use repository::Repository;
-pub use worktree::{Wanted, reach};
+pub use worktree::{WorktreeRequest, extra_paths};
 
 const PRELUDE: &str = r#"set -e
 export LC_ALL=C GIT_ALLOW_PROTOCOL= GIT_OPTIONAL_LOCKS=0
@@ -63,11 +63,11 @@ impl Git {
     }
 
     /// What a command needs for `git diff` and `git log` in a subfolder or a linked worktree, whose `.git` lies outside.
-    pub async fn history(&self, workspace: &Path) -> Reach {
+    pub async fn history(&self, workspace: &Path) -> ExtraPaths {
         let (workspace, data_dir) = (workspace.to_owned(), self.data_dir.clone());
         let repository = off_thread(move || Repository::of(&workspace, data_dir.as_deref())).await;
         let read = repository.into_iter().flat_map(|found| [found.top.join(".git"), found.shared]);
-        Reach { read: read.filter(|path| path.to_str().is_some()).collect(), ..Reach::default() }
+        ExtraPaths { read: read.filter(|path| path.to_str().is_some()).collect(), ..ExtraPaths::default() }
     }
 
     /// The script's last line, or else why it failed.
@@ -92,14 +92,15 @@ impl Git {
         command += script.text;
 
         let write = script.write.iter().map(Into::into).collect();
-        let reach = Reach { read: vec![top.clone(), shared.clone()], write, kept: None };
-        let finished = self.launcher.run(command, script.folder, script.timeout, confinement, reach, cancel).await;
+        let extra_paths = ExtraPaths { read: vec![top.clone(), shared.clone()], write, kept: None };
+        let finished =
+            self.launcher.run(command, script.folder, script.timeout, confinement, extra_paths, cancel).await;
         let finished = finished.map_err(|error| format!("Git could not be run: {error}"))?;
-        match (finished.ending, finished.exit_code) {
-            (Ending::Exited, 0) => Ok(finished.output.lines().last().unwrap_or_default().into()),
-            (Ending::Exited, _) => Err(headline(last_chars(&finished.output, ERROR_CHARS), ERROR_CHARS)),
-            (Ending::TimedOut, _) => Err(format!("Git took longer than {} s", script.timeout.as_secs())),
-            (Ending::Interrupted, _) => Err("Git was interrupted".into()),
+        match (finished.end, finished.exit_code) {
+            (CommandEnd::Exited, 0) => Ok(finished.output.lines().last().unwrap_or_default().into()),
+            (CommandEnd::Exited, _) => Err(headline(last_chars(&finished.output, ERROR_CHARS), ERROR_CHARS)),
+            (CommandEnd::TimedOut, _) => Err(format!("Git took longer than {} s", script.timeout.as_secs())),
+            (CommandEnd::Interrupted, _) => Err("Git was interrupted".into()),
         }
     }
 }

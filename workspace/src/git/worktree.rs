@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 use tokio_util::sync::CancellationToken;
 
 use super::{Git, Repository, Script, off_thread};
-use crate::command::Reach;
+use crate::command::ExtraPaths;
 use crate::folder::Folder;
 
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -73,12 +73,12 @@ git branch -q -D "$branch"
 
 /// A worktree to make. The same call gives the same name, so repeating it after a crash leaves no second one.
 #[derive(Debug)]
-pub struct Wanted {
+pub struct WorktreeRequest {
     name: String,
     topic: String,
 }
 
-impl Wanted {
+impl WorktreeRequest {
     /// `call` tells the parent's calls apart. Its id alone does not tell it from another server's in the repository.
     pub fn new(parent: &session::Model, call: &str, task: &str) -> Self {
         let digest = Sha256::digest(format!("{} {} {call}", parent.id, parent.created_at));
@@ -95,7 +95,7 @@ impl Git {
         &self,
         workspace: &Path,
         home: &Path,
-        wanted: Wanted,
+        wanted: WorktreeRequest,
         cancel: &CancellationToken,
     ) -> Result<Worktree, String> {
         let (workspace, data_dir, folder) = (workspace.to_owned(), self.data_dir.clone(), home.join(&wanted.name));
@@ -188,14 +188,14 @@ impl Git {
         message: &str,
         cancel: &CancellationToken,
     ) -> Result<String, String> {
-        let (reach, reference) = (reach(worktree).await?, reference(worktree));
+        let (extra_paths, reference) = (extra_paths(worktree).await?, reference(worktree));
         let variables: &[(_, &OsStr)] = &[
             ("ref", reference.as_ref()),
             ("base", worktree.base.as_ref()),
             ("subfolder", worktree.subfolder.as_ref()),
             ("message", message.as_ref()),
         ];
-        let write = &reach.write.iter().map(PathBuf::as_path).collect::<Vec<_>>();
+        let write = &extra_paths.write.iter().map(PathBuf::as_path).collect::<Vec<_>>();
         let repository =
             Repository { top: worktree.folder.clone(), own: record(worktree), shared: worktree.shared.clone() };
         self.run(&repository, Script { text, variables, folder: &worktree.folder, write, timeout: TIMEOUT }, cancel)
@@ -205,7 +205,7 @@ impl Git {
 
 /// What a command needs for `git commit` to work in the worktree. It leaves out the parent's files, `HEAD`, index,
 /// hooks and configuration, and every other branch.
-pub async fn reach(worktree: &Worktree) -> Result<Reach, String> {
+pub async fn extra_paths(worktree: &Worktree) -> Result<ExtraPaths, String> {
     let own_branches = Path::new(&reference(worktree)).with_file_name("");
     let shared = worktree.shared.clone();
     let mut write = vec![worktree.folder.clone(), record(worktree), shared.join("objects"), shared.join("lfs")];
@@ -223,7 +223,7 @@ pub async fn reach(worktree: &Worktree) -> Result<Reach, String> {
         folders.map(|folder| repository.dir.create_dir_all(&folder).map(|()| shared.join(folder))).collect()
     });
     write.extend(branches.await?);
-    Ok(Reach {
+    Ok(ExtraPaths {
         read: vec![worktree.folder.clone(), worktree.shared.clone()],
         write,
         kept: Some(worktree.checkout.clone()),

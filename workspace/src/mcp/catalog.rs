@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout};
 
-use super::link::Link;
+use super::link::McpConnection;
 use super::{McpConfig, McpServer, names};
 use crate::runner::ToolRunner;
 
@@ -89,7 +89,7 @@ impl Catalog {
 }
 
 async fn list(server: &McpServer, catalog: &Catalog) -> Listing {
-    let link = Link::open(server, catalog).await?;
+    let link = McpConnection::open(server, catalog).await?;
     if link.peer().peer_info().is_some_and(|info| info.capabilities.tools.is_none()) {
         return Ok(Arc::default());
     }

@@ -11,14 +11,14 @@ use rmcp::model::{CallToolRequestParams, CallToolResponse};
 use serde_json::{Map, Value};
 use tokio::time::timeout;
 
-use super::link::Link;
+use super::link::McpConnection;
 use super::{Catalog, McpServer, result};
 
 #[derive(Default)]
 pub struct Connections(parking_lot::Mutex<HashMap<String, Arc<Slot>>>);
 
 /// Locked while its server starts, so that calls that come together start one.
-type Slot = tokio::sync::Mutex<Option<Arc<Link>>>;
+type Slot = tokio::sync::Mutex<Option<Arc<McpConnection>>>;
 
 impl Connections {
     pub fn are_in_use(&self) -> bool {
@@ -67,11 +67,11 @@ impl Connections {
     }
 }
 
-async fn open(slot: &Slot, server: &McpServer, catalog: &Catalog) -> Result<Arc<Link>, String> {
+async fn open(slot: &Slot, server: &McpServer, catalog: &Catalog) -> Result<Arc<McpConnection>, String> {
     let mut slot = slot.lock().await;
     slot.take_if(|link| link.peer().is_transport_closed());
     match &*slot {
         Some(link) => Ok(link.clone()),
-        None => Ok(slot.insert(Arc::new(Link::open(server, catalog).await?)).clone()),
+        None => Ok(slot.insert(Arc::new(McpConnection::open(server, catalog).await?)).clone()),
     }
 }

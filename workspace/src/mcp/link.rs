@@ -18,17 +18,17 @@ use tokio::time::timeout;
 
 use super::{Catalog, McpServer, McpTransport};
 
-const LAST_WORDS_BYTES: usize = 600;
+const STDERR_TAIL_BYTES: usize = 600;
 /// A server whose output has closed has all but exited.
-const LAST_WORDS_WITHIN: Duration = Duration::from_secs(2);
+const STDERR_ENDS_WITHIN: Duration = Duration::from_secs(2);
 
-pub(super) struct Link {
+pub(super) struct McpConnection {
     service: RunningService<RoleClient, ClientConfig>,
-    last_words: Option<LastWords>,
+    stderr_tail: Option<StderrTail>,
 }
 
 /// The end of a process's standard error, once it has exited.
-type LastWords = Shared<BoxFuture<'static, String>>;
+type StderrTail = Shared<BoxFuture<'static, String>>;
 
 enum Failure {
     /// It answered the handshake with an error, as a server does that only speaks the versions without one.
@@ -36,7 +36,7 @@ enum Failure {
     Other(String),
 }
 
-impl Link {
+impl McpConnection {
     /// An error may hold a secret.
     pub async fn open(server: &McpServer, catalog: &Catalog) -> Result<Self, String> {
         let transport = server.transport.as_ref()?;
@@ -57,7 +57,7 @@ impl Link {
 
     /// The text may hold a secret.
     pub async fn explain(&self, error: &ServiceError) -> String {
-        match (error, &self.last_words) {
+        match (error, &self.stderr_tail) {
             (ServiceError::TransportClosed | ServiceError::TransportSend(_), Some(words)) => exit(words).await,
             (ServiceError::TransportSend(error), None) => root_cause(&*error.error),
             (ServiceError::TransportClosed, None) => "the connection closed".into(),
@@ -68,7 +68,7 @@ impl Link {
 
     async fn attempt(transport: &McpTransport, catalog: &Catalog, mode: ClientLifecycleMode) -> Result<Self, Failure> {
         let client = ClientConfig::new(Default::default(), Implementation::new("midcourse", env!("CARGO_PKG_VERSION")));
-        let (opened, last_words) = match transport {
+        let (opened, stderr_tail) = match transport {
             McpTransport::Http { url, headers } => {
                 (client.serve_with_lifecycle(http(catalog, url, headers).map_err(Failure::Other)?, mode).await, None)
             }
@@ -83,8 +83,8 @@ impl Link {
                 (client.serve_with_lifecycle(pipes, mode).await, Some(words))
             }
         };
-        match (opened, last_words) {
-            (Ok(service), last_words) => Ok(Self { service, last_words }),
+        match (opened, stderr_tail) {
+            (Ok(service), stderr_tail) => Ok(Self { service, stderr_tail }),
             (Err(ClientInitializeError::JsonRpcError(error)), _) => Err(Failure::Refused(error.message.into())),
             (Err(_), Some(words)) => Err(Failure::Other(exit(&words).await)),
             (Err(error), None) => Err(Failure::Other(root_cause(&error))),
@@ -116,7 +116,7 @@ async fn read_to_exit(mut process: Child) -> String {
     if let Some(mut errors) = process.stderr.take() {
         while let Ok(1..) = errors.read_buf(&mut words).await {
             // From the start of a word, since the end of a secret would not be recognised as one.
-            let excess = words.len().saturating_sub(LAST_WORDS_BYTES);
+            let excess = words.len().saturating_sub(STDERR_TAIL_BYTES);
             let rest_of_word = words[excess..].iter().take_while(|byte| excess > 0 && !byte.is_ascii_whitespace());
             words.drain(..excess + rest_of_word.count());
             words.reserve(8 << 10);
@@ -126,8 +126,8 @@ async fn read_to_exit(mut process: Child) -> String {
     String::from_utf8_lossy(&words).into_owned()
 }
 
-async fn exit(words: &LastWords) -> String {
-    match timeout(LAST_WORDS_WITHIN, words.clone()).await {
+async fn exit(words: &StderrTail) -> String {
+    match timeout(STDERR_ENDS_WITHIN, words.clone()).await {
         Ok(words) if !words.trim().is_empty() => words,
         _ => "it stopped answering as an MCP server does".into(),
     }

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Call, CommandRequest, Tool, ToolEffect, WorkspaceTool, arguments, summary};
-use crate::command::{Confinement, Ending};
+use crate::command::{CommandEnd, Confinement};
 use crate::git;
 
 pub(super) struct Shell;
@@ -96,26 +96,26 @@ async fn run(call: Call) -> Result<ToolOutput, String> {
     let arguments = ShellArguments::parse(&call.arguments)?;
     let timeout = arguments.timeout();
     let (root, may_write) = (&call.folder.root, !matches!(confinement, Confinement::Sandboxed { read_only: true, .. }));
-    let mut reach = match &call.worktree {
+    let mut extra_paths = match &call.worktree {
         Some(worktree) => {
-            git::reach(worktree).await.map_err(|cause| format!("The worktree cannot be used: {cause}"))?
+            git::extra_paths(worktree).await.map_err(|cause| format!("The worktree cannot be used: {cause}"))?
         }
         None => call.git.history(root).await,
     };
-    reach.write.retain(|_| may_write);
+    extra_paths.write.retain(|_| may_write);
     let watch = if may_write { call.git.watch(root, &arguments.command, &call.cancel).await } else { None };
     call.proceed()?;
-    let finished = call.launcher.run(arguments.command, root, timeout, confinement, reach, &call.cancel).await;
+    let finished = call.launcher.run(arguments.command, root, timeout, confinement, extra_paths, &call.cancel).await;
     let finished = finished.map_err(|error| format!("The command failed to run: {error}"))?;
 
     let mut result = json!({"exit_code": finished.exit_code, "output": finished.output});
-    match finished.ending {
-        Ending::Exited => {}
-        Ending::TimedOut => {
+    match finished.end {
+        CommandEnd::Exited => {}
+        CommandEnd::TimedOut => {
             result["timed_out"] = true.into();
             result["error"] = format!("The command timed out after {} s and was killed.", timeout.as_secs_f64()).into();
         }
-        Ending::Interrupted => {
+        CommandEnd::Interrupted => {
             result["interrupted"] = true.into();
             result["error"] = "The command was interrupted and killed.".into();
         }
@@ -129,7 +129,7 @@ async fn run(call: Call) -> Result<ToolOutput, String> {
     };
     Ok(ToolOutput {
         text: result.to_string(),
-        is_error: finished.ending != Ending::Exited,
+        is_error: finished.end != CommandEnd::Exited,
         changes,
         ..ToolOutput::default()
     })

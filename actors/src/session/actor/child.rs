@@ -5,12 +5,13 @@ use std::sync::Arc;
 use actix::{Actor, ActorContext, Addr, Context, Handler};
 use chrono::Utc;
 
-use super::Heard;
-use super::host::{Host, Shared};
+use super::TimerElapsed;
+use super::host::{Host, TreeShared};
 use super::parent::{FromChild, ParentSession};
+use crate::journal::TransactionGuard;
+use crate::run::{FromRun, Stopped};
 use crate::session::child::{Child, Input};
-use crate::session::journal::Hold;
-use crate::session::step::Step;
+use crate::session::step::{SessionInput, Step};
 
 pub(super) struct ChildSession {
     child: Box<Child>,
@@ -20,25 +21,25 @@ pub(super) struct ChildSession {
 
 #[derive(actix::Message)]
 #[rtype(result = "()")]
-pub(super) struct FromParent(pub Input, pub Hold);
+pub(super) struct FromParent(pub Input, pub TransactionGuard);
 
 /// The last message that a child gets.
 #[derive(actix::Message)]
 #[rtype(result = "()")]
-pub(super) struct Retire;
+pub(super) struct StopChild;
 
 impl ChildSession {
-    pub fn new(child: Box<Child>, shared: Arc<Shared>, parent: Addr<ParentSession>) -> Self {
+    pub fn new(child: Box<Child>, shared: Arc<TreeShared>, parent: Addr<ParentSession>) -> Self {
         Self { child, host: Host::new(shared), parent }
     }
 
-    /// The hold that came with the input is released only when its step is in the journal.
-    fn step(&mut self, input: Input, _hold: Option<Hold>, context: &mut Context<Self>) {
+    /// The guard that came with the input is released only when its step is in the journal.
+    fn step(&mut self, input: Input, _guard: Option<TransactionGuard>, context: &mut Context<Self>) {
         let mut step = Step::new(Utc::now());
-        for news in self.child.handle(input, &mut step) {
-            self.parent.do_send(FromChild(self.child.id(), news, self.host.shared.journal.hold()));
+        for reports in self.child.handle(input, &mut step) {
+            self.parent.do_send(FromChild(self.child.id(), reports, self.host.shared.journal.keep_open()));
         }
-        self.host.carry_out(step, &self.child.talk, context);
+        self.host.carry_out(step, &self.child.conversation, context);
     }
 }
 
@@ -53,23 +54,39 @@ impl Actor for ChildSession {
 impl Handler<FromParent> for ChildSession {
     type Result = ();
 
-    fn handle(&mut self, FromParent(input, hold): FromParent, context: &mut Context<Self>) {
-        self.step(input, Some(hold), context);
+    fn handle(&mut self, FromParent(input, guard): FromParent, context: &mut Context<Self>) {
+        self.step(input, Some(guard), context);
     }
 }
 
-impl Handler<Heard> for ChildSession {
+impl Handler<FromRun> for ChildSession {
     type Result = ();
 
-    fn handle(&mut self, Heard(stimulus, hold): Heard, context: &mut Context<Self>) {
-        self.step(Input::Own(stimulus), hold, context);
+    fn handle(&mut self, FromRun(run, report): FromRun, context: &mut Context<Self>) {
+        self.step(Input::Own(SessionInput::Run(run, report)), None, context);
     }
 }
 
-impl Handler<Retire> for ChildSession {
+impl Handler<Stopped> for ChildSession {
     type Result = ();
 
-    fn handle(&mut self, _: Retire, context: &mut Context<Self>) {
+    fn handle(&mut self, Stopped(run, guard): Stopped, context: &mut Context<Self>) {
+        self.step(Input::Own(SessionInput::Stopped(run)), guard, context);
+    }
+}
+
+impl Handler<TimerElapsed> for ChildSession {
+    type Result = ();
+
+    fn handle(&mut self, TimerElapsed(timer): TimerElapsed, context: &mut Context<Self>) {
+        self.step(Input::Own(SessionInput::Timer(timer)), None, context);
+    }
+}
+
+impl Handler<StopChild> for ChildSession {
+    type Result = ();
+
+    fn handle(&mut self, _: StopChild, context: &mut Context<Self>) {
         context.stop();
     }
 }

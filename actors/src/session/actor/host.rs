@@ -8,17 +8,25 @@ use parking_lot::Mutex;
 use tracing::Span;
 use workspace::mcp::Connections;
 
-use super::{Heard, Home};
-use crate::metrics::Counted;
-use crate::run::{Interrupt, OnCue, Order, Run, RunSetting};
+use super::{TimerElapsed, TreeContext};
+use crate::journal::{Effect, Journal};
+use crate::metrics::GaugeGuard;
+use crate::run::{Execute, FromRun, Run, RunContext, RunId, RunOrder, Stop, Stopped};
 use crate::session::conversation::Conversation;
-use crate::session::journal::Journal;
-use crate::session::step::{Control, Effect, RunId, Step, Stimulus, TimerId};
+use crate::session::step::{Control, Step, TimerId};
 use crate::spans::RunSpans;
 
+/// An actor that can own a run and timers.
+pub(super) trait SessionActor:
+    Actor<Context = Context<Self>> + Handler<FromRun> + Handler<Stopped> + Handler<TimerElapsed>
+{
+}
+
+impl<A: Actor<Context = Context<A>> + Handler<FromRun> + Handler<Stopped> + Handler<TimerElapsed>> SessionActor for A {}
+
 /// What the actors of one tree share.
-pub(super) struct Shared {
-    pub home: Home,
+pub(super) struct TreeShared {
+    pub tree_context: TreeContext,
     pub journal: Journal,
     /// That of the parent's run, under which its children's go.
     pub parents_span: Mutex<Span>,
@@ -26,7 +34,7 @@ pub(super) struct Shared {
 }
 
 pub(super) struct Host {
-    pub shared: Arc<Shared>,
+    pub shared: Arc<TreeShared>,
     run: Option<Current>,
     timers: HashMap<TimerId, SpawnHandle>,
 }
@@ -35,22 +43,22 @@ struct Current {
     id: RunId,
     address: Addr<Run>,
     spans: RunSpans,
-    _active: Counted,
+    _active: GaugeGuard,
 }
 
 impl Host {
-    pub fn new(shared: Arc<Shared>) -> Self {
+    pub fn new(shared: Arc<TreeShared>) -> Self {
         Self { shared, run: None, timers: HashMap::new() }
     }
 
     pub fn started<A: Actor<Context = Context<A>>>(&self, actor: &A, context: &mut Context<A>) {
-        let halted = self.shared.home.halt.clone().cancelled_owned();
+        let halted = self.shared.tree_context.halt.clone().cancelled_owned();
         context.spawn(halted.into_actor(actor).map(|(), _, context| context.stop()));
     }
 
-    pub fn carry_out<A>(&mut self, step: Step, talk: &Conversation, context: &mut Context<A>)
+    pub fn carry_out<A>(&mut self, step: Step, conversation: &Conversation, context: &mut Context<A>)
     where
-        A: Actor<Context = Context<A>> + Handler<Heard>,
+        A: SessionActor,
     {
         let Step { writes, mut effects, controls, .. } = step;
         if let Some(Current { spans, .. }) = &mut self.run {
@@ -60,9 +68,9 @@ impl Host {
                 }
             }
         }
-        if self.run.as_ref().map(|run| run.id) != talk.run() {
-            self.run = talk.run().map(|id| self.start_run(id, talk, context));
-            if talk.is_parent() {
+        if self.run.as_ref().map(|run| run.id) != conversation.run() {
+            self.run = conversation.run().map(|id| self.start_run(id, conversation, context));
+            if conversation.is_parent() {
                 *self.shared.parents_span.lock() =
                     self.run.as_ref().map_or_else(Span::none, |run| run.spans.run.clone());
             }
@@ -72,14 +80,20 @@ impl Host {
                 (Control::Order(id, order), Some(run)) if id == run.id => {
                     let run = run.address.clone();
                     effects.push(match order {
-                        Order::Ask(_) => Effect::Prepare(Box::new(move |cue| run.do_send(OnCue(order, Some(cue))))),
-                        _ => Effect::Then(Box::new(move || run.do_send(OnCue(order, None)))),
+                        RunOrder::CallModel(_) => {
+                            Effect::Prepare(Box::new(move |committed| run.do_send(Execute(order, Some(committed)))))
+                        }
+                        _ => Effect::Then(Box::new(move || run.do_send(Execute(order, None)))),
                     });
                 }
-                (Control::Interrupt, Some(run)) => run.address.do_send(Interrupt(self.shared.journal.hold())),
-                (Control::Order(..) | Control::Interrupt, _) => {}
+                (Control::StopAfterCommit, Some(run)) => {
+                    let run = run.address.clone();
+                    effects.push(Effect::Then(Box::new(move || run.do_send(Stop(None)))));
+                }
+                (Control::StopAtOnce, Some(run)) => run.address.do_send(Stop(Some(self.shared.journal.keep_open()))),
+                (Control::Order(..) | Control::StopAfterCommit | Control::StopAtOnce, _) => {}
                 (Control::StartTimer(timer, after), _) => {
-                    self.timers.insert(timer, context.notify_later(Heard(Stimulus::Timer(timer), None), after));
+                    self.timers.insert(timer, context.notify_later(TimerElapsed(timer), after));
                 }
                 (Control::CancelTimer(timer), _) => {
                     self.timers.remove(&timer).into_iter().for_each(|timer| _ = context.cancel_future(timer))
@@ -89,26 +103,32 @@ impl Host {
         self.shared.journal.record(writes, effects);
     }
 
-    fn start_run<A>(&self, id: RunId, talk: &Conversation, context: &Context<A>) -> Current
+    fn start_run<A>(&self, id: RunId, conversation: &Conversation, context: &Context<A>) -> Current
     where
-        A: Actor<Context = Context<A>> + Handler<Heard>,
+        A: SessionActor,
     {
-        let Shared { home, journal, parents_span, mcp } = &*self.shared;
-        let above = if talk.is_parent() { Span::none() } else { parents_span.lock().clone() };
-        let spans = RunSpans::new(&above, talk.row.id, &talk.agent_type);
-        let setting = RunSetting {
+        let TreeShared { tree_context, journal, parents_span, mcp } = &*self.shared;
+        let above = if conversation.is_parent() { Span::none() } else { parents_span.lock().clone() };
+        let spans = RunSpans::new(&above, conversation.row.id, &conversation.agent_type);
+        let run_context = RunContext {
             id,
-            tree: talk.tree.clone(),
-            session_id: talk.row.id,
-            session: context.address().recipient(),
-            services: home.services.clone(),
-            llm: home.llm.clone(),
+            tree: conversation.tree.clone(),
+            session_id: conversation.row.id,
+            reports: context.address().recipient(),
+            stopped: context.address().recipient(),
+            services: tree_context.services.clone(),
+            llm: tree_context.llm.clone(),
             mcp: mcp.clone(),
-            stop: home.halt.child_token(),
+            stop: tree_context.halt.child_token(),
             span: spans.run.clone(),
             _journal: journal.clone(),
         };
-        Current { id, address: Run::new(setting).start(), spans, _active: Counted::new(&home.services.metrics.runs) }
+        Current {
+            id,
+            address: Run::new(run_context).start(),
+            spans,
+            _active: GaugeGuard::new(&tree_context.services.metrics.runs),
+        }
     }
 }
 

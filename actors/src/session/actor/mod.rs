@@ -12,25 +12,37 @@ use protocol::Error;
 use tokio_util::sync::CancellationToken;
 use tracing::Span;
 
-use super::journal::{Audience, Hold, Journal};
-use super::parent::Parent;
-use super::step::Stimulus;
-use super::tree::Tree;
-use crate::directory::AtRest;
+use super::parent::{Command, Parent};
+use super::step::TimerId;
+use crate::journal::{EventPublisher, Journal};
 use crate::llm_actor::Complete;
-use crate::metrics::Counted;
+use crate::metrics::GaugeGuard;
 use crate::services::Services;
-use host::Shared;
+use crate::tree::Tree;
+use host::TreeShared;
 
 pub(crate) use parent::ParentSession;
 
-/// From a session's own run or timers.
+/// A command for the tree with this root, on its way through the directory.
 #[derive(actix::Message)]
 #[rtype(result = "()")]
-pub(crate) struct Heard(pub Stimulus, pub Option<Hold>);
+pub(crate) struct Route(pub SessionId, pub Command);
+
+/// A tree offers to be unloaded.
+#[derive(actix::Message)]
+#[rtype(result = "()")]
+pub(crate) struct AtRest {
+    pub root: SessionId,
+    pub commands_seen: u64,
+}
+
+/// One of a session's own timers has run out.
+#[derive(actix::Message)]
+#[rtype(result = "()")]
+struct TimerElapsed(TimerId);
 
 /// Where a tree lives, and what ends it.
-pub(crate) struct Home {
+pub(crate) struct TreeContext {
     pub services: Arc<Services>,
     pub llm: Recipient<Complete>,
     pub directory: Recipient<AtRest>,
@@ -41,27 +53,27 @@ pub(crate) struct Home {
 /// The life ends with an error if the tree was lost and has to be loaded again.
 pub(crate) fn tree(
     root: SessionId,
-    home: Home,
+    tree_context: TreeContext,
 ) -> (Addr<ParentSession>, impl Future<Output = Result<(), Error>> + Send) {
     let (address, mailbox) = actix::dev::channel::channel(0);
     let life = async move {
-        let (services, halt) = (home.services.clone(), home.halt.clone());
+        let (services, halt) = (tree_context.services.clone(), tree_context.halt.clone());
         let Some(mut stored) = services.store.load_tree(root).await? else { return Ok(()) };
         stored.parent.row.model = services.models.resolve(&stored.parent.row.model).into();
-        let _loaded = Counted::new(&services.metrics.trees);
-        let mut audience = Audience::new(services.hub.clone(), services.metrics.clone(), &stored.parent.row);
+        let _loaded = GaugeGuard::new(&services.metrics.trees);
+        let mut publisher = EventPublisher::new(services.hub.clone(), services.metrics.clone(), &stored.parent.row);
         let (journal, mut entries) = Journal::new();
         let project = services.agents.project(Some(&stored.parent.row)).await;
-        let parent = Parent::load(&Tree::new(&stored, services.surroundings(project.types)), stored);
-        let shared = Shared { home, journal, parents_span: Span::none().into(), mcp: Arc::default() };
+        let parent = Parent::load(&Tree::new(&stored, services.tree_services(project.types)), stored);
+        let shared = TreeShared { tree_context, journal, parents_span: Span::none().into(), mcp: Arc::default() };
         Context::with_receiver(mailbox).run(ParentSession::new(parent, Arc::new(shared)));
 
-        let committed = entries.commit(&services.store, &mut audience, &halt).await;
+        let committed = entries.commit(&services.store, &mut publisher, &halt).await;
         halt.cancel();
         if committed.is_err() {
-            audience.dismiss();
+            publisher.resync_watchers();
         }
-        entries.until_deserted().await;
+        entries.until_closed().await;
         committed
     };
     (Addr::new(address), life)

@@ -8,14 +8,15 @@ use actix::{Actor, Addr, AsyncContext, Context, Handler, SpawnHandle};
 use chrono::Utc;
 use entity::SessionId;
 
-use super::Heard;
-use super::child::{ChildSession, FromParent, Retire};
-use super::host::{Host, Shared};
-use crate::directory::AtRest;
-use crate::session::child::News;
-use crate::session::journal::Hold;
-use crate::session::parent::{Command, Find, Found, Input, Mail, Parent};
-use crate::session::step::{Effect, Step, Stimulus};
+use super::TimerElapsed;
+use super::child::{ChildSession, FromParent, StopChild};
+use super::host::{Host, TreeShared};
+use crate::journal::{Effect, TransactionGuard};
+use crate::run::{FromRun, Stopped};
+use crate::session::AtRest;
+use crate::session::child::ChildReport;
+use crate::session::parent::{Command, Input, Parent, ParentEffect, ParentJob, ParentJobResult};
+use crate::session::step::{SessionInput, Step};
 
 /// How long a tree at rest stays loaded, in case its user carries on.
 const LINGER: Duration = Duration::from_secs(5);
@@ -33,18 +34,18 @@ pub(crate) struct ParentSession {
 
 #[derive(actix::Message)]
 #[rtype(result = "()")]
-pub(super) struct FromChild(pub SessionId, pub News, pub Hold);
+pub(super) struct FromChild(pub SessionId, pub ChildReport, pub TransactionGuard);
 
 impl actix::Message for Command {
     type Result = ();
 }
 
-impl actix::Message for Found {
+impl actix::Message for ParentJobResult {
     type Result = ();
 }
 
 impl ParentSession {
-    pub(super) fn new(parent: Parent, shared: Arc<Shared>) -> Self {
+    pub(super) fn new(parent: Parent, shared: Arc<TreeShared>) -> Self {
         Self {
             parent: Box::new(parent),
             host: Host::new(shared),
@@ -54,22 +55,26 @@ impl ParentSession {
         }
     }
 
-    /// The hold that came with the input is released only when its step is in the journal.
-    fn step(&mut self, input: Input, _hold: Option<Hold>, context: &mut Context<Self>) {
+    /// The guard that came with the input is released only when its step is in the journal.
+    fn step(&mut self, input: Input, _guard: Option<TransactionGuard>, context: &mut Context<Self>) {
         let mut step = Step::new(Utc::now());
-        for mail in self.parent.handle(input, &mut step) {
-            match mail {
-                Mail::Adopt(child) => {
+        for effects in self.parent.handle(input, &mut step) {
+            match effects {
+                ParentEffect::StartChild(child) => {
                     let id = child.id();
                     self.children
                         .insert(id, ChildSession::new(child, self.host.shared.clone(), context.address()).start());
                 }
-                Mail::Tell(id, input) => self.children[&id].do_send(FromParent(input, self.host.shared.journal.hold())),
-                Mail::Retire(id) => self.children.remove(&id).into_iter().for_each(|child| child.do_send(Retire)),
-                Mail::Find(find) => step.effects.push(self.read(find, context.address())),
+                ParentEffect::SendToChild(id, input) => {
+                    self.children[&id].do_send(FromParent(input, self.host.shared.journal.keep_open()))
+                }
+                ParentEffect::StopChild(id) => {
+                    self.children.remove(&id).into_iter().for_each(|child| child.do_send(StopChild))
+                }
+                ParentEffect::RunJob(find) => step.effects.push(self.read(find, context.address())),
             }
         }
-        self.host.carry_out(step, &self.parent.talk, context);
+        self.host.carry_out(step, &self.parent.conversation, context);
 
         self.linger.take().into_iter().for_each(|timer| _ = context.cancel_future(timer));
         if self.parent.is_at_rest() {
@@ -79,17 +84,19 @@ impl ParentSession {
         }
     }
 
-    fn read(&self, find: Find, address: Addr<Self>) -> Effect {
+    fn read(&self, find: ParentJob, address: Addr<Self>) -> Effect {
         // With its journal held, the tree is not loaded again while Git still works for it.
-        let (shared, row) = (self.host.shared.clone(), self.parent.talk.row.clone());
-        let read = async move { address.do_send(find.run(&shared.home.services, &row, &shared.home.halt).await) };
+        let (shared, row) = (self.host.shared.clone(), self.parent.conversation.row.clone());
+        let read = async move {
+            address.do_send(find.run(&shared.tree_context.services, &row, &shared.tree_context.halt).await)
+        };
         Effect::Then(Box::new(|| _ = actix::spawn(read)))
     }
 
     /// Goes through the journal, so that everything is stored by the time the directory hears of it.
     fn offer_to_unload(&self) {
-        let offer = AtRest { root: self.parent.talk.row.id, commands_seen: self.commands_seen };
-        let directory = self.host.shared.home.directory.clone();
+        let offer = AtRest { root: self.parent.conversation.row.id, commands_seen: self.commands_seen };
+        let directory = self.host.shared.tree_context.directory.clone();
         self.host.shared.journal.record(Vec::new(), vec![Effect::Then(Box::new(move || directory.do_send(offer)))]);
     }
 }
@@ -99,7 +106,7 @@ impl Actor for ParentSession {
 
     fn started(&mut self, context: &mut Context<Self>) {
         self.host.started(self, context);
-        self.step(Input::Own(Stimulus::Resume), None, context);
+        self.step(Input::Own(SessionInput::Resume), None, context);
     }
 }
 
@@ -115,23 +122,39 @@ impl Handler<Command> for ParentSession {
 impl Handler<FromChild> for ParentSession {
     type Result = ();
 
-    fn handle(&mut self, FromChild(child, news, hold): FromChild, context: &mut Context<Self>) {
-        self.step(Input::News(child, Box::new(news)), Some(hold), context);
+    fn handle(&mut self, FromChild(child, reports, guard): FromChild, context: &mut Context<Self>) {
+        self.step(Input::ChildReport(child, Box::new(reports)), Some(guard), context);
     }
 }
 
-impl Handler<Found> for ParentSession {
+impl Handler<ParentJobResult> for ParentSession {
     type Result = ();
 
-    fn handle(&mut self, found: Found, context: &mut Context<Self>) {
-        self.step(Input::Found(found), None, context);
+    fn handle(&mut self, found: ParentJobResult, context: &mut Context<Self>) {
+        self.step(Input::JobResult(found), None, context);
     }
 }
 
-impl Handler<Heard> for ParentSession {
+impl Handler<FromRun> for ParentSession {
     type Result = ();
 
-    fn handle(&mut self, Heard(stimulus, hold): Heard, context: &mut Context<Self>) {
-        self.step(Input::Own(stimulus), hold, context);
+    fn handle(&mut self, FromRun(run, report): FromRun, context: &mut Context<Self>) {
+        self.step(Input::Own(SessionInput::Run(run, report)), None, context);
+    }
+}
+
+impl Handler<Stopped> for ParentSession {
+    type Result = ();
+
+    fn handle(&mut self, Stopped(run, guard): Stopped, context: &mut Context<Self>) {
+        self.step(Input::Own(SessionInput::Stopped(run)), guard, context);
+    }
+}
+
+impl Handler<TimerElapsed> for ParentSession {
+    type Result = ();
+
+    fn handle(&mut self, TimerElapsed(timer): TimerElapsed, context: &mut Context<Self>) {
+        self.step(Input::Own(SessionInput::Timer(timer)), None, context);
     }
 }

@@ -1,20 +1,20 @@
 //! The tool calls of one reply: which may start, and storing exactly one result for each, in call order.
 
 use entity::message::{self, Seen, ToolCall};
+use entity::metadata::Metadata;
 use entity::{ExecutionMode, MessageId, Role, file_change};
 use protocol::ToolOutput;
 use protocol::wire::{CallStatus, Event, ToolExecute};
-use serde_json::json;
 use store::Write;
 use workspace::tools::{ToolEffect, WorkspaceTool};
 use workspace::{Confinement, ToolJob};
 
 use super::prompts::OpenPrompt;
-use super::{Conversation, Doing, Next};
-use crate::executors::Seat;
-use crate::run::{Order, Remote};
+use super::{Conversation, Next, Round};
+use crate::executors::Executor;
+use crate::run::{Remote, RunOrder};
 use crate::session::step::Step;
-use crate::tools::permission::{self, Ruling};
+use crate::tools::permission::{self, PermissionCheck};
 use crate::tools::{self, Kind};
 
 /// Read-only calls of one reply that run side by side.
@@ -36,7 +36,7 @@ pub(super) struct OpenCall {
 pub(super) enum State {
     Queued,
     /// LOCAL: an executor has been found, and nothing has been sent to it yet.
-    Seated(Seat),
+    ExecutorFound(Executor),
     Asking(Box<OpenPrompt>),
     Working,
     /// With the stored changes that the result refers to.
@@ -63,7 +63,7 @@ impl Calls {
     fn next_to_start(&self) -> Option<usize> {
         let reading = self.open().iter().take(SIDE_BY_SIDE).take_while(|open| tools::only_reads(&open.call.name));
         let window = &self.open()[..reading.count().max(1)];
-        let ready = window.iter().position(|open| matches!(open.state, State::Queued | State::Seated(_)))?;
+        let ready = window.iter().position(|open| matches!(open.state, State::Queued | State::ExecutorFound(_)))?;
         Some(self.stored + ready)
     }
 }
@@ -73,25 +73,25 @@ impl Conversation {
     pub(in crate::session) fn advance(&mut self, step: &mut Step) -> Next {
         loop {
             self.store_results(step);
-            let calls = match &mut self.doing {
-                Doing::Nothing => return Next::Turn,
-                Doing::Replying(_) | Doing::Compacting(_) => return Next::Wait,
-                Doing::Calling(calls) => calls,
+            let calls = match &mut self.round {
+                Round::Idle => return Next::Turn,
+                Round::Replying(_) | Round::Compacting(_) => return Next::Wait,
+                Round::Calling(calls) => calls,
             };
             let Some(index) = calls.next_to_start() else { return Next::Wait };
             let open = &mut calls.all[index];
             let (call, approved) = (open.call.clone(), open.approved);
-            let seat = match std::mem::replace(&mut open.state, State::Working) {
-                State::Seated(seat) => Some(seat),
+            let executor = match std::mem::replace(&mut open.state, State::Working) {
+                State::ExecutorFound(executor) => Some(executor),
                 _ => None,
             };
 
-            self.gauge.enter(format!("tool call: {}", tools::summarize(&call)), step.now);
+            self.progress.set_activity(format!("tool call: {}", tools::summarize(&call)), step.now);
             let started = self.tools.find(&call.name).and_then(|kind| match kind {
                 Kind::Subagent => Ok(Some(Next::Subagents(index, call))),
                 Kind::Mcp(tool) => self.start_mcp_call(index, tool, &call, approved, step).map(|()| None),
                 Kind::Questions => self.ask_questions(index, &call, step).map(|()| None),
-                Kind::Workspace(tool) => self.start_work(index, tool, call, approved, seat, step).map(|()| None),
+                Kind::Workspace(tool) => self.start_work(index, tool, call, approved, executor, step).map(|()| None),
             });
             match started {
                 Ok(Some(next)) => return next,
@@ -114,28 +114,32 @@ impl Conversation {
         tool: &'static dyn WorkspaceTool,
         call: ToolCall,
         approved: bool,
-        seat: Option<Seat>,
+        executor: Option<Executor>,
         step: &mut Step,
     ) -> Result<(), String> {
         tool.check(&call.arguments)?;
-        permission::check_command(tool.effect(), &call, &self.bounds)?;
-        if self.row.execution_mode == ExecutionMode::Local && seat.is_none() {
+        permission::check_command(tool.effect(), &call, &self.restrictions)?;
+        if self.row.execution_mode == ExecutionMode::Local && executor.is_none() {
             // Who asks for approval depends on the kind of executor, so it is found first.
             self.order(
-                Order::Locate { index, workspace: self.row.workspace.clone(), bound: self.tree.policy().executor },
+                RunOrder::FindExecutor {
+                    index,
+                    workspace: self.row.workspace.clone(),
+                    bound: self.tree.policy().executor,
+                },
                 step,
             );
             return Ok(());
         }
 
-        let ruling = self.rule_on(tool, &call);
-        let asks = ruling.reason_to_ask.filter(|_| !approved);
-        let in_terminal = seat.as_ref().is_some_and(|seat| seat.asks_itself);
+        let check = self.check_permission(tool, &call);
+        let asks = check.reason_to_ask.filter(|_| !approved);
+        let in_terminal = executor.as_ref().is_some_and(|executor| executor.asks_itself);
         if let Some(reason) = asks.filter(|_| !in_terminal) {
             self.ask_approval(index, &call, reason, None, step);
             return Ok(());
         }
-        self.check_admin(&ruling)?;
+        self.check_admin(&check)?;
 
         if let Some(run) = self.row.run.as_mut().filter(|_| !matches!(tool.effect(), ToolEffect::Reads)) {
             run.started_call = Some(index);
@@ -143,17 +147,17 @@ impl Conversation {
         }
         let seen =
             if matches!(tool.effect(), ToolEffect::Writes) { self.transcript.seen.clone() } else { Default::default() };
-        let Some(seat) = seat else {
+        let Some(executor) = executor else {
             let ToolCall { name: tool, arguments, .. } = call;
             let job = ToolJob {
                 tool,
                 arguments,
                 workspace: (&self.row.workspace).into(),
-                confinement: ruling.confinement,
+                confinement: check.confinement,
                 seen,
-                worktree: self.bounds.worktree.clone(),
+                worktree: self.restrictions.worktree.clone(),
             };
-            self.order(Order::Work { index, job }, step);
+            self.order(RunOrder::CallTool { index, job }, step);
             return Ok(());
         };
 
@@ -169,18 +173,28 @@ impl Conversation {
             need_approval: asks.is_some(),
             seen: (*seen).clone(),
         };
-        self.order(Order::Send(Box::new(Remote { index, seat, execute, run: self.run_name.clone() })), step);
+        self.order(
+            RunOrder::CallExecutor(Box::new(Remote { index, executor, execute, run: self.run_name.clone() })),
+            step,
+        );
         Ok(())
     }
 
-    pub(super) fn rule_on(&self, tool: &dyn WorkspaceTool, call: &ToolCall) -> Ruling {
-        Ruling::of(tool.effect(), call, &self.tree.policy(), self.row.execution_mode, self.tree.sandboxed, &self.bounds)
+    pub(super) fn check_permission(&self, tool: &dyn WorkspaceTool, call: &ToolCall) -> PermissionCheck {
+        PermissionCheck::of(
+            tool.effect(),
+            call,
+            &self.tree.policy(),
+            self.row.execution_mode,
+            self.tree.sandboxed,
+            &self.restrictions,
+        )
     }
 
     /// Checked when a command is approved, and again when it starts.
-    pub(super) fn check_admin(&self, ruling: &Ruling) -> Result<(), String> {
+    pub(super) fn check_admin(&self, check: &PermissionCheck) -> Result<(), String> {
         let loose_on_server =
-            ruling.confinement == Confinement::Unconfined && self.row.execution_mode == ExecutionMode::Cloud;
+            check.confinement == Confinement::Unconfined && self.row.execution_mode == ExecutionMode::Cloud;
         match loose_on_server && !self.tree.user_is_admin {
             true => Err("Only an admin may run a command on the server outside the sandbox.".into()),
             false => Ok(()),
@@ -188,15 +202,21 @@ impl Conversation {
     }
 
     /// Binds the tree to the executor that was found, unless another call has bound it meanwhile.
-    pub(super) fn seat(&mut self, index: usize, seat: Seat, was_bound: Option<String>, step: &mut Step) {
+    pub(super) fn bind_executor(
+        &mut self,
+        index: usize,
+        executor: Executor,
+        was_bound: Option<String>,
+        step: &mut Step,
+    ) {
         let state = match self.tree.policy().executor {
-            Some(bound) if bound == seat.name => State::Seated(seat),
+            Some(bound) if bound == executor.name => State::ExecutorFound(executor),
             bound if bound != was_bound => State::Queued,
             _ => {
-                if seat.covers(&self.row.workspace) {
-                    self.tree.change_policy(step, |policy| policy.executor = Some(seat.name.clone()));
+                if executor.covers(&self.row.workspace) {
+                    self.tree.change_policy(&mut step.writes, |policy| policy.executor = Some(executor.name.clone()));
                 }
-                State::Seated(seat)
+                State::ExecutorFound(executor)
             }
         };
         if let Some(open) = self.open_call(index) {
@@ -207,7 +227,7 @@ impl Conversation {
     /// Gives every call that is still open a result, since the run ends here.
     pub(super) fn close_calls(&mut self, step: &mut Step) {
         self.withdraw_prompts(step);
-        let Doing::Calling(calls) = &mut self.doing else { return };
+        let Round::Calling(calls) = &mut self.round else { return };
         for open in calls.all[calls.stored..].iter_mut().filter(|open| !matches!(open.state, State::Done(..))) {
             open.state = State::Done(ToolOutput::failure(tools::INTERRUPTED), Vec::new());
         }
@@ -226,14 +246,14 @@ impl Conversation {
     }
 
     pub(super) fn open_call(&mut self, index: usize) -> Option<&mut OpenCall> {
-        let Doing::Calling(calls) = &mut self.doing else { return None };
+        let Round::Calling(calls) = &mut self.round else { return None };
         calls.all.get_mut(index).filter(|open| index >= calls.stored && !matches!(open.state, State::Done(..)))
     }
 
     pub fn store_results(&mut self, step: &mut Step) {
-        while let Doing::Calling(calls) = &mut self.doing {
+        while let Round::Calling(calls) = &mut self.round {
             let Some(open) = calls.all.get_mut(calls.stored) else {
-                self.doing = Doing::Nothing;
+                self.round = Round::Idle;
                 return;
             };
             let State::Done(output, changes) = &mut open.state else { return };
@@ -262,7 +282,12 @@ impl Conversation {
         let summary = tools::summarize_result(&call, &output.text);
         let row = message::Model {
             tool_call_id: Some(call.id.clone()),
-            metadata: Some(json!({"toolName": call.name, "status": status, "summary": summary})),
+            metadata: Some(Metadata {
+                tool_name: Some(call.name.clone()),
+                status: Some(status),
+                summary: Some(summary.clone()),
+                ..Metadata::default()
+            }),
             seen: (!output.seen.is_empty()).then_some(Seen(output.seen)),
             ..self.message(Role::Tool, output.text.clone(), step)
         };

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use entity::Role;
 use entity::message::{self, ToolCall};
+use entity::metadata::{CallStatus, CompactionCut};
 use llm::{self, Entry};
 use protocol::text::first_chars;
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use workspace::mcp::names::{MAX_NAME_CHARS, plain};
 
@@ -33,16 +33,6 @@ pub(super) struct Item {
     pub is_instruction: bool,
 }
 
-/// Which messages a summary leaves in the history. It is stored as the summary's `metadata.compaction`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Cut {
-    /// The positions of the instructions that stay, word for word, ahead of the summary.
-    pub pinned: Vec<i64>,
-    /// The position of the first of the messages that follow the summary.
-    pub kept_from: Option<i64>,
-}
-
 impl History {
     pub fn entries(&self) -> Vec<Arc<Entry>> {
         self.items.iter().map(|item| item.entry.clone()).collect()
@@ -61,7 +51,7 @@ impl History {
     }
 
     pub fn push(&mut self, row: &message::Model) {
-        let marked = |key: &str| row.metadata.as_ref().and_then(|metadata| metadata.get(key));
+        let metadata = row.metadata.as_ref();
         let blank = row.content.trim().is_empty();
         if row.role == Role::Tool {
             return self.push_result(row);
@@ -69,11 +59,11 @@ impl History {
         while let Some((_, call_id)) = self.unanswered.pop_front() {
             self.add(Entry::Tool { call_id, content: "No result was kept.".into(), is_error: true }, row);
         }
-        if let Some(cut) = marked("compaction").and_then(|cut| Cut::deserialize(cut).ok()) {
-            return self.compact(&cut, row);
+        if let Some(cut) = metadata.and_then(|metadata| metadata.compaction.as_ref()) {
+            return self.compact(cut, row);
         }
         let entry = match (row.role, row.tool_calls.as_ref().map_or(&[][..], |calls| &calls.0)) {
-            (_, []) if blank || marked("runError").or(marked("warning")).is_some() => return,
+            (_, []) if blank || metadata.is_some_and(|metadata| metadata.run_error || metadata.warning) => return,
             (Role::Assistant, calls) => Entry::Assistant {
                 text: if blank { String::new() } else { row.content.clone() },
                 calls: calls.iter().map(|call| self.open(call)).collect(),
@@ -105,11 +95,11 @@ impl History {
         let answered = self.unanswered.iter().position(|(stored, _)| Some(stored) == row.tool_call_id.as_ref());
         let Some((_, call_id)) = answered.and_then(|index| self.unanswered.remove(index)) else { return };
         let content = if row.content.trim().is_empty() { "(no output)".into() } else { row.content.clone() };
-        let is_error = row.metadata.as_ref().is_some_and(|metadata| metadata["status"] == "error");
+        let is_error = row.metadata.as_ref().is_some_and(|metadata| metadata.status == Some(CallStatus::Error));
         self.add(Entry::Tool { call_id, content, is_error }, row);
     }
 
-    fn compact(&mut self, cut: &Cut, summary: &message::Model) {
+    fn compact(&mut self, cut: &CompactionCut, summary: &message::Model) {
         let starts_tail =
             |item: &Item| Some(item.position) == cut.kept_from && !matches!(*item.entry, Entry::Tool { .. });
         let mut tail = self.items.split_off(self.items.iter().position(starts_tail).unwrap_or(self.items.len()));

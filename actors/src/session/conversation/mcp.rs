@@ -7,9 +7,9 @@ use entity::message::ToolCall;
 use workspace::mcp::names;
 
 use super::Conversation;
-use crate::run::Order;
+use crate::run::RunOrder;
 use crate::session::step::Step;
-use crate::tools::permission::Ruling;
+use crate::tools::permission::PermissionCheck;
 
 impl Conversation {
     pub fn mcp_tools(&self) -> &[Arc<McpTool>] {
@@ -27,7 +27,7 @@ impl Conversation {
         let text = if call.arguments.trim().is_empty() { "{}" } else { &call.arguments };
         let arguments =
             serde_json::from_str(text).map_err(|error| format!("The arguments must be one JSON object: {error}"))?;
-        if let Some(reason) = self.rule_on_mcp(tool, call).reason_to_ask.filter(|_| !approved) {
+        if let Some(reason) = self.check_mcp_permission(tool, call).reason_to_ask.filter(|_| !approved) {
             self.ask_approval(index, call, reason, None, step);
             return Ok(());
         }
@@ -35,11 +35,18 @@ impl Conversation {
             run.started_call = Some(index);
             self.save(step);
         }
-        self.order(Order::Mcp { index, tool: self.mcp_tools()[tool].clone(), arguments: Box::new(arguments) }, step);
+        self.order(
+            RunOrder::CallMcpTool { index, tool: self.mcp_tools()[tool].clone(), arguments: Box::new(arguments) },
+            step,
+        );
         Ok(())
     }
 
-    pub(super) fn rule_on_mcp(&self, tool: usize, call: &ToolCall) -> Ruling {
-        Ruling::of_mcp(call, &self.tree.policy(), names::any_matches(&self.tree.mcp_allow, &self.mcp_tools()[tool]))
+    pub(super) fn check_mcp_permission(&self, tool: usize, call: &ToolCall) -> PermissionCheck {
+        PermissionCheck::of_mcp(
+            call,
+            &self.tree.policy(),
+            names::any_matches(&self.tree.mcp_allow, &self.mcp_tools()[tool]),
+        )
     }
 }

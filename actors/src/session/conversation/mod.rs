@@ -14,30 +14,32 @@ mod transcript;
 
 use std::sync::Arc;
 
-use entity::agent::Bounds;
+use entity::agent::AgentRestrictions;
 use entity::execution::Branch;
 use entity::message::{self, ToolCall};
+use entity::metadata::Metadata;
 use entity::session::{self, RunState, StopRequest};
 use entity::{EndReason, MessageId, Phase, Role, Status, file_change};
 use llm::Request;
 use protocol::text::headline;
+use protocol::wire::grown::AnyEvent;
 use protocol::wire::{self, Ask, Event, Partial, Snapshot};
-use serde_json::json;
 use store::{StoredSession, Write};
 
-use super::outcome::Gauge;
-use super::step::{Control, Effect, RunId, Standing, Step};
-use super::tree::Tree;
-use crate::run::{Order, Report};
+use super::outcome::Progress;
+use super::step::{Control, Step};
+use crate::journal::{Effect, StatusCounts};
+use crate::run::{RunId, RunOrder, RunReport};
 use crate::tools::{self, Toolset};
+use crate::tree::Tree;
 use crate::watch::Watcher;
 use calls::Calls;
-use compaction::{Compaction, Fill};
-use reply::Draft;
+use compaction::{Compaction, ContextUsage};
+use reply::PartialReply;
 use transcript::Transcript;
 
 pub(crate) use calls::whole_rounds;
-pub(crate) use prompts::Reply;
+pub(crate) use prompts::PromptAnswer;
 
 const MAX_CRASHES: i64 = 5;
 const TITLE_CHARS: usize = 60;
@@ -48,24 +50,25 @@ pub(crate) struct Conversation {
     pub tree: Arc<Tree>,
     pub row: session::Model,
     pub agent_type: String,
-    pub gauge: Gauge,
+    pub progress: Progress,
     /// The files changed by this session's own calls, until its owner takes them.
     pub changed: Vec<file_change::Model>,
     pub system: Arc<str>,
-    pub bounds: Bounds,
+    pub restrictions: AgentRestrictions,
     tools: Toolset,
     max_rounds: u32,
     transcript: Transcript,
-    fill: Fill,
-    doing: Doing,
+    context_usage: ContextUsage,
+    round: Round,
     run_id: RunId,
     run_name: Option<Arc<str>>,
-    standing: Standing,
+    counts: StatusCounts,
 }
 
-enum Doing {
-    Nothing,
-    Replying(Draft),
+/// Where the run is in its round.
+enum Round {
+    Idle,
+    Replying(PartialReply),
     Compacting(Box<Compaction>),
     Calling(Calls),
 }
@@ -80,20 +83,19 @@ pub(super) enum Next {
 }
 
 /// A report of the run that its owner has to act on.
-pub(super) enum Turnout {
-    Stopped,
+pub(super) enum RunNotice {
     Failed(String),
     Committed(Branch),
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum Ending {
+pub(super) enum RunEnd {
     Completed,
     Failed(String),
     Cancelled(EndReason),
 }
 
-impl Ending {
+impl RunEnd {
     pub fn status(&self) -> Status {
         match self {
             Self::Completed => Status::Completed,
@@ -113,30 +115,30 @@ impl Conversation {
         row.model = tree.models.or_default(&row.model).into();
         let mut transcript = Transcript::default();
         history.iter().for_each(|message| transcript.note(message));
-        let mut talk = Self {
+        let mut conversation = Self {
             agent_type: agent.agent_type,
-            gauge: Gauge::default(),
+            progress: Progress::default(),
             changed: Vec::new(),
             system: agent.prompt.into(),
-            bounds: agent.bounds,
+            restrictions: agent.restrictions,
             tools: Toolset::new(&agent.tools, agent.mcp_tools, row.session_type),
             max_rounds: agent.max_rounds.unwrap_or(u32::MAX).min(tree.limits.max_rounds),
-            doing: Calls::left_open(&history).map_or(Doing::Nothing, Doing::Calling),
-            fill: Fill::default(),
+            round: Calls::left_open(&history).map_or(Round::Idle, Round::Calling),
+            context_usage: ContextUsage::default(),
             run_id: RunId(0),
             run_name: row.run.as_ref().map(|run| run.id.as_str().into()),
-            standing: Standing::default(),
+            counts: StatusCounts::default(),
             transcript,
             tree,
             row,
         };
-        talk.give_up_started_call();
-        talk.restore_prompts(prompts);
-        if let Some(run) = &talk.row.run {
-            talk.gauge.count(run);
-            talk.gauge.rewrite(&talk.transcript.last_text);
+        conversation.give_up_started_call();
+        conversation.restore_prompts(prompts);
+        if let Some(run) = &conversation.row.run {
+            conversation.progress.set_counts(run);
+            conversation.progress.replace_output(&conversation.transcript.last_text);
         }
-        talk
+        conversation
     }
 
     /// The current run, if there is one.
@@ -167,12 +169,12 @@ impl Conversation {
 
     pub(super) fn begin(&mut self, name: Option<String>, step: &mut Step) {
         // Imported history can end in calls that no run is left to answer.
-        self.wind_up(step);
+        self.close_round(step);
         let name = name.unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
         self.run_id.0 += 1;
         self.run_name = Some(name.as_str().into());
         self.row.run = Some(RunState { id: name, ..RunState::default() });
-        self.gauge = Gauge::default();
+        self.progress = Progress::default();
         self.forget_overflow();
         self.set_phase(Phase::Running, step);
     }
@@ -204,36 +206,39 @@ impl Conversation {
             tools: self.tools.specs(),
             history: self.transcript.history.entries(),
         };
-        self.doing = Doing::Replying(Draft::default());
-        self.gauge.enter("model call".into(), step.now);
-        self.order(Order::Ask(Arc::new(request)), step);
+        self.round = Round::Replying(PartialReply::default());
+        self.progress.set_activity("model call".into(), step.now);
+        self.order(RunOrder::CallModel(Arc::new(request)), step);
     }
 
     /// The one place where a run's reports enter, and where those of an earlier run are dropped.
-    pub(super) fn hear(&mut self, run: RunId, report: Report, step: &mut Step) -> Option<Turnout> {
+    pub(super) fn handle_report(&mut self, run: RunId, report: RunReport, step: &mut Step) -> Option<RunNotice> {
         if self.run() != Some(run) {
             return None;
         }
         match report {
-            Report::Chunk(chunk) if matches!(self.doing, Doing::Compacting(_)) => {
+            RunReport::Chunk(chunk) if matches!(self.round, Round::Compacting(_)) => {
                 return self.take_summary_chunk(chunk, step);
             }
-            Report::Chunk(chunk) => self.take_chunk(chunk, step),
-            Report::Retry(retry) => self.retry(retry, step),
-            Report::Located { index, seat, was_bound } => self.seat(index, seat, was_bound, step),
-            Report::Decided { index, approved } => self.decided_in_terminal(index, approved, step),
-            Report::Finished { index, output } => {
+            RunReport::Chunk(chunk) => self.take_chunk(chunk, step),
+            RunReport::Retry(retry) => self.retry(retry, step),
+            RunReport::ExecutorFound { index, executor, was_bound } => {
+                self.bind_executor(index, executor, was_bound, step)
+            }
+            RunReport::Decided { index, approved } => self.decided_in_terminal(index, approved, step),
+            RunReport::Finished { index, output } => {
                 self.decided_in_terminal(index, !output.is_error, step);
                 self.finish_call(index, output, Vec::new());
                 self.store_results(step);
             }
-            Report::Failed { error, overflow } => return self.model_failed(error, overflow, step),
-            Report::Died => {
+            RunReport::Failed { error, overflow } => return self.model_failed(error, overflow, step),
+            RunReport::Died => {
                 self.give_up_started_call();
-                return Some(Turnout::Failed("The run ended on an internal error. The server's log has more.".into()));
+                return Some(RunNotice::Failed(
+                    "The run ended on an internal error. The server's log has more.".into(),
+                ));
             }
-            Report::Committed(branch) => return Some(Turnout::Committed(branch)),
-            Report::Stopped => return Some(Turnout::Stopped),
+            RunReport::Committed(branch) => return Some(RunNotice::Committed(branch)),
         }
         None
     }
@@ -244,18 +249,18 @@ impl Conversation {
         let Some(run) = &mut self.row.run else { return };
         run.stop = Some(request);
         self.save(step);
-        self.order(Order::Stop, step);
+        step.controls.push(Control::StopAfterCommit);
     }
 
     /// Stops the run for a correction. After a crash it resumes, and the repeated follow-up stops it again.
     pub(super) fn interrupt(&mut self, step: &mut Step) {
         self.withdraw_prompts(step);
-        step.controls.push(Control::Interrupt);
+        step.controls.push(Control::StopAtOnce);
     }
 
     /// Leaves the history valid, whatever was cut short: partial text is kept, and open calls get their results.
-    pub(super) fn wind_up(&mut self, step: &mut Step) {
-        if matches!(self.doing, Doing::Compacting(_)) {
+    pub(super) fn close_round(&mut self, step: &mut Step) {
+        if matches!(self.round, Round::Compacting(_)) {
             self.give_up_compaction("The run was stopped.", step);
         }
         self.keep_partial(step);
@@ -263,25 +268,26 @@ impl Conversation {
     }
 
     /// Ends the run, which has nothing in flight any more.
-    pub(super) fn finish(&mut self, ending: &Ending, step: &mut Step) -> RunState {
-        self.wind_up(step);
+    pub(super) fn finish(&mut self, run_end: &RunEnd, step: &mut Step) -> RunState {
+        self.close_round(step);
         let (mut error, mut end_reason) = (None, None);
-        match ending {
-            Ending::Completed => {}
-            Ending::Failed(cause) => {
-                self.notice(cause.clone(), json!({"runError": true}), &[], step);
+        match run_end {
+            RunEnd::Completed => {}
+            RunEnd::Failed(cause) => {
+                self.notice(cause.clone(), Metadata { run_error: true, ..Metadata::default() }, &[], step);
                 error = Some(cause.clone());
             }
-            Ending::Cancelled(reason) => {
+            RunEnd::Cancelled(reason) => {
                 if *reason == EndReason::Corrected {
-                    self.notice(CORRECTED.into(), json!({"subagentCorrectionInterrupted": true}), &[], step);
+                    let metadata = Metadata { subagent_correction_interrupted: true, ..Metadata::default() };
+                    self.notice(CORRECTED.into(), metadata, &[], step);
                 }
                 end_reason = (!self.is_parent()).then_some(*reason);
             }
         }
 
         let run = self.row.run.take().unwrap_or_default();
-        (self.row.phase, self.row.attempts) = (ending.status().into(), 0);
+        (self.row.phase, self.row.attempts) = (run_end.status().into(), 0);
         self.save(step);
         self.emit(Event::MessageEnd(wire::Usage::of(run.usage)), step);
         self.emit(Event::SessionStatus { phase: self.row.phase, error, end_reason }, step);
@@ -290,26 +296,26 @@ impl Conversation {
     }
 
     /// Makes the phase and the tree's status follow the run and its prompts. Called after every decision.
-    pub(super) fn publish_standing(&mut self, stopping: bool, step: &mut Step) {
+    pub(super) fn publish_status(&mut self, stopping: bool, step: &mut Step) {
         let approvals = self.prompts().filter(|(.., prompt)| matches!(prompt.ask, Ask::Approval(_))).count();
-        let standing =
-            Standing { running: self.run().is_some(), approvals, questions: self.prompts().count() - approvals };
+        let counts =
+            StatusCounts { running: self.run().is_some(), approvals, questions: self.prompts().count() - approvals };
         let phase = if approvals > 0 { Phase::WaitingApproval } else { Phase::Running };
-        if standing.running && !stopping && phase != self.row.phase {
+        if counts.running && !stopping && phase != self.row.phase {
             self.set_phase(phase, step);
         }
-        if std::mem::replace(&mut self.standing, standing) != standing {
-            step.effects.push(Effect::Standing(self.row.id, standing));
+        if std::mem::replace(&mut self.counts, counts) != counts {
+            step.effects.push(Effect::Status(self.row.id, counts));
         }
     }
 
     pub(super) fn watch(&self, watcher: Arc<Watcher>, inbox: &[message::Model], step: &mut Step) {
-        let (partial, calls): (_, Vec<_>) = match &self.doing {
-            Doing::Replying(draft) => (
+        let (partial, calls): (_, Vec<_>) = match &self.round {
+            Round::Replying(draft) => (
                 Some(Partial { content: draft.text.clone(), thinking: draft.thinking.clone() }),
                 draft.calls.iter().collect(),
             ),
-            Doing::Calling(calls) if self.run().is_some() => {
+            Round::Calling(calls) if self.run().is_some() => {
                 (None, calls.open().iter().map(|open| &open.call).collect())
             }
             _ => (None, Vec::new()),
@@ -322,26 +328,25 @@ impl Conversation {
             inbox: inbox.iter().map(|row| tools::message_view(row, [])).collect(),
         };
         let mut catch_up = vec![Event::SessionSnapshot(snapshot)];
-        catch_up.extend(matches!(self.doing, Doing::Compacting(_)).then_some(Event::CompactionStart {}));
+        catch_up.extend(matches!(self.round, Round::Compacting(_)).then_some(Event::CompactionStart {}));
         catch_up.extend(calls.into_iter().map(reply::call_started));
         catch_up.extend(self.prompts().map(|(.., prompt)| prompt.ask.clone().event()));
+        let catch_up = catch_up.into_iter().map(Into::into).collect();
         step.effects.push(Effect::Subscribe { watcher, session: self.row.id, run: self.run_name.clone(), catch_up });
     }
 
     /// Appends a `SYSTEM` message.
-    pub(super) fn notice(
-        &mut self,
-        text: String,
-        metadata: serde_json::Value,
-        changes: &[file_change::Model],
-        step: &mut Step,
-    ) {
+    pub(super) fn notice(&mut self, text: String, metadata: Metadata, changes: &[file_change::Model], step: &mut Step) {
         let row = message::Model { metadata: Some(metadata), ..self.message(Role::System, text, step) };
         self.append(row, changes, step);
     }
 
-    pub(super) fn emit(&self, event: Event, step: &mut Step) {
-        step.effects.push(Effect::Emit { session: self.row.id, run: self.run_name.clone(), event: event.into() });
+    pub(super) fn emit(&self, event: impl Into<AnyEvent>, step: &mut Step) {
+        step.effects.push(Effect::Emit {
+            session: self.row.id,
+            run: self.run_name.clone(),
+            event: Box::new(event.into()),
+        });
     }
 
     pub(super) fn save(&mut self, step: &mut Step) {
@@ -355,7 +360,7 @@ impl Conversation {
         self.emit(Event::SessionStatus { phase, error: None, end_reason: None }, step);
     }
 
-    pub(super) fn order(&self, order: Order, step: &mut Step) {
+    pub(super) fn order(&self, order: RunOrder, step: &mut Step) {
         step.controls.push(Control::Order(self.run_id, order));
     }
 }

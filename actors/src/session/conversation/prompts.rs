@@ -9,13 +9,13 @@ use serde_json::json;
 use store::Write;
 
 use super::calls::State;
-use super::{Conversation, Doing};
+use super::{Conversation, Round};
 use crate::session::step::Step;
 use crate::tools::{self, Kind, permission};
 
 /// A user's reply to a prompt.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) enum Reply {
+pub(crate) enum PromptAnswer {
     Decision(Decision),
     Answers(Answers),
 }
@@ -60,8 +60,9 @@ impl Conversation {
     }
 
     /// Only the first answer counts. A late one finds no open prompt, and changes nothing.
-    pub fn answer(&mut self, reply: Reply, step: &mut Step) -> Result<Answered, Error> {
-        let (Reply::Decision(Decision { request_id, .. }) | Reply::Answers(Answers { request_id, .. })) = &reply;
+    pub fn answer(&mut self, reply: PromptAnswer, step: &mut Step) -> Result<Answered, Error> {
+        let (PromptAnswer::Decision(Decision { request_id, .. }) | PromptAnswer::Answers(Answers { request_id, .. })) =
+            &reply;
         let Some((index, call, prompt)) = self.prompts().find(|(_, _, prompt)| prompt.ask.request_id() == request_id)
         else {
             return Ok(Answered { accepted: false });
@@ -72,11 +73,13 @@ impl Conversation {
                     "The executor's terminal is asking for this approval. Answer it there.".into(),
                 ));
             }
-            (Ask::Approval(_), Reply::Decision(decision)) if decision.approved => self.consent(call, decision, step)?,
-            (Ask::Approval(_), Reply::Decision(_)) | (Ask::Questions(_), Reply::Answers(_)) => {}
+            (Ask::Approval(_), PromptAnswer::Decision(decision)) if decision.approved => {
+                self.consent(call, decision, step)?
+            }
+            (Ask::Approval(_), PromptAnswer::Decision(_)) | (Ask::Questions(_), PromptAnswer::Answers(_)) => {}
             _ => return Err(Error::Invalid("An approval takes a decision, and questions take answers.".into())),
         }
-        let approved = matches!(reply, Reply::Decision(Decision { approved: true, .. }));
+        let approved = matches!(reply, PromptAnswer::Decision(Decision { approved: true, .. }));
         self.close_prompt(index, Some(&reply), approved, step);
         self.act_on(index, reply);
         Ok(Answered { accepted: true })
@@ -104,14 +107,14 @@ impl Conversation {
             {
                 let (activity, since) = (ask.activity(), row.created_at);
                 open.state = State::Asking(Box::new(OpenPrompt { ask, row: Some(row) }));
-                self.gauge.enter(activity, since);
+                self.progress.set_activity(activity, since);
             }
         }
     }
 
     pub(super) fn prompts(&self) -> impl Iterator<Item = (usize, &ToolCall, &OpenPrompt)> {
-        let (first, open) = match &self.doing {
-            Doing::Calling(calls) => (calls.stored, calls.open()),
+        let (first, open) = match &self.round {
+            Round::Calling(calls) => (calls.stored, calls.open()),
             _ => (0, &[][..]),
         };
         open.iter().zip(first..).filter_map(|(open, index)| match &open.state {
@@ -122,32 +125,32 @@ impl Conversation {
 
     /// Checks that this user may approve the call, and remembers the approval if asked to.
     fn consent(&self, call: &ToolCall, decision: &Decision, step: &mut Step) -> Result<(), Error> {
-        let ruling = match self.tools.find(&call.name) {
-            Ok(Kind::Workspace(tool)) => self.rule_on(tool, call),
-            Ok(Kind::Mcp(tool)) => self.rule_on_mcp(tool, call),
+        let check = match self.tools.find(&call.name) {
+            Ok(Kind::Workspace(tool)) => self.check_permission(tool, call),
+            Ok(Kind::Mcp(tool)) => self.check_mcp_permission(tool, call),
             _ => return Ok(()),
         };
-        self.check_admin(&ruling).map_err(Error::Forbidden)?;
+        self.check_admin(&check).map_err(Error::Forbidden)?;
         if let Some(remember) = &decision.remember
-            && let Some(grant) = ruling.grant(call, remember).map_err(Error::Invalid)?
+            && let Some(grant) = check.grant(call, remember).map_err(Error::Invalid)?
             && !self.tree.policy().grants.0.contains(&grant)
         {
-            self.tree.change_policy(step, |policy| policy.grants.0.push(grant));
+            self.tree.change_policy(&mut step.writes, |policy| policy.grants.0.push(grant));
         }
         Ok(())
     }
 
-    fn act_on(&mut self, index: usize, reply: Reply) {
+    fn act_on(&mut self, index: usize, reply: PromptAnswer) {
         let Some(open) = self.open_call(index) else { return };
         let output = match reply {
-            Reply::Decision(Decision { approved: true, .. }) => {
+            PromptAnswer::Decision(Decision { approved: true, .. }) => {
                 (open.approved, open.state) = (true, State::Queued);
                 return;
             }
-            Reply::Decision(Decision { reason, .. }) => {
+            PromptAnswer::Decision(Decision { reason, .. }) => {
                 ToolOutput::failure(format!("The user denied this call. {}", reason.unwrap_or_default()).trim_end())
             }
-            Reply::Answers(Answers { answers, .. }) => {
+            PromptAnswer::Answers(Answers { answers, .. }) => {
                 ToolOutput { text: json!({ "answers": answers }).to_string(), ..ToolOutput::default() }
             }
         };
@@ -155,7 +158,7 @@ impl Conversation {
     }
 
     fn open_prompt(&mut self, index: usize, ask: Ask, step: &mut Step) {
-        let Doing::Calling(calls) = &mut self.doing else { return };
+        let Round::Calling(calls) = &mut self.round else { return };
         let in_terminal = matches!(&ask, Ask::Approval(approval) if approval.asked_in_terminal);
         let row = (!in_terminal).then(|| prompt::Model {
             request_id: ask.request_id().into(),
@@ -169,11 +172,11 @@ impl Conversation {
         });
         step.writes.extend(row.clone().map(Write::Prompt));
         calls.all[index].state = State::Asking(Box::new(OpenPrompt { ask: ask.clone(), row }));
-        self.gauge.enter(ask.activity(), step.now);
+        self.progress.set_activity(ask.activity(), step.now);
         self.emit(ask.event(), step);
     }
 
-    fn close_prompt(&mut self, index: usize, reply: Option<&Reply>, approved: bool, step: &mut Step) {
+    fn close_prompt(&mut self, index: usize, reply: Option<&PromptAnswer>, approved: bool, step: &mut Step) {
         let Some(open) = self.open_call(index).filter(|open| matches!(open.state, State::Asking(_))) else { return };
         let State::Asking(prompt) = std::mem::replace(&mut open.state, State::Working) else { return };
         let answer = reply.map(|reply| json!(reply));

@@ -1,20 +1,20 @@
 //! A model's reply, from its first chunk until it is stored or given up.
 
 use entity::message::{self, Replay, ToolCall, ToolCalls};
+use entity::metadata::Metadata;
 use entity::{Role, Usage};
 use llm::Chunk;
 use protocol::ToolOutput;
 use protocol::wire::{self, CallStatus, Event, Retry};
-use serde_json::json;
 
 use super::calls::Calls;
-use super::{Conversation, Doing};
+use super::{Conversation, Round};
 use crate::session::step::Step;
 use crate::tools;
 
 /// What has been streamed so far. It is never written to storage piece by piece.
 #[derive(Default)]
-pub(super) struct Draft {
+pub(super) struct PartialReply {
     pub text: String,
     pub thinking: String,
     pub calls: Vec<ToolCall>,
@@ -25,7 +25,7 @@ pub(super) struct Draft {
 
 impl Conversation {
     pub(super) fn take_chunk(&mut self, chunk: Chunk, step: &mut Step) {
-        let Doing::Replying(draft) = &mut self.doing else { return };
+        let Round::Replying(draft) = &mut self.round else { return };
         let thinks = matches!(chunk, Chunk::Thinking(_));
         let turn = (std::mem::replace(&mut draft.is_thinking, thinks) != thinks).then_some(if thinks {
             Event::ThinkingStart {}
@@ -41,10 +41,10 @@ impl Conversation {
             }
             Chunk::Text(delta) => {
                 if draft.text.is_empty() && !self.transcript.last_text.is_empty() {
-                    self.gauge.write("\n");
+                    self.progress.append_output("\n");
                 }
                 draft.text.push_str(&delta);
-                self.gauge.write(&delta);
+                self.progress.append_output(&delta);
                 Some(Event::ContentDelta { delta })
             }
             Chunk::Call(mut call) => {
@@ -65,11 +65,11 @@ impl Conversation {
     }
 
     pub(super) fn retry(&mut self, retry: Retry, step: &mut Step) {
-        if let Doing::Compacting(compaction) = &mut self.doing {
+        if let Round::Compacting(compaction) = &mut self.round {
             compaction.text.clear();
         } else if self.discard_draft(&retry, step) {
-            self.gauge.enter(format!("model call, attempt {}", retry.attempt + 1), step.now);
-            self.doing = Doing::Replying(Draft::default());
+            self.progress.set_activity(format!("model call, attempt {}", retry.attempt + 1), step.now);
+            self.round = Round::Replying(PartialReply::default());
         }
         self.emit(Event::LlmRetry(retry), step);
     }
@@ -79,7 +79,7 @@ impl Conversation {
         let Some(draft) = self.take_draft(step) else { return false };
         if !draft.text.is_empty() || !draft.thinking.is_empty() || !draft.calls.is_empty() {
             self.emit(Event::LlmStreamReset(why.clone()), step);
-            self.gauge.rewrite(&self.transcript.last_text);
+            self.progress.replace_output(&self.transcript.last_text);
         }
         true
     }
@@ -89,7 +89,7 @@ impl Conversation {
         let Some(draft) = self.take_draft(step) else { return };
         if !draft.text.is_empty() || !draft.thinking.is_empty() {
             let mut row = self.assistant_message(draft.text, draft.thinking, step);
-            row.metadata = Some(json!({"interrupted": true}));
+            row.metadata = Some(Metadata { interrupted: true, ..Metadata::default() });
             self.append(row, &[], step);
         }
         for ToolCall { id: tool_call_id, name: tool_name, .. } in draft.calls {
@@ -102,7 +102,7 @@ impl Conversation {
     }
 
     fn store_reply(&mut self, usage: Usage, replay: Option<Replay>, step: &mut Step) {
-        let Some(Draft { text, thinking, mut calls, .. }) = self.take_draft(step) else { return };
+        let Some(PartialReply { text, thinking, mut calls, .. }) = self.take_draft(step) else { return };
         for call in &mut calls {
             if call.arguments.trim().is_empty() {
                 call.arguments = "{}".into();
@@ -113,7 +113,7 @@ impl Conversation {
         row.replay = replay;
         if !calls.is_empty() {
             row.tool_calls = Some(ToolCalls(calls.clone()));
-            self.doing = Doing::Calling(Calls::new(row.id, calls.clone()));
+            self.round = Round::Calling(Calls::new(row.id, calls.clone()));
         }
         self.append(row, &[], step);
 
@@ -131,17 +131,17 @@ impl Conversation {
         self.row.attempts = 0;
         let Some(run) = &mut self.row.run else { return };
         run.usage += usage;
-        self.gauge.count(run);
+        self.progress.set_counts(run);
         let progress =
             Event::RunProgress { rounds: run.rounds, tool_calls: run.tool_calls, usage: wire::Usage::of(run.usage) };
         self.emit(progress, step);
         self.save(step);
     }
 
-    fn take_draft(&mut self, step: &mut Step) -> Option<Draft> {
-        let Doing::Replying(draft) = &mut self.doing else { return None };
+    fn take_draft(&mut self, step: &mut Step) -> Option<PartialReply> {
+        let Round::Replying(draft) = &mut self.round else { return None };
         let draft = std::mem::take(draft);
-        self.doing = Doing::Nothing;
+        self.round = Round::Idle;
         if draft.is_thinking {
             self.emit(Event::ThinkingEnd {}, step);
         }
@@ -154,7 +154,7 @@ impl Conversation {
     }
 }
 
-impl Draft {
+impl PartialReply {
     /// Each event repeats all the arguments so far, so one is sent only when they have doubled: linear bytes in all.
     fn extend_call(&mut self, index: usize, fragment: &str) -> Option<Event> {
         let (call, shown) = (self.calls.get_mut(index)?, self.shown.get_mut(index)?);

@@ -31,7 +31,7 @@ impl Transcript {
         self.last = Some(row.id);
         self.next_position = row.position.map_or(self.next_position, |position| position + 1);
         self.answered = row.role == Role::Assistant && row.tool_calls.is_none();
-        let cut_short = row.metadata.as_ref().is_some_and(|metadata| metadata.get("interrupted").is_some());
+        let cut_short = row.metadata.as_ref().is_some_and(|metadata| metadata.interrupted);
         match row.role {
             Role::User => self.last_text.clear(),
             Role::Assistant if !row.content.is_empty() || (self.answered && !cut_short) => {

@@ -6,12 +6,12 @@ use protocol::wire::{self, Event};
 use serde_json::json;
 use store::StoredChild;
 
-use super::{Find, Mail, Parent};
-use crate::session::child::{self, Child, News, Running};
-use crate::session::step::{Step, Stimulus};
+use super::{Parent, ParentEffect, ParentJob};
+use crate::session::child::{self, Child, ChildReport, Running};
+use crate::session::step::{SessionInput, Step};
 
 #[derive(Default)]
-pub(super) struct Slot {
+pub(super) struct ChildSlot {
     pub running: Option<Running>,
     /// Assignments that the child has not answered yet.
     pub assigned: usize,
@@ -19,7 +19,7 @@ pub(super) struct Slot {
     pub loading: Option<Vec<child::Input>>,
 }
 
-impl Slot {
+impl ChildSlot {
     pub fn is_busy(&self) -> bool {
         self.running.is_some() || self.assigned > 0
     }
@@ -27,7 +27,7 @@ impl Slot {
 
 impl Parent {
     pub(super) fn has_busy_child(&self) -> bool {
-        !self.spawning.is_empty() || self.children.values().any(Slot::is_busy)
+        !self.spawning.is_empty() || self.children.values().any(ChildSlot::is_busy)
     }
 
     pub(super) fn running(&self) -> impl Iterator<Item = &Running> {
@@ -41,55 +41,55 @@ impl Parent {
     /// A follow-up can name an id before it is given out. Its lookup must find nothing, not a child that is at work.
     pub(super) fn fresh_child_id(&self) -> SessionId {
         loop {
-            let id = self.talk.tree.ids.session();
+            let id = self.conversation.tree.ids.session();
             if !self.children.contains_key(&id) {
                 return id;
             }
         }
     }
 
-    pub(super) fn adopt(&mut self, stored: StoredChild) {
-        let child = Box::new(Child::load(self.talk.tree.clone(), stored));
+    pub(super) fn start_child_actor(&mut self, stored: StoredChild) {
+        let child = Box::new(Child::load(self.conversation.tree.clone(), stored));
         let (id, running) = (child.id(), child.running());
-        self.mail.push(Mail::Adopt(child));
+        self.effects.push(ParentEffect::StartChild(child));
         if running.is_some() {
-            self.mail.push(Mail::Tell(id, child::Input::Own(Stimulus::Resume)));
+            self.effects.push(ParentEffect::SendToChild(id, child::Input::Own(SessionInput::Resume)));
         }
-        self.children.insert(id, Slot { running, ..Slot::default() });
+        self.children.insert(id, ChildSlot { running, ..ChildSlot::default() });
     }
 
-    pub(super) fn tell(&mut self, child: SessionId, input: child::Input) {
+    pub(super) fn send_to_child(&mut self, child: SessionId, input: child::Input) {
         let slot = self.children.entry(child).or_insert_with(|| {
-            self.mail.push(Mail::Find(Find::Child(child)));
-            Slot { loading: Some(Vec::new()), ..Slot::default() }
+            self.effects.push(ParentEffect::RunJob(ParentJob::Child(child)));
+            ChildSlot { loading: Some(Vec::new()), ..ChildSlot::default() }
         });
-        slot.assigned += usize::from(matches!(input, child::Input::Assign(_)));
+        slot.assigned += usize::from(matches!(input, child::Input::Followup(_)));
         match &mut slot.loading {
             Some(waiting) => waiting.push(input),
-            None => self.mail.push(Mail::Tell(child, input)),
+            None => self.effects.push(ParentEffect::SendToChild(child, input)),
         }
     }
 
     pub(super) fn child_found(&mut self, child: SessionId, found: Result<Box<StoredChild>, Error>, step: &mut Step) {
         let waiting = self.children.remove(&child).and_then(|slot| slot.loading).unwrap_or_default();
-        let (found, slot) = (found.map(|stored| self.adopt(*stored)), self.check_slot());
+        let (found, slot) = (found.map(|stored| self.start_child_actor(*stored)), self.check_slot());
         for input in waiting {
             match (input, &found, &slot) {
-                (child::Input::Assign(assignment), Err(error), _)
-                | (child::Input::Assign(assignment), _, Err(error)) => {
-                    self.resolve(assignment.request, Err(error.clone()), step);
+                (child::Input::Followup(followup), Err(error), _)
+                | (child::Input::Followup(followup), _, Err(error)) => {
+                    self.resolve(followup.request, Err(error.clone()), step);
                 }
-                (child::Input::Visit(visit), Err(error), _) => visit.refuse(error.clone()),
-                (input, Ok(()), _) => self.tell(child, input),
+                (child::Input::SessionCommand(command), Err(error), _) => command.refuse(error.clone()),
+                (input, Ok(()), _) => self.send_to_child(child, input),
                 (_, Err(_), _) => {}
             }
         }
     }
 
-    pub(super) fn hear_child(&mut self, child: SessionId, news: News, step: &mut Step) {
+    pub(super) fn handle_child_report(&mut self, child: SessionId, reports: ChildReport, step: &mut Step) {
         let Some(slot) = self.children.get_mut(&child) else { return };
-        match news {
-            News::Started { request, running, corrected } => {
+        match reports {
+            ChildReport::Started { request, running, corrected } => {
                 let execution = wire::Execution::of(&running.row);
                 slot.assigned -= 1;
                 slot.running = Some(running);
@@ -100,16 +100,17 @@ impl Parent {
                 if let Some(branch) = &execution.branch {
                     started["branch"] = json!(branch);
                 }
-                self.talk.emit(Event::SubagentExecutionUpdated { execution }, step);
+                self.conversation.emit(Event::SubagentExecutionUpdated { execution }, step);
                 self.resolve(request, Ok(started), step);
             }
-            News::Refused(request, error) => {
+            ChildReport::Refused(request, error) => {
                 slot.assigned -= 1;
                 self.resolve(request, Err(error), step);
             }
-            News::Finished(task) => {
+            ChildReport::Finished(task) => {
                 slot.running = None;
-                self.talk.emit(Event::SubagentExecutionUpdated { execution: wire::Execution::of(&task.row) }, step);
+                self.conversation
+                    .emit(Event::SubagentExecutionUpdated { execution: wire::Execution::of(&task.row) }, step);
                 if task.row.delivery_status == DeliveryStatus::Pending {
                     self.pending.push(task.clone());
                 }
@@ -119,8 +120,8 @@ impl Parent {
     }
 
     /// A finished child holds no slot and no memory.
-    pub(super) fn retire_idle_children(&mut self) {
+    pub(super) fn stop_idle_children(&mut self) {
         let idle = self.children.extract_if(.., |_, slot| !slot.is_busy() && slot.loading.is_none());
-        self.mail.extend(idle.map(|(child, _)| Mail::Retire(child)));
+        self.effects.extend(idle.map(|(child, _)| ParentEffect::StopChild(child)));
     }
 }

@@ -2,7 +2,7 @@
 
 mod children;
 mod commands;
-mod find;
+mod jobs;
 mod requests;
 mod spawn;
 mod stop;
@@ -16,28 +16,28 @@ use entity::agent::Worktree;
 use entity::{SessionId, TaskId, execution, message};
 use protocol::Error;
 use store::{StoredChild, StoredTree, Task, Write};
-use workspace::git::Wanted;
+use workspace::git::WorktreeRequest;
 
-use super::child::{self, Child, News};
-use super::conversation::{Conversation, Ending, Next, Turnout};
+use super::child::{self, Child, ChildReport};
+use super::conversation::{Conversation, Next, RunEnd, RunNotice};
 use super::outcome;
-use super::step::{Step, Stimulus};
-use super::tree::Tree;
+use super::step::{SessionInput, Step};
 use crate::agents::{AgentType, AgentTypes, Project};
-use children::Slot;
+use crate::tree::Tree;
+use children::ChildSlot;
 use requests::{Caller, Request};
 use spawn::{Instructions, Spawn};
-use stop::Stop;
+use stop::ParentStop;
 
-pub(crate) use commands::{Command, Visit};
+pub(crate) use commands::{Command, SessionCommand};
 pub(crate) use requests::RequestId;
 
 pub(crate) struct Parent {
-    pub talk: Conversation,
+    pub conversation: Conversation,
     /// The user's messages that have no place in the history yet.
     inbox: Vec<message::Model>,
     /// The children that have an actor, or are about to. The others are only rows.
-    children: BTreeMap<SessionId, Slot>,
+    children: BTreeMap<SessionId, ChildSlot>,
     spawning: BTreeMap<RequestId, Spawn>,
     agent_types: Arc<AgentTypes>,
     instructions: Instructions,
@@ -46,41 +46,41 @@ pub(crate) struct Parent {
     /// Calls of the five tools that are not answered yet.
     requests: BTreeMap<RequestId, Request>,
     last_request: RequestId,
-    stop: Option<Stop>,
+    stop: Option<ParentStop>,
     pub deleted: bool,
-    mail: Vec<Mail>,
+    effects: Vec<ParentEffect>,
 }
 
 pub(crate) enum Input {
-    Own(Stimulus),
+    Own(SessionInput),
     Command(Command),
-    News(SessionId, Box<News>),
-    Found(Found),
+    ChildReport(SessionId, Box<ChildReport>),
+    JobResult(ParentJobResult),
 }
 
 /// What a parent asks of its actor.
-pub(crate) enum Mail {
+pub(crate) enum ParentEffect {
     /// Gives the child an actor.
-    Adopt(Box<Child>),
-    Tell(SessionId, child::Input),
+    StartChild(Box<Child>),
+    SendToChild(SessionId, child::Input),
     /// Ends the actor of a child that has nothing to do.
-    Retire(SessionId),
+    StopChild(SessionId),
     /// Does slow work, such as reading from storage, once everything written so far is there.
-    Find(Find),
+    RunJob(ParentJob),
 }
 
-pub(crate) enum Find {
+pub(crate) enum ParentJob {
     Child(SessionId),
     Task(RequestId, TaskId),
     Tasks(RequestId),
     /// For a spawn, or else for the parent's own prompt.
     Project(Option<RequestId>),
-    Worktree(RequestId, Box<AgentType>, Wanted),
+    Worktree(RequestId, Box<AgentType>, WorktreeRequest),
     /// Removes a worktree whose child was never started.
     Discard(Box<Worktree>),
 }
 
-pub(crate) enum Found {
+pub(crate) enum ParentJobResult {
     Child(SessionId, Result<Box<StoredChild>, Error>),
     Task(RequestId, Result<Box<Task>, Error>),
     Tasks(RequestId, Result<Vec<execution::Model>, Error>),
@@ -90,7 +90,7 @@ pub(crate) enum Found {
 }
 
 impl Parent {
-    /// The parent and its running children, all of which take up their work at `Stimulus::Resume`.
+    /// The parent and its running children, all of which take up their work at `SessionInput::Resume`.
     pub fn load(tree: &Arc<Tree>, stored: StoredTree) -> Self {
         let StoredTree { mut parent, children, pending, .. } = stored;
         let mut loaded = Self {
@@ -101,51 +101,60 @@ impl Parent {
             },
             agent_types: tree.agent_types.clone(),
             spawning: BTreeMap::new(),
-            talk: Conversation::load(tree.clone(), parent),
+            conversation: Conversation::load(tree.clone(), parent),
             children: BTreeMap::new(),
             pending,
             requests: BTreeMap::new(),
             last_request: RequestId::default(),
             stop: None,
             deleted: false,
-            mail: Vec::new(),
+            effects: Vec::new(),
         };
-        children.into_iter().for_each(|child| loaded.adopt(child));
+        children.into_iter().for_each(|child| loaded.start_child_actor(child));
         loaded
     }
 
     /// Whether the tree could be unloaded without anything being lost or delayed.
     pub fn is_at_rest(&self) -> bool {
-        self.talk.run().is_none() && self.children.is_empty() && self.requests.is_empty() && self.stop.is_none()
+        self.conversation.run().is_none() && self.children.is_empty() && self.requests.is_empty() && self.stop.is_none()
     }
 
-    pub fn handle(&mut self, input: Input, step: &mut Step) -> Vec<Mail> {
+    pub fn handle(&mut self, input: Input, step: &mut Step) -> Vec<ParentEffect> {
         match input {
-            Input::Command(command) => self.obey(command, step),
-            Input::News(child, news) => self.hear_child(child, *news, step),
-            Input::Found(Found::Child(child, found)) => self.child_found(child, found, step),
-            Input::Found(Found::Task(request, found)) => self.task_found(request, found, step),
-            Input::Found(Found::Tasks(request, found)) => self.tasks_found(request, found, step),
-            Input::Found(Found::Project(request, project)) => self.project_found(request, project, step),
-            Input::Found(Found::Worktree(request, agent, made)) => self.worktree_made(request, *agent, made, step),
-            Input::Found(Found::Nothing) => {}
-            Input::Own(Stimulus::Resume) => self.resume(step),
-            Input::Own(Stimulus::Timer(timer)) => {
+            Input::Command(command) => self.handle_command(command, step),
+            Input::ChildReport(child, reports) => self.handle_child_report(child, *reports, step),
+            Input::JobResult(ParentJobResult::Child(child, found)) => self.child_found(child, found, step),
+            Input::JobResult(ParentJobResult::Task(request, found)) => self.task_found(request, found, step),
+            Input::JobResult(ParentJobResult::Tasks(request, found)) => self.tasks_found(request, found, step),
+            Input::JobResult(ParentJobResult::Project(request, project)) => self.project_found(request, project, step),
+            Input::JobResult(ParentJobResult::Worktree(request, agent, made)) => {
+                self.worktree_made(request, *agent, made, step)
+            }
+            Input::JobResult(ParentJobResult::Nothing) => {}
+            Input::Own(SessionInput::Resume) => self.resume(step),
+            Input::Own(SessionInput::Timer(timer)) => {
                 self.stop_overdue(timer, step);
                 self.request_overdue(timer, step);
             }
-            Input::Own(Stimulus::Run(run, report)) => match (self.talk.hear(run, report, step), &mut self.stop) {
-                (Some(_), Some(stop)) => stop.awaits_run = false,
-                (Some(Turnout::Failed(error)), None) => self.end_run(&Ending::Failed(error), step),
-                (Some(Turnout::Stopped | Turnout::Committed(_)) | None, _) => {}
-            },
+            Input::Own(SessionInput::Run(run, report)) => {
+                match (self.conversation.handle_report(run, report, step), &mut self.stop) {
+                    (Some(_), Some(stop)) => stop.awaits_run = false,
+                    (Some(RunNotice::Failed(error)), None) => self.end_run(&RunEnd::Failed(error), step),
+                    (Some(RunNotice::Committed(_)) | None, _) => {}
+                }
+            }
+            Input::Own(SessionInput::Stopped(run)) => {
+                if let Some(stop) = self.stop.as_mut().filter(|_| self.conversation.run() == Some(run)) {
+                    stop.awaits_run = false;
+                }
+            }
         }
         self.proceed(step);
-        self.retire_idle_children();
-        self.talk.publish_standing(self.stop.is_some(), step);
+        self.stop_idle_children();
+        self.conversation.publish_status(self.stop.is_some(), step);
         // Only a child's outcome lists what its own calls changed.
-        self.talk.changed.clear();
-        std::mem::take(&mut self.mail)
+        self.conversation.changed.clear();
+        std::mem::take(&mut self.effects)
     }
 
     /// Takes the run as far as it can go without waiting.
@@ -155,40 +164,42 @@ impl Parent {
             if !self.settle_stop(step) {
                 return;
             }
-            if self.talk.run().is_none() {
+            if self.conversation.run().is_none() {
                 let Some(first) = self.inbox.first() else { return };
-                let event_id = first.metadata.as_ref().and_then(|metadata| metadata["eventId"].as_str());
-                self.talk.begin(event_id.map(Into::into), step);
+                let event_id = first.metadata.as_ref().and_then(|metadata| metadata.event_id.clone());
+                self.conversation.begin(event_id, step);
             }
-            match self.talk.advance(step) {
+            match self.conversation.advance(step) {
                 Next::Wait => return,
                 Next::Subagents(index, call) => {
                     self.call_tool(Caller::Model { index, call_id: call.id }, &call.name, &call.arguments, step);
                 }
                 Next::Turn if !self.settle_prompt() => return self.place_inbox(self.inbox.len(), step),
-                Next::Turn => match (self.talk.has_answered() && self.inbox.is_empty(), self.has_busy_child()) {
-                    // Held: no model call, no slot and no timer, until the children finish or the user speaks.
-                    (true, true) => return,
-                    (true, false) if self.pending.is_empty() => self.end_run(&Ending::Completed, step),
-                    _ => self.ask_model(step),
-                },
+                Next::Turn => {
+                    match (self.conversation.has_answered() && self.inbox.is_empty(), self.has_busy_child()) {
+                        // Held: no model call, no slot and no timer, until the children finish or the user speaks.
+                        (true, true) => return,
+                        (true, false) if self.pending.is_empty() => self.end_run(&RunEnd::Completed, step),
+                        _ => self.ask_model(step),
+                    }
+                }
             }
         }
     }
 
     fn ask_model(&mut self, step: &mut Step) {
         self.place_inbox(self.inbox.len(), step);
-        if let Err(error) = self.talk.may_ask_model() {
-            return self.end_run(&Ending::Failed(error), step);
+        if let Err(error) = self.conversation.may_ask_model() {
+            return self.end_run(&RunEnd::Failed(error), step);
         }
         let tasks = self.deliver(|_| true, step);
         if !tasks.is_empty() {
             let (text, metadata) = outcome::notice(&tasks);
             let changes: Vec<_> = tasks.into_iter().flat_map(|task| task.changes).collect();
-            self.talk.notice(text, metadata, &changes, step);
+            self.conversation.notice(text, metadata, &changes, step);
         }
         let running = self.children.values().filter_map(|slot| slot.running.as_ref());
-        self.talk.ask_model(|| outcome::roll_call(running.map(|child| &child.row)), step);
+        self.conversation.ask_model(|| outcome::running_children_note(running.map(|child| &child.row)), step);
     }
 
     /// The only way that an outcome becomes `DELIVERED`. The caller stores its text in the same step.
@@ -200,20 +211,20 @@ impl Parent {
 
     fn place_inbox(&mut self, count: usize, step: &mut Step) {
         for message in self.inbox.drain(..count.min(self.inbox.len())) {
-            self.talk.append(message, &[], step);
+            self.conversation.append(message, &[], step);
         }
     }
 
-    fn end_run(&mut self, ending: &Ending, step: &mut Step) {
+    fn end_run(&mut self, run_end: &RunEnd, step: &mut Step) {
         self.forget_model_requests(step);
-        self.talk.finish(ending, step);
+        self.conversation.finish(run_end, step);
     }
 
     fn resume(&mut self, step: &mut Step) {
-        match self.talk.stored_stop() {
+        match self.conversation.stored_stop() {
             Some(_) => self.resume_stop(step),
             // Imported history can end in a call that no run is left to answer.
-            None if self.talk.run().is_none() => self.talk.wind_up(step),
+            None if self.conversation.run().is_none() => self.conversation.close_round(step),
             None => {}
         }
     }

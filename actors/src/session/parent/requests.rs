@@ -66,7 +66,7 @@ impl Parent {
     pub(super) fn claims(&self, id: RequestId) -> bool {
         self.requests.get(&id).is_some_and(|request| match &request.caller {
             Caller::Model { .. } => true,
-            Caller::Program(responder) => self.talk.run().is_none() && !responder.is_gone(),
+            Caller::Program(responder) => self.conversation.run().is_none() && !responder.is_gone(),
         })
     }
 
@@ -84,8 +84,8 @@ impl Parent {
         match self.close(id, step) {
             Some(Caller::Model { index, .. }) => {
                 let changes = delivered.into_iter().flat_map(|task| task.changes).collect();
-                self.talk.finish_call(index, subagent::output(result), changes);
-                self.talk.store_results(step);
+                self.conversation.finish_call(index, subagent::output(result), changes);
+                self.conversation.store_results(step);
             }
             Some(Caller::Program(responder)) => step.respond(responder, result),
             None => {}

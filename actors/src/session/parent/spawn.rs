@@ -8,13 +8,13 @@ use entity::{ExecutionMode, SessionType};
 use protocol::wire::Event;
 use protocol::{Error, Refusal};
 use store::{StoredChild, StoredSession, Write};
-use workspace::git::Wanted;
+use workspace::git::WorktreeRequest;
 use workspace::mcp;
 
 use super::requests::{Caller, RequestId};
-use super::{Find, Mail, Parent};
+use super::{Parent, ParentEffect, ParentJob};
 use crate::agents::{AgentType, Project};
-use crate::session::child::{self, Assignment};
+use crate::session::child::{self, Followup};
 use crate::session::conversation::title_from;
 use crate::session::step::Step;
 
@@ -22,7 +22,7 @@ use crate::session::step::Step;
 pub(super) struct Spawn {
     pub agent_type: String,
     pub wants_worktree: bool,
-    pub assignment: Assignment,
+    pub followup: Followup,
 }
 
 /// The project's instructions, which are read once: at a session's first model call or first spawn.
@@ -40,8 +40,8 @@ impl Parent {
         }
         // The type's file may be newer than what was read.
         self.check_slot()?;
-        self.mail.push(Mail::Find(Find::Project(Some(spawn.assignment.request))));
-        self.spawning.insert(spawn.assignment.request, spawn);
+        self.effects.push(ParentEffect::RunJob(ParentJob::Project(Some(spawn.followup.request))));
+        self.spawning.insert(spawn.followup.request, spawn);
         Ok(())
     }
 
@@ -49,16 +49,17 @@ impl Parent {
     pub(super) fn settle_prompt(&mut self) -> bool {
         if let Instructions::Unread = self.instructions {
             self.instructions = Instructions::Reading;
-            self.mail.push(Mail::Find(Find::Project(None)));
+            self.effects.push(ParentEffect::RunJob(ParentJob::Project(None)));
         }
         matches!(self.instructions, Instructions::Read(_))
     }
 
     pub(super) fn project_found(&mut self, request: Option<RequestId>, project: Project, step: &mut Step) {
         if !self.deleted && !matches!(self.instructions, Instructions::Read(_)) {
-            let definition = agent::Definition { mcp_tools: self.talk.mcp_tools().to_vec(), ..project.main_agent() };
-            self.talk.system = definition.prompt.as_str().into();
-            step.writes.push(Write::Agent(agent::Model { session_id: self.talk.row.id, definition }));
+            let definition =
+                agent::Definition { mcp_tools: self.conversation.mcp_tools().to_vec(), ..project.main_agent() };
+            self.conversation.system = definition.prompt.as_str().into();
+            step.writes.push(Write::Agent(agent::Model { session_id: self.conversation.row.id, definition }));
             self.instructions = Instructions::Read(project.instructions);
         }
         self.agent_types = Arc::new(project.types);
@@ -73,18 +74,18 @@ impl Parent {
         let agent_type = self.agent_types.find(&spawn.agent_type)?.clone();
         self.check_slot()?;
         if !spawn.wants_worktree && !agent_type.wants_worktree {
-            self.start_child(agent_type, spawn.assignment, step);
+            self.start_child(agent_type, spawn.followup, step);
             return Ok(());
         }
-        if self.talk.row.execution_mode == ExecutionMode::Local {
+        if self.conversation.row.execution_mode == ExecutionMode::Local {
             return Err(no_worktree("the session is LOCAL, so its workspace is not on the server"));
         }
-        if !self.talk.tree.sandboxed && !self.talk.tree.user_is_admin {
+        if !self.conversation.tree.sandboxed && !self.conversation.tree.user_is_admin {
             return Err(no_worktree("this machine cannot enforce the sandbox, and only an admin may go without it"));
         }
-        let request = spawn.assignment.request;
-        let wanted = Wanted::new(&self.talk.row, &self.call_key(request), &spawn.assignment.task);
-        self.mail.push(Mail::Find(Find::Worktree(request, Box::new(agent_type), wanted)));
+        let request = spawn.followup.request;
+        let wanted = WorktreeRequest::new(&self.conversation.row, &self.call_key(request), &spawn.followup.task);
+        self.effects.push(ParentEffect::RunJob(ParentJob::Worktree(request, Box::new(agent_type), wanted)));
         self.spawning.insert(request, spawn);
         Ok(())
     }
@@ -93,7 +94,7 @@ impl Parent {
     fn call_key(&self, request: RequestId) -> String {
         let key = match self.requests.get(&request).map(|request| &request.caller) {
             Some(Caller::Program(responder)) => responder.key().map(Into::into),
-            _ => self.talk.last_message().map(|message| message.to_string()),
+            _ => self.conversation.last_message().map(|message| message.to_string()),
         };
         key.unwrap_or_else(|| uuid::Uuid::new_v4().to_string())
     }
@@ -108,26 +109,27 @@ impl Parent {
         match (self.spawning.remove(&request), made) {
             (Some(spawn), Ok(worktree)) => {
                 agent_type.move_to(worktree);
-                self.start_child(agent_type, spawn.assignment, step);
+                self.start_child(agent_type, spawn.followup, step);
             }
             // The parent was stopped meanwhile.
-            (None, Ok(worktree)) => self.mail.push(Mail::Find(Find::Discard(worktree))),
+            (None, Ok(worktree)) => self.effects.push(ParentEffect::RunJob(ParentJob::Discard(worktree))),
             (_, Err(cause)) => self.resolve(request, Err(no_worktree(&cause)), step),
         }
     }
 
-    fn start_child(&mut self, agent_type: AgentType, assignment: Assignment, step: &mut Step) {
+    fn start_child(&mut self, agent_type: AgentType, followup: Followup, step: &mut Step) {
         let AgentType { definition: mut agent, model, .. } = agent_type;
         if let Instructions::Read(instructions) = &self.instructions {
             agent.prompt.push_str(instructions);
         }
-        agent.mcp_tools = mcp::names::for_child(&agent, self.talk.mcp_tools());
-        let tree = self.talk.tree.clone();
-        let title = title_from(&format!("{}: {}", agent.agent_type, title_from(&assignment.task)));
-        let mut row = self.talk.row.offshoot(self.fresh_child_id(), SessionType::Subagent, title.clone(), step.now);
+        agent.mcp_tools = mcp::names::for_child(&agent, self.conversation.mcp_tools());
+        let tree = self.conversation.tree.clone();
+        let title = title_from(&format!("{}: {}", agent.agent_type, title_from(&followup.task)));
+        let mut row =
+            self.conversation.row.new_related(self.fresh_child_id(), SessionType::Subagent, title.clone(), step.now);
         row.permission_level = tree.policy().level;
         row.model = model.unwrap_or(row.model);
-        if let Some(Worktree { folder, subfolder, .. }) = agent.bounds.worktree.as_deref() {
+        if let Some(Worktree { folder, subfolder, .. }) = agent.restrictions.worktree.as_deref() {
             row.workspace = folder.iter().chain(subfolder).collect::<PathBuf>().display().to_string();
         }
         let child = row.id;
@@ -136,13 +138,13 @@ impl Parent {
             child_session_id: child,
             title,
             agent_type: agent.agent_type.clone(),
-            task: assignment.task.clone(),
-            tool_call_id: assignment.call_id.clone(),
+            task: followup.task.clone(),
+            tool_call_id: followup.call_id.clone(),
         };
-        self.talk.emit(created, step);
+        self.conversation.emit(created, step);
         let session = StoredSession { row, agent, history: Vec::new(), inbox: Vec::new(), prompts: Vec::new() };
-        self.adopt(StoredChild { session, task: None });
-        self.tell(child, child::Input::Assign(assignment));
+        self.start_child_actor(StoredChild { session, task: None });
+        self.send_to_child(child, child::Input::Followup(followup));
     }
 }
 

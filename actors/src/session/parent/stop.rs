@@ -7,34 +7,37 @@ use protocol::wire::{self, Event};
 use protocol::{Error, Refusal};
 use store::Write;
 
-use super::{Mail, Parent};
+use super::{Parent, ParentEffect};
+use crate::journal::Effect;
 use crate::session::child;
-use crate::session::conversation::Ending;
-use crate::session::step::{Control, Effect, Responder, Step, TimerId};
+use crate::session::conversation::RunEnd;
+use crate::session::step::{Control, Responder, Step, TimerId};
 
-pub(super) struct Stop {
+pub(super) struct ParentStop {
     pub awaits_run: bool,
     /// Absent once the grace period is over, when the children are no longer waited for.
     timer: Option<TimerId>,
-    callers: Vec<(Responder<wire::Session>, Afterwards)>,
+    callers: Vec<(Responder<wire::Session>, AfterStop)>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Afterwards {
+pub(super) enum AfterStop {
     Keep,
     Delete,
 }
 
 impl Parent {
-    pub(super) fn begin_stop(&mut self, caller: Responder<wire::Session>, afterwards: Afterwards, step: &mut Step) {
+    pub(super) fn begin_stop(&mut self, caller: Responder<wire::Session>, afterwards: AfterStop, step: &mut Step) {
         self.forget_model_requests(step);
         self.stop_children(step);
-        match self.talk.run() {
-            Some(_) => self.talk.stop(StopRequest { reason: EndReason::Cancelled, inbox: self.inbox.len() }, step),
+        match self.conversation.run() {
+            Some(_) => {
+                self.conversation.stop(StopRequest { reason: EndReason::Cancelled, inbox: self.inbox.len() }, step)
+            }
             None => self.place_inbox(self.inbox.len(), step),
         }
 
-        let fresh = Stop { awaits_run: self.talk.run().is_some(), timer: None, callers: Vec::new() };
+        let fresh = ParentStop { awaits_run: self.conversation.run().is_some(), timer: None, callers: Vec::new() };
         let mut stop = self.stop.take().unwrap_or(fresh);
         stop.timer = stop.timer.or_else(|| Some(self.start_grace(step)));
         stop.callers.push((caller, afterwards));
@@ -43,7 +46,7 @@ impl Parent {
 
     /// The run died with the last server, and the children settle their own stored stops.
     pub(super) fn resume_stop(&mut self, step: &mut Step) {
-        self.stop = Some(Stop { awaits_run: false, timer: Some(self.start_grace(step)), callers: Vec::new() });
+        self.stop = Some(ParentStop { awaits_run: false, timer: Some(self.start_grace(step)), callers: Vec::new() });
     }
 
     pub(super) fn stop_overdue(&mut self, timer: TimerId, step: &mut Step) {
@@ -58,21 +61,21 @@ impl Parent {
 
     /// Ends the stop if it has nothing left to wait for. False while it has.
     pub(super) fn settle_stop(&mut self, step: &mut Step) -> bool {
-        let settled = |stop: &Stop| !stop.awaits_run && (stop.timer.is_none() || !self.has_busy_child());
+        let settled = |stop: &ParentStop| !stop.awaits_run && (stop.timer.is_none() || !self.has_busy_child());
         let is_settled = self.stop.as_ref().is_none_or(settled);
         let Some(stop) = self.stop.take_if(|_| is_settled) else { return is_settled };
         step.controls.extend(stop.timer.map(Control::CancelTimer));
-        if let Some(StopRequest { inbox, .. }) = self.talk.stored_stop() {
+        if let Some(StopRequest { inbox, .. }) = self.conversation.stored_stop() {
             // What the user had said before the stop is kept, after all that the run left, and starts nothing.
-            self.talk.wind_up(step);
+            self.conversation.close_round(step);
             self.place_inbox(inbox, step);
-            self.end_run(&Ending::Cancelled(EndReason::Cancelled), step);
+            self.end_run(&RunEnd::Cancelled(EndReason::Cancelled), step);
         }
 
         for (caller, afterwards) in stop.callers {
             let result = match afterwards {
-                Afterwards::Keep => Ok(()),
-                Afterwards::Delete => self.delete(step),
+                AfterStop::Keep => Ok(()),
+                AfterStop::Delete => self.delete(step),
             };
             step.respond(caller, result.map(|()| self.view()));
         }
@@ -86,7 +89,7 @@ impl Parent {
         }
         self.inbox.clear();
         self.deleted = true;
-        step.writes.push(Write::DeleteTree(self.talk.row.id));
+        step.writes.push(Write::DeleteTree(self.conversation.row.id));
         step.effects.push(Effect::Announce(Event::SessionDeleted {}.into()));
         Ok(())
     }
@@ -98,27 +101,27 @@ impl Parent {
         let mut withdrawn = Vec::new();
         for (id, slot) in &mut self.children {
             if let Some(waiting) = &mut slot.loading {
-                withdrawn.extend(waiting.extract_if(.., |input| matches!(input, child::Input::Assign(_))));
+                withdrawn.extend(waiting.extract_if(.., |input| matches!(input, child::Input::Followup(_))));
                 slot.assigned = 0;
             } else if slot.is_busy() {
-                self.mail.push(Mail::Tell(*id, child::Input::Cancel(None, EndReason::ParentStopped)));
+                self.effects.push(ParentEffect::SendToChild(*id, child::Input::Cancel(None, EndReason::ParentStopped)));
             }
         }
         for input in withdrawn {
-            if let child::Input::Assign(assignment) = input {
-                self.resolve(assignment.request, Err(stopping()), step);
+            if let child::Input::Followup(followup) = input {
+                self.resolve(followup.request, Err(stopping()), step);
             }
         }
     }
 
     fn start_grace(&mut self, step: &mut Step) -> TimerId {
         let timer = self.last_request.advance().timer();
-        step.controls.push(Control::StartTimer(timer, seconds(self.talk.tree.limits.grace_secs)));
+        step.controls.push(Control::StartTimer(timer, seconds(self.conversation.tree.limits.grace_secs)));
         timer
     }
 
     pub(super) fn stop_timeout(&self) -> Error {
-        let grace = self.talk.tree.limits.grace_secs;
+        let grace = self.conversation.tree.limits.grace_secs;
         Refusal::StopTimeout.because(format!(
             "A tool has not ended within {grace} s (grace_secs). The stop stands, and takes effect once it has."
         ))

@@ -6,18 +6,18 @@ use protocol::{Error, Refusal};
 use serde_json::json;
 use store::Task;
 
-use super::find::LISTED_TASKS;
+use super::jobs::LISTED_TASKS;
 use super::requests::{Awaits, Caller, RequestId};
 use super::spawn::Spawn;
-use super::{Find, Mail, Parent, stop};
-use crate::session::child::{self, Assignment};
-use crate::session::outcome::{outcome, progress};
+use super::{Parent, ParentEffect, ParentJob, stop};
+use crate::session::child::{self, Followup};
+use crate::session::outcome::{outcome, progress_report};
 use crate::session::step::{Control, Step};
 use crate::tools::subagent::{self, SubagentCall};
 
 impl Parent {
     pub(super) fn call_tool(&mut self, caller: Caller, name: &str, arguments: &str, step: &mut Step) {
-        let limits = self.talk.tree.limits.clone();
+        let limits = self.conversation.tree.limits.clone();
         let (call_id, call) = match &caller {
             Caller::Program(_) if self.requests.len() >= limits.max_open_requests => {
                 let reason = format!("{} requests to this session are open (max_open_requests).", self.requests.len());
@@ -39,16 +39,18 @@ impl Parent {
         call_id: Option<String>,
         step: &mut Step,
     ) -> Result<(), Error> {
-        let assignment = |invocation, task| Assignment { request, invocation, task, call_id };
+        let followup = |invocation, task| Followup { request, invocation, task, call_id };
         match call {
             SubagentCall::Spawn { agent_type, task, wants_worktree } => self.spawn(
-                Spawn { agent_type, wants_worktree, assignment: assignment(InvocationType::Background, task) },
+                Spawn { agent_type, wants_worktree, followup: followup(InvocationType::Background, task) },
                 step,
             )?,
             SubagentCall::Followup { child, task } => {
-                self.follow_up(child, assignment(InvocationType::Followup, task))?
+                self.follow_up(child, followup(InvocationType::Followup, task))?
             }
-            SubagentCall::Check { task: None, .. } => self.mail.push(Mail::Find(Find::Tasks(request))),
+            SubagentCall::Check { task: None, .. } => {
+                self.effects.push(ParentEffect::RunJob(ParentJob::Tasks(request)))
+            }
             SubagentCall::Check { task: Some(task), offset } => {
                 self.look_at(request, task, Awaits::Outcome(offset), step)
             }
@@ -61,20 +63,20 @@ impl Parent {
         Ok(())
     }
 
-    fn follow_up(&mut self, child: SessionId, assignment: Assignment) -> Result<(), Error> {
+    fn follow_up(&mut self, child: SessionId, followup: Followup) -> Result<(), Error> {
         // A correction keeps the slot that its child has. A child that has to be loaded gets one once it is found.
         if self.stop.is_some()
             || self.children.get(&child).is_some_and(|slot| !slot.is_busy() && slot.loading.is_none())
         {
             self.check_slot()?;
         }
-        self.tell(child, child::Input::Assign(assignment));
+        self.send_to_child(child, child::Input::Followup(followup));
         Ok(())
     }
 
     /// Whether one more child may run.
     pub(super) fn check_slot(&self) -> Result<(), Error> {
-        let limits = &self.talk.tree.limits;
+        let limits = &self.conversation.tree.limits;
         let busy = self.children.values().filter(|slot| slot.is_busy()).count() + self.spawning.len();
         let pending = self.pending.len();
         let reason = if self.stop.is_some() {
@@ -96,14 +98,18 @@ impl Parent {
         self.set_awaits(request, awaits);
         match (self.running_task(task), self.pending_task(task)) {
             (Some(running), _) if awaits == Awaits::Cancel(task) => {
-                step.controls.push(Control::StartTimer(request.timer(), seconds(self.talk.tree.limits.grace_secs)));
-                self.tell(running.row.child_session_id, child::Input::Cancel(Some(task), EndReason::Cancelled));
+                step.controls
+                    .push(Control::StartTimer(request.timer(), seconds(self.conversation.tree.limits.grace_secs)));
+                self.send_to_child(
+                    running.row.child_session_id,
+                    child::Input::Cancel(Some(task), EndReason::Cancelled),
+                );
             }
             (Some(running), _) => {
-                self.resolve(request, Ok(progress(&running.row, Some(&running.gauge), step.now)), step)
+                self.resolve(request, Ok(progress_report(&running.row, Some(&running.progress), step.now)), step)
             }
             (None, Some(pending)) => self.report(request, &pending.clone(), step),
-            (None, None) => self.mail.push(Mail::Find(Find::Task(request, task))),
+            (None, None) => self.effects.push(ParentEffect::RunJob(ParentJob::Task(request, task))),
         }
     }
 
@@ -134,9 +140,10 @@ impl Parent {
             let is_cut = stored.len() as u64 == LISTED_TASKS;
             // What this actor knows is newer than the rows, so it comes last and wins.
             let stored = stored.iter().chain(self.pending.iter().map(|task| &task.row)).map(|row| (row, None));
-            let running = self.running().map(|running| (&running.row, Some(&running.gauge)));
+            let running = self.running().map(|running| (&running.row, Some(&running.progress)));
             let all: std::collections::BTreeMap<_, _> = stored.chain(running).map(|task| (task.0.id, task)).collect();
-            let all: Vec<_> = all.into_values().map(|(row, gauge)| progress(row, gauge, step.now)).collect();
+            let all: Vec<_> =
+                all.into_values().map(|(row, progress)| progress_report(row, progress, step.now)).collect();
             json!({"success": true, "background_subagents": all, "older_left_out": is_cut})
         });
         self.resolve(request, list, step);

@@ -4,12 +4,12 @@ use serde_json::json;
 
 use super::Parent;
 use super::requests::{Awaits, Caller, Request, RequestId};
-use crate::session::outcome::{outcomes, progress};
+use crate::session::outcome::{outcomes, progress_report};
 use crate::session::step::Step;
 use crate::tools::subagent::Until;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Why {
+enum WaitEnd {
     Satisfied,
     TimedOut,
     UserSpoke,
@@ -25,8 +25,8 @@ impl Parent {
             let one_will_do = *awaits == Awaits::Children(Until::Any) && !self.pending.is_empty();
             match caller {
                 Caller::Program(responder) if responder.is_gone() => _ = self.close(id, step),
-                _ if one_will_do || !self.has_busy_child() => self.end_wait(id, Why::Satisfied, step),
-                Caller::Model { .. } if !self.inbox.is_empty() => self.end_wait(id, Why::UserSpoke, step),
+                _ if one_will_do || !self.has_busy_child() => self.end_wait(id, WaitEnd::Satisfied, step),
+                Caller::Model { .. } if !self.inbox.is_empty() => self.end_wait(id, WaitEnd::UserSpoke, step),
                 _ => {}
             }
         }
@@ -35,20 +35,21 @@ impl Parent {
     pub(super) fn wait_overdue(&mut self, id: RequestId, step: &mut Step) {
         // A wait whose client has gone is closed here, and leaves no stored reply for a repeat to find.
         self.answer_waits(step);
-        self.end_wait(id, Why::TimedOut, step);
+        self.end_wait(id, WaitEnd::TimedOut, step);
     }
 
-    fn end_wait(&mut self, id: RequestId, why: Why, step: &mut Step) {
-        let running: Vec<_> = self.running().map(|child| progress(&child.row, Some(&child.gauge), step.now)).collect();
+    fn end_wait(&mut self, id: RequestId, why: WaitEnd, step: &mut Step) {
+        let running: Vec<_> =
+            self.running().map(|child| progress_report(&child.row, Some(&child.progress), step.now)).collect();
         let mut waited = json!({
             "success": true,
             "completed": self.pending.len(),
             "all_completed": !self.has_busy_child(),
-            "timed_out": why == Why::TimedOut,
+            "timed_out": why == WaitEnd::TimedOut,
             "results": outcomes(&self.pending),
             "background_subagents": running,
         });
-        if why == Why::UserSpoke {
+        if why == WaitEnd::UserSpoke {
             waited["interrupted_by_user"] = true.into();
         }
         let claims = self.claims(id);

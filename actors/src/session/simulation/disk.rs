@@ -9,7 +9,7 @@ use protocol::{Refusal, wire};
 use store::{StoredChild, StoredSession, StoredTree, Task, Write};
 
 use crate::agents::{AgentTypes, Project};
-use crate::session::parent::{Find, Found};
+use crate::session::parent::{ParentJob, ParentJobResult};
 
 pub const ROOT: SessionId = SessionId(0);
 
@@ -81,22 +81,28 @@ impl Disk {
         }
     }
 
-    pub fn find(&self, find: Find) -> Found {
+    pub fn find(&self, find: ParentJob) -> ParentJobResult {
         let missing = Refusal::NotFound.because("missing");
         match find {
-            Find::Child(id) => {
+            ParentJob::Child(id) => {
                 let stored = (id != ROOT && self.sessions.contains_key(&id)).then(|| self.session(id));
-                Found::Child(id, stored.map(|session| Box::new(StoredChild { session, task: None })).ok_or(missing))
+                ParentJobResult::Child(
+                    id,
+                    stored.map(|session| Box::new(StoredChild { session, task: None })).ok_or(missing),
+                )
             }
-            Find::Task(request, id) => {
-                Found::Task(request, self.executions.get(&id).map(task).map(Box::new).ok_or(missing))
+            ParentJob::Task(request, id) => {
+                ParentJobResult::Task(request, self.executions.get(&id).map(task).map(Box::new).ok_or(missing))
             }
-            Find::Project(request) => {
-                Found::Project(request, Project { instructions: String::new(), types: AgentTypes::built_in() })
+            ParentJob::Project(request) => ParentJobResult::Project(
+                request,
+                Project { instructions: String::new(), types: AgentTypes::built_in() },
+            ),
+            ParentJob::Worktree(request, agent, _) => ParentJobResult::Worktree(request, agent, Ok(Box::default())),
+            ParentJob::Discard(_) => ParentJobResult::Nothing,
+            ParentJob::Tasks(request) => {
+                ParentJobResult::Tasks(request, Ok(self.executions.values().cloned().collect()))
             }
-            Find::Worktree(request, agent, _) => Found::Worktree(request, agent, Ok(Box::default())),
-            Find::Discard(_) => Found::Nothing,
-            Find::Tasks(request) => Found::Tasks(request, Ok(self.executions.values().cloned().collect())),
         }
     }
 

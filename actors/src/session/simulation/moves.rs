@@ -11,11 +11,11 @@ use serde_json::{Value, json};
 use super::disk::ROOT;
 use super::promises::{Broken, Promises, words_of};
 use super::world::World;
-use crate::client::Claims;
-use crate::run::Report;
-use crate::session::Reply;
-use crate::session::parent::{Command, Input, Visit};
-use crate::session::step::{Responder, Stimulus};
+use crate::claims::Claims;
+use crate::run::RunReport;
+use crate::session::PromptAnswer;
+use crate::session::parent::{Command, Input, SessionCommand};
+use crate::session::step::{Responder, SessionInput};
 
 #[derive(Clone, Copy)]
 enum Move {
@@ -23,7 +23,7 @@ enum Move {
     Child(usize),
     Run(usize),
     Commit,
-    Find,
+    ParentJob,
     Model(usize),
     /// A chunk of a run that has been stopped, as if it had been on its way.
     Straggler(usize),
@@ -84,7 +84,7 @@ impl World {
             offer(!child.mailbox.is_empty(), Move::Child(index), 60);
         }
         offer(self.can_commit(), Move::Commit, 60);
-        offer(!memory.finds.is_empty(), Move::Find, 30);
+        offer(!memory.finds.is_empty(), Move::ParentJob, 30);
         for (index, run) in memory.runs.iter().enumerate() {
             offer(!run.orders.is_empty(), Move::Run(index), 50);
             offer(run.asking.is_some(), Move::Model(index), if run.session == ROOT { 25 } else { 12 });
@@ -98,11 +98,11 @@ impl World {
         match chosen {
             Move::Parent => self.step_parent(),
             Move::Child(index) => self.step_child(index),
-            Move::Run(index) => self.obey(index)?,
+            Move::Run(index) => self.handle_command(index)?,
             Move::Commit => self.commit()?,
-            Move::Find => {
+            Move::ParentJob => {
                 let find = self.memory.finds.remove(die.below(self.memory.finds.len()));
-                self.memory.to_parent.push_back((Input::Found(self.disk.find(find)), false));
+                self.memory.to_parent.push_back((Input::JobResult(self.disk.find(find)), false));
             }
             Move::Model(run) => self.reply(run, die),
             Move::Straggler(run) => self.straggle(run),
@@ -110,15 +110,15 @@ impl World {
                 let run = &mut self.memory.runs[index];
                 let call = run.tools.remove(die.below(run.tools.len()));
                 let stopped = run.stopping && run.tools.is_empty();
-                self.report(index, Report::Finished { index: call, output: ToolOutput::default() }, false);
+                self.report(index, RunReport::Finished { index: call, output: ToolOutput::default() }, false);
                 if stopped {
-                    self.report(index, Report::Stopped, false);
+                    self.report_stopped(index, false);
                 }
             }
             Move::Timer => {
                 let (owner, timer) = *self.memory.timers.iter().nth(die.below(self.memory.timers.len())).unwrap();
                 self.memory.timers.remove(&(owner, timer));
-                self.stimulate(owner, Stimulus::Timer(timer), false);
+                self.send_own_input(owner, SessionInput::Timer(timer), false);
             }
             Move::Decide => {
                 let prompt = self.disk.prompts.values().find(|prompt| prompt.open).unwrap();
@@ -128,9 +128,9 @@ impl World {
                     reason: None,
                     remember: None,
                 };
-                self.command(Command::Visit(
+                self.command(Command::ForSession(
                     prompt.session_id,
-                    Visit::Answer(Reply::Decision(decision), Responder::new(None).0),
+                    SessionCommand::Answer(PromptAnswer::Decision(decision), Responder::new(None).0),
                 ));
             }
             Move::Client => self.act_as_client(die),
@@ -147,16 +147,16 @@ impl World {
 
     fn reply(&mut self, index: usize, die: &mut Die) {
         let run = &self.memory.runs[index];
-        let words = Report::Chunk(Chunk::Text(words_of(run.asking.flatten())));
-        let done = Report::Chunk(Chunk::Done { usage: Usage::default(), replay: None });
+        let words = RunReport::Chunk(Chunk::Text(words_of(run.asking.flatten())));
+        let done = RunReport::Chunk(Chunk::Done { usage: Usage::default(), replay: None });
         let session = run.session;
         let (reports, ended) = match die.below(16) {
             0..3 => (vec![words, done], true),
             3..6 => (vec![words], false),
-            6 => (vec![Report::Retry(Retry { reason: String::new(), attempt: 1, delay_seconds: 0.0 })], false),
-            7 => (vec![Report::Failed { error: "failed".into(), overflow: die.below(2) == 0 }], true),
+            6 => (vec![RunReport::Retry(Retry { reason: String::new(), attempt: 1, delay_seconds: 0.0 })], false),
+            7 => (vec![RunReport::Failed { error: "failed".into(), overflow: die.below(2) == 0 }], true),
             _ => {
-                let calls = (0..=die.below(2)).map(|_| Report::Chunk(Chunk::Call(self.invent_call(session, die))));
+                let calls = (0..=die.below(2)).map(|_| RunReport::Chunk(Chunk::Call(self.invent_call(session, die))));
                 (calls.chain([done]).collect(), true)
             }
         };
@@ -168,7 +168,7 @@ impl World {
     fn straggle(&mut self, index: usize) {
         let run = &self.memory.runs[index];
         if self.memory.runs[index + 1..].iter().any(|later| later.owner == run.owner) {
-            self.report(index, Report::Chunk(Chunk::Text(words_of(Some(entity::TaskId(0))))), false);
+            self.report(index, RunReport::Chunk(Chunk::Text(words_of(Some(entity::TaskId(0))))), false);
         }
     }
 

@@ -8,6 +8,7 @@ use entity::agent::Definition;
 use entity::{SessionId, TaskId};
 use llm::{Model, Models};
 use protocol::Error;
+use protocol::wire::grown::AnyEvent;
 use serde_json::{Value, json};
 use store::Write;
 use tokio::sync::oneshot;
@@ -15,12 +16,13 @@ use tokio::sync::oneshot;
 use super::disk::{Disk, ROOT};
 use super::promises::{Broken, Promises};
 use crate::agents::AgentTypes;
-use crate::run::{Order, Report};
+use crate::journal::Effect;
+use crate::run::{RunId, RunOrder, RunReport};
 use crate::session::child::{self, Child};
-use crate::session::parent::{self, Find, Mail, Parent};
-use crate::session::step::{Control, Effect, RunId, Step, Stimulus, TimerId};
-use crate::session::tree::{Surroundings, Tree};
+use crate::session::parent::{self, Parent, ParentEffect, ParentJob};
+use crate::session::step::{Control, SessionInput, Step, TimerId};
 use crate::tests::rig::limits;
+use crate::tree::{Tree, TreeServices};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fault {
@@ -43,7 +45,7 @@ pub struct World {
     pub requests: Vec<oneshot::Receiver<Result<Value, Error>>>,
     /// Makes each command different, so that a repeated one shows.
     pub commands: usize,
-    around: Surroundings,
+    services: TreeServices,
 }
 
 /// All that a crash loses.
@@ -54,11 +56,11 @@ pub struct Memory {
     pub children: Vec<ChildActor>,
     pub runs: Vec<Run>,
     pub timers: BTreeSet<(Owner, TimerId)>,
-    pub finds: Vec<Find>,
+    pub finds: Vec<ParentJob>,
     writes: Vec<Write>,
     effects: Vec<Effect>,
-    orders: Vec<(usize, Order)>,
-    unsent_finds: Vec<Find>,
+    orders: Vec<(usize, Option<RunOrder>)>,
+    unsent_finds: Vec<ParentJob>,
     current_runs: BTreeMap<Owner, usize>,
 }
 
@@ -74,7 +76,8 @@ pub struct Run {
     pub owner: Owner,
     pub session: SessionId,
     pub id: RunId,
-    pub orders: Mailbox<Order>,
+    /// `None` is `Stop`.
+    pub orders: Mailbox<Option<RunOrder>>,
     /// While a model call is open, the execution that it was made for.
     pub asking: Option<Option<TaskId>>,
     pub tools: Vec<usize>,
@@ -83,7 +86,7 @@ pub struct Run {
 
 impl World {
     pub fn new(fault: Option<Fault>) -> Self {
-        let around = Surroundings {
+        let services = TreeServices {
             mcp_allow: Default::default(),
             sandboxed: true,
             agent_types: Arc::new(AgentTypes::built_in()),
@@ -91,21 +94,21 @@ impl World {
             limits: Arc::new(limits(json!({"max_subagents": 3}))),
             ids: Arc::default(),
         };
-        let disk = Disk::with_parent(Definition { is_provisional: true, ..around.agent_types.main_agent() });
-        let memory = Memory::load(&disk, &around);
-        Self { fault, disk, promises: Promises::default(), memory, requests: Vec::new(), commands: 0, around }
+        let disk = Disk::with_parent(Definition { is_provisional: true, ..services.agent_types.main_agent() });
+        let memory = Memory::load(&disk, &services);
+        Self { fault, disk, promises: Promises::default(), memory, requests: Vec::new(), commands: 0, services }
     }
 
     pub fn crash(&mut self) {
-        self.memory = Memory::load(&self.disk, &self.around);
+        self.memory = Memory::load(&self.disk, &self.services);
         self.promises.reconnect(&self.disk);
     }
 
     pub fn can_commit(&self) -> bool {
         let Memory { to_parent, children, runs, writes, effects, orders, unsent_finds, .. } = &self.memory;
-        let held = to_parent.iter().any(|(_, hold)| *hold)
-            || children.iter().flat_map(|child| &child.mailbox).any(|(_, hold)| *hold)
-            || runs.iter().flat_map(|run| &run.orders).any(|(_, hold)| *hold);
+        let held = to_parent.iter().any(|(_, guard)| *guard)
+            || children.iter().flat_map(|child| &child.mailbox).any(|(_, guard)| *guard)
+            || runs.iter().flat_map(|run| &run.orders).any(|(_, guard)| *guard);
         !held && writes.len() + effects.len() + orders.len() + unsent_finds.len() > 0
     }
 
@@ -125,7 +128,11 @@ impl World {
         self.store()?;
         for effect in std::mem::take(&mut self.memory.effects) {
             match effect {
-                Effect::Emit { session, run, event } => self.promises.check_event(session, run, *event, &self.disk)?,
+                Effect::Emit { session, run, event } => {
+                    if let AnyEvent::Released(event) = *event {
+                        self.promises.check_event(session, run, event, &self.disk)?
+                    }
+                }
                 Effect::Then(action) => action(),
                 _ => {}
             }
@@ -141,24 +148,24 @@ impl World {
     }
 
     /// Lets a run take its next order.
-    pub fn obey(&mut self, index: usize) -> Result<(), Broken> {
+    pub fn handle_command(&mut self, index: usize) -> Result<(), Broken> {
         let runs = &mut self.memory.runs;
-        let Some((order, hold)) = runs[index].orders.pop_front() else { return Ok(()) };
+        let Some((order, guard)) = runs[index].orders.pop_front() else { return Ok(()) };
         let session = runs[index].session;
         match order {
-            Order::Stop => {
+            None => {
                 (runs[index].stopping, runs[index].asking) = (true, None);
                 if runs[index].tools.is_empty() || self.fault == Some(Fault::SkippedAck) {
-                    self.report(index, Report::Stopped, hold);
+                    self.report_stopped(index, guard);
                 }
             }
-            Order::Commit(..) => self.report(index, Report::Committed(Default::default()), false),
+            Some(RunOrder::CommitWorktree(..)) => self.report(index, RunReport::Committed(Default::default()), false),
             _ if runs[index].stopping => {}
-            Order::Ask(request) => {
+            Some(RunOrder::CallModel(request)) => {
                 Promises::check_request(&request, runs.iter().filter(|run| run.session == session))?;
                 runs[index].asking = Some(self.disk.task_of(session));
             }
-            Order::Work { index: call, job, .. } => {
+            Some(RunOrder::CallTool { index: call, job, .. }) => {
                 self.promises.check_job(&job)?;
                 runs[index].tools.push(call);
             }
@@ -167,15 +174,20 @@ impl World {
         Ok(())
     }
 
-    pub fn report(&mut self, run: usize, report: Report, hold: bool) {
+    pub fn report_stopped(&mut self, run: usize, guard: bool) {
         let Run { owner, id, .. } = self.memory.runs[run];
-        self.stimulate(owner, Stimulus::Run(id, report), hold);
+        self.send_own_input(owner, SessionInput::Stopped(id), guard);
     }
 
-    pub fn stimulate(&mut self, owner: Owner, stimulus: Stimulus, hold: bool) {
+    pub fn report(&mut self, run: usize, report: RunReport, guard: bool) {
+        let Run { owner, id, .. } = self.memory.runs[run];
+        self.send_own_input(owner, SessionInput::Run(id, report), guard);
+    }
+
+    pub fn send_own_input(&mut self, owner: Owner, input: SessionInput, guard: bool) {
         match owner {
-            None => self.memory.to_parent.push_back((parent::Input::Own(stimulus), hold)),
-            Some(child) => self.memory.children[child].mailbox.push_back((child::Input::Own(stimulus), hold)),
+            None => self.memory.to_parent.push_back((parent::Input::Own(input), guard)),
+            Some(child) => self.memory.children[child].mailbox.push_back((child::Input::Own(input), guard)),
         }
     }
 
@@ -183,10 +195,10 @@ impl World {
         let memory = &mut self.memory;
         let Some((input, _)) = memory.to_parent.pop_front() else { return };
         let mut step = Step::new(Utc::now());
-        for mail in memory.parent.handle(input, &mut step) {
-            match mail {
-                Mail::Adopt(logic) => memory.children.push(ChildActor { logic, mailbox: Mailbox::new() }),
-                Mail::Tell(id, input) => {
+        for effects in memory.parent.handle(input, &mut step) {
+            match effects {
+                ParentEffect::StartChild(logic) => memory.children.push(ChildActor { logic, mailbox: Mailbox::new() }),
+                ParentEffect::SendToChild(id, input) => {
                     memory
                         .children
                         .iter_mut()
@@ -195,34 +207,37 @@ impl World {
                         .mailbox
                         .push_back((input, true));
                 }
-                Mail::Retire(_) => {}
-                Mail::Find(find) => memory.unsent_finds.push(find),
+                ParentEffect::StopChild(_) => {}
+                ParentEffect::RunJob(find) => memory.unsent_finds.push(find),
             }
         }
-        memory.carry_out(None, ROOT, memory.parent.talk.run(), step);
+        memory.carry_out(None, ROOT, memory.parent.conversation.run(), step);
     }
 
     pub fn step_child(&mut self, index: usize) {
         let child = &mut self.memory.children[index];
         let Some((mut input, _)) = child.mailbox.pop_front() else { return };
-        if let (Some(Fault::LateWrite), child::Input::Own(Stimulus::Run(run, Report::Chunk(_)))) =
+        if let (Some(Fault::LateWrite), child::Input::Own(SessionInput::Run(run, RunReport::Chunk(_)))) =
             (self.fault, &mut input)
         {
-            *run = child.logic.talk.run().unwrap_or(*run);
+            *run = child.logic.conversation.run().unwrap_or(*run);
         }
         let mut step = Step::new(Utc::now());
-        let (news, id, run) = (child.logic.handle(input, &mut step), child.logic.id(), child.logic.talk.run());
-        self.memory.to_parent.extend(news.into_iter().map(|news| (parent::Input::News(id, Box::new(news)), true)));
+        let (reports, id, run) =
+            (child.logic.handle(input, &mut step), child.logic.id(), child.logic.conversation.run());
+        self.memory
+            .to_parent
+            .extend(reports.into_iter().map(|reports| (parent::Input::ChildReport(id, Box::new(reports)), true)));
         self.memory.carry_out(Some(index), id, run, step);
     }
 }
 
 impl Memory {
-    fn load(disk: &Disk, around: &Surroundings) -> Self {
+    fn load(disk: &Disk, services: &TreeServices) -> Self {
         let stored = disk.tree();
         Self {
-            parent: Parent::load(&Tree::new(&stored, around.clone()), stored),
-            to_parent: [(parent::Input::Own(Stimulus::Resume), false)].into(),
+            parent: Parent::load(&Tree::new(&stored, services.clone()), stored),
+            to_parent: [(parent::Input::Own(SessionInput::Resume), false)].into(),
             children: Vec::new(),
             runs: Vec::new(),
             timers: BTreeSet::new(),
@@ -254,12 +269,13 @@ impl Memory {
         for control in step.controls {
             match (control, self.current_runs.get(&owner).copied()) {
                 (Control::Order(id, order), Some(index)) if self.runs[index].id == id => {
-                    self.orders.push((index, order))
+                    self.orders.push((index, Some(order)))
                 }
-                (Control::Interrupt, Some(index)) => self.runs[index].orders.push_back((Order::Stop, true)),
+                (Control::StopAfterCommit, Some(index)) => self.orders.push((index, None)),
+                (Control::StopAtOnce, Some(index)) => self.runs[index].orders.push_back((None, true)),
                 (Control::StartTimer(timer, _), _) => _ = self.timers.insert((owner, timer)),
                 (Control::CancelTimer(timer), _) => _ = self.timers.remove(&(owner, timer)),
-                (Control::Order(..) | Control::Interrupt, _) => {}
+                (Control::Order(..) | Control::StopAfterCommit | Control::StopAtOnce, _) => {}
             }
         }
         self.writes.extend(step.writes);

@@ -9,7 +9,7 @@ use landlock::{
 };
 use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags, fstat, openat2};
 
-use super::{Confined, Policy, toolchains};
+use super::{Confined, SandboxPolicy, toolchains};
 
 /// The first version that lets a file move between folders, as compilers need.
 const OLDEST: ABI = ABI::V2;
@@ -49,7 +49,8 @@ pub(super) fn rules(confined: &Confined, workspace: &Path, private: &Path) -> io
     let mut rules = deny_all()?;
 
     // Rules only add to each other, so a writable cache must not take in a workspace that is read-only.
-    let kept_from_writes = confined.read_only.then_some(workspace).into_iter().chain(confined.reach.kept.as_deref());
+    let kept_from_writes =
+        confined.read_only.then_some(workspace).into_iter().chain(confined.extra_paths.kept.as_deref());
     for (paths, access, kept) in [(&policy.read, read, Vec::new()), (&policy.write, write, kept_from_writes.collect())]
     {
         let closed: Vec<&Path> = policy.data_dir.as_deref().into_iter().chain(kept).collect();
@@ -67,14 +68,14 @@ pub(super) fn rules(confined: &Confined, workspace: &Path, private: &Path) -> io
     }
     allow(&mut rules, workspace, if confined.read_only { read } else { write })?;
     allow(&mut rules, private, write)?;
-    for (paths, access) in [(&confined.reach.read, read), (&confined.reach.write, write)] {
+    for (paths, access) in [(&confined.extra_paths.read, read), (&confined.extra_paths.write, write)] {
         paths.iter().try_for_each(|path| allow(&mut rules, path, access))?;
     }
     Ok(rules)
 }
 
 /// A secret that the configuration allows by its own name is not among them.
-fn secrets_below<'a>(policy: &'a Policy, path: &Path) -> Vec<&'a Path> {
+fn secrets_below<'a>(policy: &'a SandboxPolicy, path: &Path) -> Vec<&'a Path> {
     policy
         .secrets
         .iter()

@@ -4,7 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::policy::{Policy, existing};
+use super::policy::{SandboxPolicy, existing};
 use crate::command::{Confined, environment};
 
 /// Git would clean up in the background, only to be killed when the call ends. It would refuse a workspace that another
@@ -20,7 +20,7 @@ const COPIED: &[&str] = &[
     "filter.lfs.clean", "filter.lfs.smudge", "filter.lfs.process", "filter.lfs.required",
 ];
 
-pub(super) fn allow(policy: &mut Policy) {
+pub(super) fn allow(policy: &mut SandboxPolicy) {
     let mut settings = DEFAULTS.to_owned();
     for name in COPIED {
         settings.extend(users_setting(&[name]).map(|value| entry(name, &value)));
@@ -35,12 +35,12 @@ pub(super) fn allow(policy: &mut Policy) {
 
 /// Git LFS stores a changed file even to compare it, so a command that may not write there gets a store in `private`.
 pub(super) fn text(confined: &Confined, workspace: &Path, private: &Path) -> String {
-    let Confined { policy, reach, read_only, .. } = confined;
+    let Confined { policy, extra_paths, read_only, .. } = confined;
     let is_writable = |store: &Path| {
-        (!read_only && store.starts_with(workspace)) || reach.write.iter().any(|folder| store.starts_with(folder))
+        (!read_only && store.starts_with(workspace)) || extra_paths.write.iter().any(|folder| store.starts_with(folder))
     };
     let mut settings = policy.git_settings.clone();
-    if reach.read.iter().map(|folder| folder.join("lfs")).any(|store| store.is_dir() && !is_writable(&store)) {
+    if extra_paths.read.iter().map(|folder| folder.join("lfs")).any(|store| store.is_dir() && !is_writable(&store)) {
         settings += &entry("lfs.storage", &private.join("lfs").to_string_lossy());
     }
     settings

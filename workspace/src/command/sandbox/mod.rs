@@ -18,7 +18,7 @@ use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 use seccompiler::BpfProgram;
 use tempfile::TempDir;
 
-pub(super) use self::policy::Policy;
+pub(super) use self::policy::SandboxPolicy;
 use super::Confined;
 
 /// Tries the real restrictions on a thread, which ends with them.

@@ -31,7 +31,7 @@ const CREDENTIALS: &[&str] = &[
 ];
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(in crate::command) struct Policy {
+pub(in crate::command) struct SandboxPolicy {
     pub(super) read: BTreeSet<PathBuf>,
     pub(super) write: BTreeSet<PathBuf>,
     /// Unreadable although they lie in an allowed folder.
@@ -43,7 +43,7 @@ pub(in crate::command) struct Policy {
     pub(super) git_settings: String,
 }
 
-impl Policy {
+impl SandboxPolicy {
     pub fn survey(config: &ToolboxConfig, data_dir: Option<PathBuf>) -> Self {
         let mut policy = Self { data_dir, ..Self::default() };
         let system = SYSTEM.iter().map(PathBuf::from);

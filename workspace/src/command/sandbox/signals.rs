@@ -12,7 +12,7 @@ use rustix::process::{Pid, getpid, test_kill_process};
 use rustix::thread::{gettid, set_no_new_privs};
 
 use super::syscalls;
-use crate::command::descendants::{self, Family};
+use crate::command::descendants::{self, ProcessAncestry};
 
 /// Each names its target first.
 const JUDGED: [i64; 5] =
@@ -75,14 +75,14 @@ fn judge(target: i32) -> Result<(), Errno> {
         0 => return Ok(()),
         // Every process.
         -1 => return Err(Errno::PERM),
-        1.. => Pid::from_raw(target).and_then(Family::of),
+        1.. => Pid::from_raw(target).and_then(ProcessAncestry::of),
         _ => {
-            let is_member = |family: &Family| family.group.is_some_and(|group| -group.as_raw_pid() == target);
-            descendants::all_processes().filter_map(Family::of).find(is_member)
+            let is_member = |family: &ProcessAncestry| family.group.is_some_and(|group| -group.as_raw_pid() == target);
+            descendants::all_processes().filter_map(ProcessAncestry::of).find(is_member)
         }
     };
     let first = family.ok_or(Errno::SRCH)?;
-    let mut line = std::iter::successors(Some(first), |family| Family::of(family.parent?));
+    let mut line = std::iter::successors(Some(first), |family| ProcessAncestry::of(family.parent?));
     if line.any(|family| family.parent == Some(getpid())) { Ok(()) } else { Err(Errno::PERM) }
 }
 

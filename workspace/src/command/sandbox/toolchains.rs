@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use super::policy::{Policy, existing};
+use super::policy::{SandboxPolicy, existing};
 
 /// A toolchain's usual folder in a home, and the variable that names it when it is elsewhere.
 const TOOLCHAINS: &[(&str, &str)] = &[
@@ -39,7 +39,7 @@ const PROJECT_SETTINGS: &[&str] = &[
     ".gitignore", ".gitattributes",
 ];
 
-pub(super) fn allow(policy: &mut Policy, variable: &dyn Fn(&str) -> Option<OsString>) {
+pub(super) fn allow(policy: &mut SandboxPolicy, variable: &dyn Fn(&str) -> Option<OsString>) {
     let named = |name: &str| variable(name).map(PathBuf::from).filter(|path| path.is_absolute());
     let path: Vec<_> =
         env::split_paths(&variable("PATH").unwrap_or_default()).filter(|dir| dir.is_absolute()).collect();
@@ -116,7 +116,7 @@ mod tests {
         fs::write(root.join("dev/.cargo/config.toml"), "[registry]\ntoken = \"secret\"\n").unwrap();
         let path = env::join_paths(["dev/.cargo/bin", "node/bin", "dev", "missing"].map(|dir| root.join(dir))).unwrap();
 
-        let mut policy = Policy::default();
+        let mut policy = SandboxPolicy::default();
         allow(&mut policy, &|name| match name {
             "PATH" => Some(path.clone()),
             "HOME" => Some(root.join("service").into()),

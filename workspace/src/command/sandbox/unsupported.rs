@@ -16,9 +16,9 @@ pub(super) fn probe() -> Result<(), String> {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Policy {}
+pub(super) struct SandboxPolicy {}
 
-impl Policy {
+impl SandboxPolicy {
     pub fn survey(_: &ToolboxConfig, _: Option<PathBuf>) -> Self {
         Self {}
     }

@@ -5,38 +5,42 @@ use protocol::{Error, Refusal};
 use store::{Store, StoredChild, Task};
 use tokio_util::sync::CancellationToken;
 
-use super::{Find, Found};
+use super::{ParentJob, ParentJobResult};
 use crate::agents::local;
 use crate::services::Services;
 
 /// The finished executions that `check_subagent` lists.
 pub(super) const LISTED_TASKS: u64 = 200;
 
-impl Find {
-    pub async fn run(self, services: &Services, row: &session::Model, halt: &CancellationToken) -> Found {
+impl ParentJob {
+    pub async fn run(self, services: &Services, row: &session::Model, halt: &CancellationToken) -> ParentJobResult {
         let (store, parent, user) = (&services.store, row.id, row.user_id);
         match self {
-            Self::Child(id) => Found::Child(id, child(store, id, parent, user).await.map(Box::new)),
-            Self::Task(request, id) => Found::Task(request, task(store, id, parent, user).await.map(Box::new)),
+            Self::Child(id) => ParentJobResult::Child(id, child(store, id, parent, user).await.map(Box::new)),
+            Self::Task(request, id) => {
+                ParentJobResult::Task(request, task(store, id, parent, user).await.map(Box::new))
+            }
             Self::Project(request) => {
                 let mut project = services.agents.project(Some(row)).await;
                 if row.execution_mode == ExecutionMode::Local {
-                    project.instructions =
-                        halt.run_until_cancelled(local::instructions(services, row)).await.unwrap_or_default();
+                    project.instructions = halt
+                        .run_until_cancelled(local::instructions(&services.executors, &services.hub, row))
+                        .await
+                        .unwrap_or_default();
                 }
-                Found::Project(request, project)
+                ParentJobResult::Project(request, project)
             }
             Self::Worktree(request, agent, wanted) => {
-                let home = services.data_dir.join("worktrees").join(user.to_string());
-                let made = services.runner.git.make_worktree(row.workspace.as_ref(), &home, wanted, halt).await;
-                Found::Worktree(request, agent, made.map(Box::new))
+                let worktrees = services.data_dir.join("worktrees").join(user.to_string());
+                let made = services.runner.git.make_worktree(row.workspace.as_ref(), &worktrees, wanted, halt).await;
+                ParentJobResult::Worktree(request, agent, made.map(Box::new))
             }
             Self::Discard(worktree) => {
                 services.runner.git.remove_if_merged(&worktree).await;
-                Found::Nothing
+                ParentJobResult::Nothing
             }
             Self::Tasks(request) => {
-                Found::Tasks(request, store.latest_tasks(parent, LISTED_TASKS).await.map_err(Into::into))
+                ParentJobResult::Tasks(request, store.latest_tasks(parent, LISTED_TASKS).await.map_err(Into::into))
             }
         }
     }

@@ -1,7 +1,7 @@
 //! A process's right to write to PostgreSQL: a lock on its writer's connection, and a row that outlasts the connection.
 //!
 //! The lock keeps a lone server and any other process apart. The row tells a server that reconnects whether another has
-//! had its seat meanwhile, in which case what it has in memory is stale, and it never writes again.
+//! had its number meanwhile, in which case what it has in memory is stale, and it never writes again.
 
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -16,20 +16,20 @@ use uuid::Uuid;
 
 use crate::postgres::{LOCKS, TURN_LOCK, sql};
 
-/// The most nodes that a cluster can have. A node's seat is the last two digits of the ids that it gives out.
-pub(crate) const SEATS: i32 = 100;
-/// The seat of a server that has the database to itself. The nodes of a cluster share its lock.
+/// The most nodes that a cluster can have. A node's number is the last two digits of the ids that it gives out.
+pub(crate) const MAX_NODES: i32 = 100;
+/// The number of a server that has the database to itself. The nodes of a cluster share its lock.
 const ALONE: i32 = -1;
 const LOCK_NOT_AVAILABLE: &str = "55P03";
 
 /// Empty in a process that only manages accounts.
 #[derive(Clone, Default)]
-pub struct Seat {
-    taken: Arc<OnceLock<Taken>>,
+pub struct NodeRegistration {
+    registered: Arc<OnceLock<Registered>>,
     lost: CancellationToken,
 }
 
-struct Taken {
+struct Registered {
     number: i32,
     process: String,
     /// Present in a cluster.
@@ -37,8 +37,8 @@ struct Taken {
     epoch: AtomicI64,
 }
 
-impl Seat {
-    /// A seat in a cluster whose leases have this length, or else the whole database.
+impl NodeRegistration {
+    /// A number in a cluster whose leases have this length, or else the whole database.
     pub(crate) async fn take(&self, writer: &PgPool, lease: Option<Duration>) -> Result<(), Error> {
         let mut connection = writer.acquire().await?;
         let mut transaction = connection.begin().await?;
@@ -61,13 +61,13 @@ impl Seat {
             .await?;
         transaction.execute(query("INSERT INTO node VALUES ($1, $2, now())").bind(number).bind(&process)).await?;
         transaction.commit().await?;
-        self.taken.get_or_init(|| Taken { number, process, lease, epoch: AtomicI64::new(0) });
+        self.registered.get_or_init(|| Registered { number, process, lease, epoch: AtomicI64::new(0) });
         Ok(())
     }
 
     /// The lock also waits for the old connection to end, so that none of its commits can land later.
     pub(crate) async fn retake(&self, connection: &mut PgConnection) -> Result<(), sqlx::Error> {
-        let Some(Taken { number, process, .. }) = self.taken.get() else { return Ok(()) };
+        let Some(Registered { number, process, .. }) = self.registered.get() else { return Ok(()) };
         let mut transaction = connection.begin().await?;
         let locked = lock(&mut transaction, *number, "1s").await;
         transaction.rollback().await?;
@@ -85,26 +85,26 @@ impl Seat {
 
     /// Absent outside a cluster.
     pub(crate) fn number(&self) -> Option<i32> {
-        self.taken.get().map(|taken| taken.number).filter(|number| *number != ALONE)
+        self.registered.get().map(|registered| registered.number).filter(|number| *number != ALONE)
     }
 
     pub(crate) fn process(&self) -> Option<&str> {
-        self.taken.get().map(|taken| taken.process.as_str())
+        self.registered.get().map(|registered| registered.process.as_str())
     }
 
-    /// A process that has lost its seat gets no epoch.
+    /// A process that has lost its registration gets no epoch.
     pub(crate) fn enter_term(&self, epoch: Option<i64>) -> Result<i64, Error> {
-        let Some((taken, epoch)) = self.taken.get().zip(epoch) else {
+        let Some((registered, epoch)) = self.registered.get().zip(epoch) else {
             self.lost.cancel();
             return Err(replaced());
         };
-        taken.epoch.store(epoch, Ordering::Relaxed);
+        registered.epoch.store(epoch, Ordering::Relaxed);
         Ok(epoch)
     }
 
     /// Fails unless this node's term is still running, and keeps it from being ended before the transaction has.
     pub(crate) async fn check_epoch(&self, transaction: &DatabaseTransaction) -> Result<(), DbErr> {
-        let Some(Taken { lease: Some(lease), epoch, .. }) = self.taken.get() else { return Ok(()) };
+        let Some(Registered { lease: Some(lease), epoch, .. }) = self.registered.get() else { return Ok(()) };
         // A node that is paused in the middle of the transaction is cut off before its lease runs out.
         let check = "SELECT set_config('idle_in_transaction_session_timeout', $2, true) FROM term \
                      WHERE epoch = $1 AND expires_at > clock_timestamp() FOR KEY SHARE";
@@ -118,9 +118,9 @@ impl Seat {
 async fn longest_unused(transaction: &mut PgConnection) -> Result<i32, Error> {
     let free = "SELECT seat FROM generate_series(0, $1 - 1) seat LEFT JOIN node USING (seat) \
                 WHERE seen_at IS NULL OR seen_at < now() - interval '1 minute' ORDER BY seen_at NULLS FIRST, seat LIMIT 1";
-    let free = query_scalar(free).bind(SEATS).fetch_optional(transaction).await?;
+    let free = query_scalar(free).bind(MAX_NODES).fetch_optional(transaction).await?;
     free.ok_or_else(|| {
-        Error::Limit(format!("{SEATS} nodes have run in the last minute, which is all a cluster can have."))
+        Error::Limit(format!("{MAX_NODES} nodes have run in the last minute, which is all a cluster can have."))
     })
 }
 

@@ -15,14 +15,12 @@ use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::Term;
-use super::messages::{Call, Down, Outcome, Up};
-use crate::Closed;
-use crate::directory::Route;
-use crate::executors::Seat;
+use super::messages::{CommandResult, FromOwner, RemoteCommand, ToOwner};
+use crate::executors::Executor;
 use crate::session::Command;
-use crate::watch::{Relay, Watcher};
+use crate::watch::{Closed, Relay, Watcher};
 
-struct Host {
+struct IncomingPipe {
     term: Arc<Term>,
     pipe: Uuid,
     relay: Relay,
@@ -34,10 +32,10 @@ struct Host {
 /// Runs until the pipe breaks. Every client over there then counts as gone.
 pub(super) async fn serve(term: Arc<Term>, id: Uuid) {
     let Some(mut pipe) = term.cluster.bus.accept(id).await else { return };
-    let outlet = pipe.outlet.clone();
-    let relay: Relay = Arc::new(move |relayed| outlet.send(&Down::Relayed(relayed)));
+    let outbox = pipe.outbox.clone();
+    let relay: Relay = Arc::new(move |relayed| outbox.send(&FromOwner::Relayed(relayed)));
     term.services.hub.add_listener(id, relay.clone());
-    let host = Host { term, pipe: id, relay, executors: RefCell::default(), calls: RefCell::default() };
+    let incoming = IncomingPipe { term, pipe: id, relay, executors: RefCell::default(), calls: RefCell::default() };
 
     let mut replies = FuturesUnordered::new();
     loop {
@@ -45,22 +43,22 @@ pub(super) async fn serve(term: Arc<Term>, id: Uuid) {
             // A call reaches its tree before the next message is read, which keeps commands in order.
             biased;
             Some((id, outcome)) = replies.next() => {
-                host.calls.borrow_mut().remove(&id);
-                pipe.outlet.send(&Down::Reply(id, outcome));
+                incoming.calls.borrow_mut().remove(&id);
+                pipe.outbox.send(&FromOwner::Result(id, outcome));
             }
             message = pipe.receive() => match message {
-                Some(message) => replies.extend(host.hear(message)),
+                Some(message) => replies.extend(incoming.handle_message(message)),
                 None => return,
             },
         }
     }
 }
 
-impl Host {
-    fn hear(&self, message: Up) -> Option<LocalBoxFuture<'_, (u64, Outcome)>> {
+impl IncomingPipe {
+    fn handle_message(&self, message: ToOwner) -> Option<LocalBoxFuture<'_, (u64, CommandResult)>> {
         let services = &self.term.services;
         match message {
-            Up::Call { id, root, key, call } => {
+            ToOwner::Command { id, root, key, call } => {
                 let gone = self.calls.borrow_mut().entry(id).or_default().clone();
                 let outcome = async move {
                     let outcome = gone.run_until_cancelled(self.carry_out(root, key, call)).await;
@@ -71,20 +69,20 @@ impl Host {
                 };
                 return Some(outcome.boxed_local());
             }
-            Up::Offer { id, root } => {
+            ToOwner::Offer { id, root } => {
                 return Some(async move { (id, self.term.try_to_take(root).await.map(Into::into)) }.boxed_local());
             }
-            Up::Gone(id) => _ = self.calls.borrow().get(&id).inspect(|gone| gone.cancel()),
-            Up::Unwatch(root) => services.hub.set_mirrored(self.pipe, root, false),
-            Up::ExecutorJoined { watcher, user, name, asks_itself, root, beside } => {
+            ToOwner::Gone(id) => _ = self.calls.borrow().get(&id).inspect(|gone| gone.cancel()),
+            ToOwner::Unwatch(root) => services.hub.set_mirrored(self.pipe, root, false),
+            ToOwner::ExecutorJoined { watcher, user, name, asks_itself, root, beside } => {
                 let watcher = self.stand_in(watcher, user);
                 self.executors.borrow_mut().insert(watcher.id, watcher.clone());
-                services.executors.seat(Seat { name, asks_itself, watcher, root, beside });
+                services.executors.add(Executor { name, asks_itself, watcher, root, beside });
             }
-            Up::ExecutorLeft(watcher) => {
+            ToOwner::ExecutorLeft(watcher) => {
                 self.executors.borrow_mut().remove(&watcher).inspect(|executor| executor.close(Closed::Shutdown));
             }
-            Up::Answer { watcher, request, answer } => {
+            ToOwner::Answer { watcher, request, answer } => {
                 if let Some(executor) = self.executors.borrow().get(&watcher) {
                     services.executors.answer(executor, request, answer);
                 }
@@ -93,7 +91,7 @@ impl Host {
         None
     }
 
-    async fn carry_out(&self, root: SessionId, key: Option<String>, call: Call) -> Outcome {
+    async fn carry_out(&self, root: SessionId, key: Option<String>, call: RemoteCommand) -> CommandResult {
         let services = &self.term.services;
         let mut claim = None;
         if let Some(key) = key {
@@ -113,13 +111,13 @@ impl Host {
             services.hub.set_mirrored(self.pipe, root, true);
             self.stand_in(watcher, user)
         });
-        self.term.directory.do_send(Route(root, command));
+        self.term.directory.route(root, command);
         reply.await
     }
 
     /// A wait whose client has gone keeps its key, and so holds up its repeat, until the parent's next step.
     fn drop_abandoned_waits(&self, root: SessionId) {
-        self.term.directory.do_send(Route(root, Command::Wake));
+        self.term.directory.route(root, Command::Wake);
     }
 
     fn stand_in(&self, id: Uuid, user: UserId) -> Arc<Watcher> {
@@ -128,7 +126,7 @@ impl Host {
     }
 }
 
-impl Drop for Host {
+impl Drop for IncomingPipe {
     fn drop(&mut self) {
         self.term.services.hub.remove_listener(self.pipe);
         self.executors.get_mut().values().for_each(|executor| executor.close(Closed::Shutdown));

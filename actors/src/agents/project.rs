@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use workspace::Folder;
 
 use super::{AgentType, AgentTypes, file};
-use crate::Config;
+use crate::config::Config;
 
 pub(super) const INSTRUCTION_FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 const WORKSPACE_FOLDERS: [&str; 2] = [".midcourse/agents", ".claude/agents"];
@@ -30,7 +30,7 @@ pub(crate) struct Project {
 }
 
 /// Where agent types come from.
-pub(crate) struct Library {
+pub(crate) struct ProjectLoader {
     folders: Vec<PathBuf>,
     chosen_models: BTreeMap<String, String>,
     models: Models,
@@ -39,7 +39,7 @@ pub(crate) struct Library {
     logged: Mutex<HashSet<String>>,
 }
 
-impl Library {
+impl ProjectLoader {
     pub fn new(config: &Config, can_sandbox: bool) -> Self {
         Self {
             folders: config.agent_folders.clone(),
@@ -54,12 +54,12 @@ impl Library {
     pub fn project(self: &Arc<Self>, session: Option<&session::Model>) -> impl Future<Output = Project> + use<> {
         // A LOCAL workspace is on another machine, and the same path here is not the user's to read.
         let is_local = session.is_some_and(|row| row.execution_mode == ExecutionMode::Local);
-        let (library, workspace) =
+        let (loader, workspace) =
             (self.clone(), session.filter(|_| !is_local).map(|row| PathBuf::from(&row.workspace)));
         async move {
             let read = tokio::task::spawn_blocking(move || {
-                let project = library.read(workspace.as_deref(), library.can_sandbox && !is_local);
-                library.log(&project.types.warnings);
+                let project = loader.read(workspace.as_deref(), loader.can_sandbox && !is_local);
+                loader.log(&project.types.warnings);
                 project
             });
             read.await.unwrap_or_else(|_| Project { instructions: String::new(), types: AgentTypes::built_in() })

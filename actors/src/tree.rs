@@ -7,10 +7,10 @@ use entity::{SessionId, UserId};
 use llm::Models;
 use parking_lot::Mutex;
 use protocol::Limits;
-use store::{Ids, Policy, StoredTree, Write};
+use store::{Ids, StoredTree, TreePolicy, Write};
 
-use super::step::Step;
 use crate::agents::AgentTypes;
+use crate::services::Services;
 
 pub(crate) struct Tree {
     pub root: SessionId,
@@ -25,14 +25,14 @@ pub(crate) struct Tree {
     pub ids: Arc<Ids>,
     pub mcp_allow: Arc<[String]>,
     /// One for the whole tree, which is why a child can never exceed its parent's level.
-    policy: Mutex<Policy>,
+    policy: Mutex<TreePolicy>,
     budget: Option<i64>,
     spent: AtomicI64,
 }
 
 /// What a tree takes from the runtime around it.
 #[derive(Clone)]
-pub(crate) struct Surroundings {
+pub(crate) struct TreeServices {
     pub sandboxed: bool,
     pub agent_types: Arc<AgentTypes>,
     pub models: Models,
@@ -41,34 +41,47 @@ pub(crate) struct Surroundings {
     pub mcp_allow: Arc<[String]>,
 }
 
+impl Services {
+    pub fn tree_services(&self, agent_types: AgentTypes) -> TreeServices {
+        TreeServices {
+            sandboxed: self.runner.sandbox().is_ok(),
+            models: self.models.clone(),
+            agent_types: Arc::new(agent_types),
+            limits: self.limits.clone(),
+            ids: self.store.ids.clone(),
+            mcp_allow: self.mcp.config.allow.clone(),
+        }
+    }
+}
+
 impl Tree {
-    pub fn new(stored: &StoredTree, around: Surroundings) -> Arc<Self> {
+    pub fn new(stored: &StoredTree, services: TreeServices) -> Arc<Self> {
         let row = &stored.parent.row;
-        let policy = Policy::of(row);
+        let policy = TreePolicy::of(row);
         Arc::new(Self {
             root: row.id,
             user: row.user_id,
             user_is_admin: stored.user_is_admin,
-            sandboxed: around.sandboxed,
-            agent_types: around.agent_types,
-            models: around.models,
-            limits: around.limits,
-            ids: around.ids,
-            mcp_allow: around.mcp_allow,
+            sandboxed: services.sandboxed,
+            agent_types: services.agent_types,
+            models: services.models,
+            limits: services.limits,
+            ids: services.ids,
+            mcp_allow: services.mcp_allow,
             policy: Mutex::new(policy),
             budget: row.token_budget,
             spent: AtomicI64::new(stored.spent),
         })
     }
 
-    pub fn policy(&self) -> Policy {
+    pub fn policy(&self) -> TreePolicy {
         self.policy.lock().clone()
     }
 
-    pub fn change_policy(&self, step: &mut Step, change: impl FnOnce(&mut Policy)) {
+    pub fn change_policy(&self, writes: &mut Vec<Write>, change: impl FnOnce(&mut TreePolicy)) {
         let mut policy = self.policy.lock();
         change(&mut policy);
-        step.writes.push(Write::Policy(self.root, policy.clone()));
+        writes.push(Write::Policy(self.root, policy.clone()));
     }
 
     pub fn spend(&self, tokens: i64) {

@@ -8,19 +8,51 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use entity::{SessionId, UserId};
-use protocol::Error;
-use protocol::wire::TreeStatus;
+use protocol::wire::grown::AnyEvent;
+use protocol::wire::{Event, TreeStatus};
+use protocol::{Error, frame};
 use store::{Store, Write};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use super::step::{Effect, Standing};
 use crate::metrics::Metrics;
-use crate::watch::Hub;
+use crate::watch::{Hub, Watcher};
+
+/// Carried out in order, after the commit.
+pub(crate) enum Effect {
+    Emit {
+        session: SessionId,
+        run: Option<Arc<str>>,
+        event: Box<AnyEvent>,
+    },
+    /// To all the user's connections, under the tree's id.
+    Announce(Box<Event>),
+    /// Sends `catch_up` and subscribes, with no event in between.
+    Subscribe {
+        watcher: Arc<Watcher>,
+        session: SessionId,
+        run: Option<Arc<str>>,
+        catch_up: Vec<AnyEvent>,
+    },
+    /// Subscribes the parent's watchers to this child.
+    Follow(SessionId),
+    Status(SessionId, StatusCounts),
+    Then(Box<dyn FnOnce() + Send>),
+    /// The exception: done while the commit is under way. What it prepares must wait for the signal.
+    Prepare(Box<dyn FnOnce(CommitSignal) + Send>),
+}
+
+/// A session's share of its tree's status.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct StatusCounts {
+    pub running: bool,
+    pub approvals: usize,
+    pub questions: usize,
+}
 
 enum Entry {
     Step(Vec<Write>, Vec<Effect>),
-    Hold,
+    KeepOpen,
     Release,
     Abort,
 }
@@ -30,14 +62,14 @@ enum Entry {
 pub(crate) struct Journal(mpsc::UnboundedSender<Entry>);
 
 /// Travels with a message, and keeps the transaction open until the message has been handled.
-pub(crate) struct Hold(Journal);
+pub(crate) struct TransactionGuard(Journal);
 
-/// Given once a transaction is on disk, and never if it fails.
+/// Fires once a transaction is on disk, and never if it fails.
 #[derive(Clone, Default)]
-pub(crate) struct Cue(CancellationToken);
+pub(crate) struct CommitSignal(CancellationToken);
 
-impl Cue {
-    pub async fn given(&self) {
+impl CommitSignal {
+    pub async fn wait(&self) {
         self.0.cancelled().await;
     }
 }
@@ -59,13 +91,13 @@ impl Journal {
         _ = self.0.send(Entry::Abort);
     }
 
-    pub fn hold(&self) -> Hold {
-        _ = self.0.send(Entry::Hold);
-        Hold(self.clone())
+    pub fn keep_open(&self) -> TransactionGuard {
+        _ = self.0.send(Entry::KeepOpen);
+        TransactionGuard(self.clone())
     }
 }
 
-impl Drop for Hold {
+impl Drop for TransactionGuard {
     fn drop(&mut self) {
         _ = self.0.0.send(Entry::Release);
     }
@@ -79,7 +111,7 @@ impl Entries {
     pub async fn commit(
         &mut self,
         store: &Store,
-        audience: &mut Audience,
+        publisher: &mut EventPublisher,
         halt: &CancellationToken,
     ) -> Result<(), Error> {
         let mut halted = std::pin::pin!(halt.cancelled());
@@ -90,27 +122,27 @@ impl Entries {
                 transaction = self.next_transaction() => transaction.ok_or_else(Error::interrupted)?,
             };
             let commit = (!writes.is_empty()).then(|| (Instant::now(), store.commit(writes)));
-            let cue = prepare(&mut effects);
+            let signal = prepare(&mut effects);
             if let Some((began, committed)) = commit {
                 committed.await?;
-                audience.metrics.commit_seconds.observe(began.elapsed().as_secs_f64());
+                publisher.metrics.commit_seconds.observe(began.elapsed().as_secs_f64());
             }
-            if let Some(Cue(cue)) = cue {
-                cue.cancel();
+            if let Some(CommitSignal(signal)) = signal {
+                signal.cancel();
                 // The requests go out first, so that the models work while the events are sent.
                 tokio::task::yield_now().await;
             }
-            audience.carry_out(effects);
+            publisher.carry_out(effects);
         }
     }
 
     /// Waits until every actor of the tree is gone, and so every tool has ended.
-    pub async fn until_deserted(mut self) {
+    pub async fn until_closed(mut self) {
         while self.0.recv().await.is_some() {}
     }
 
     async fn next_transaction(&mut self) -> Option<(Vec<Write>, Vec<Effect>)> {
-        let (mut writes, mut effects, mut holds) = (Vec::new(), Vec::new(), 0);
+        let (mut writes, mut effects, mut guards) = (Vec::new(), Vec::new(), 0);
         let mut entry = self.0.recv().await?;
         loop {
             match entry {
@@ -118,71 +150,73 @@ impl Entries {
                     writes.extend(more_writes);
                     effects.extend(more_effects);
                 }
-                Entry::Hold => holds += 1,
-                Entry::Release => holds -= 1,
+                Entry::KeepOpen => guards += 1,
+                Entry::Release => guards -= 1,
                 Entry::Abort => return None,
             }
             // Awaiting here would yield to the sessions, and a fast stream could keep the queue from ever emptying.
             entry = match self.0.try_recv() {
                 Ok(next) => next,
-                Err(_) if holds == 0 => return Some((writes, effects)),
+                Err(_) if guards == 0 => return Some((writes, effects)),
                 Err(_) => self.0.recv().await?,
             };
         }
     }
 }
 
-/// Takes out and starts what can be done meanwhile. Returns its cue, if there is any such thing.
-fn prepare(effects: &mut Vec<Effect>) -> Option<Cue> {
-    let mut cue = None;
+/// Takes out and starts what can be done meanwhile. Returns its signal, if there is any such thing.
+fn prepare(effects: &mut Vec<Effect>) -> Option<CommitSignal> {
+    let mut signal = None;
     for effect in effects.extract_if(.., |effect| matches!(effect, Effect::Prepare(_))) {
         if let Effect::Prepare(prepare) = effect {
-            prepare(cue.get_or_insert_with(Cue::default).clone());
+            prepare(signal.get_or_insert_with(CommitSignal::default).clone());
         }
     }
-    cue
+    signal
 }
 
-/// Whom a tree's effects reach.
-pub(crate) struct Audience {
+/// Carries out a tree's effects.
+pub(crate) struct EventPublisher {
     hub: Arc<Hub>,
     metrics: Arc<Metrics>,
     user: UserId,
     root: SessionId,
-    standings: BTreeMap<SessionId, Standing>,
+    counts_by_session: BTreeMap<SessionId, StatusCounts>,
     announced: TreeStatus,
 }
 
-impl Audience {
+impl EventPublisher {
     pub fn new(hub: Arc<Hub>, metrics: Arc<Metrics>, root: &entity::session::Model) -> Self {
         let announced = TreeStatus { parent_session_id: root.parent_session_id, ..TreeStatus::default() };
-        Self { hub, metrics, user: root.user_id, root: root.id, standings: BTreeMap::new(), announced }
+        Self { hub, metrics, user: root.user_id, root: root.id, counts_by_session: BTreeMap::new(), announced }
     }
 
     /// Sends the watchers away for a fresh snapshot, after a commit whose events they may never get.
-    pub fn dismiss(&self) {
+    pub fn resync_watchers(&self) {
         self.hub.resync(self.user, self.root);
     }
 
     fn carry_out(&mut self, effects: Vec<Effect>) {
-        let mut standing_changed = false;
+        let mut counts_changed = false;
         for effect in effects {
             match effect {
                 Effect::Emit { session, run, event } => {
                     self.metrics.observe(&event);
-                    self.hub.publish(self.root, session, || event.frame(Some(session), run.as_deref()));
+                    self.hub.publish(self.root, session, || frame::encode(&event, Some(session), run.as_deref()));
                 }
                 Effect::Announce(event) => self.hub.announce(self.user, &event.frame(Some(self.root), None)),
                 Effect::Subscribe { watcher, session, run, catch_up } => {
-                    catch_up.iter().for_each(|event| watcher.send(event.frame(Some(session), run.as_deref())));
+                    for event in catch_up {
+                        watcher.send(frame::encode(&event, Some(session), run.as_deref()));
+                    }
                     self.hub.subscribe(&watcher, session, self.root);
                 }
                 Effect::Follow(child) => self.hub.follow(self.root, child),
-                Effect::Standing(session, standing) => {
-                    standing_changed = true;
-                    match standing.running {
-                        true => self.standings.insert(session, standing),
-                        false => self.standings.remove(&session),
+                Effect::Status(session, counts) => {
+                    counts_changed = true;
+                    match counts.running {
+                        true => self.counts_by_session.insert(session, counts),
+                        false => self.counts_by_session.remove(&session),
                     };
                 }
                 Effect::Then(action) => action(),
@@ -190,17 +224,17 @@ impl Audience {
             }
         }
         // Once per transaction, so that the moment between a corrected run and the next does not show.
-        if standing_changed {
+        if counts_changed {
             self.announce_status();
         }
     }
 
     fn announce_status(&mut self) {
-        let asking = self.standings.iter().filter(|(_, standing)| standing.approvals + standing.questions > 0);
+        let asking = self.counts_by_session.iter().filter(|(_, counts)| counts.approvals + counts.questions > 0);
         let status = TreeStatus {
-            tree_running: !self.standings.is_empty(),
-            tree_pending_approval_count: self.standings.values().map(|standing| standing.approvals).sum(),
-            tree_pending_question_count: self.standings.values().map(|standing| standing.questions).sum(),
+            tree_running: !self.counts_by_session.is_empty(),
+            tree_pending_approval_count: self.counts_by_session.values().map(|counts| counts.approvals).sum(),
+            tree_pending_question_count: self.counts_by_session.values().map(|counts| counts.questions).sum(),
             asking_session_ids: asking.map(|(session, _)| *session).collect(),
             parent_session_id: self.announced.parent_session_id,
         };

@@ -25,7 +25,7 @@ const QUEUED_BYTES: usize = 2 << 20;
 
 /// The importer's way into the store. All that is added between two commits is stored together or not at all, and
 /// reads see only what is committed.
-pub struct Intake {
+pub struct ImportWriter {
     db: Database,
     /// Absent in a dry run, which writes nothing.
     claim: Option<File>,
@@ -39,7 +39,7 @@ pub struct Intake {
     _stand_in: Option<TempDir>,
 }
 
-impl Intake {
+impl ImportWriter {
     /// Ids are given out in memory, so only a dry run can share the store with a runtime.
     pub async fn open(data_dir: &Path, database_url: Option<&str>, dry_run: bool) -> Result<Self, Error> {
         let claim = (!dry_run).then(|| crate::database::claim(data_dir)).transpose()?;

@@ -1,0 +1,48 @@
+//! What a runtime is started with.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use entity::PermissionLevel;
+use llm::Models;
+use protocol::Limits;
+use workspace::ToolboxConfig;
+use workspace::mcp::McpConfig;
+
+/// What a runtime is started with.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Config {
+    pub data_dir: PathBuf,
+    /// A PostgreSQL database to use in place of the data folder's SQLite one.
+    pub database_url: Option<String>,
+    /// NATS servers, separated by commas, through which to join the other nodes on that database.
+    pub nats_url: Option<String>,
+    pub models: Models,
+    pub limits: Limits,
+    pub mcp: McpConfig,
+    pub toolbox: ToolboxConfig,
+    /// Folders of agent files for every session, after its workspace's own. The first to have a name wins.
+    pub agent_folders: Vec<PathBuf>,
+    /// The name of a model for an agent type, in place of what its file says.
+    pub agent_models: BTreeMap<String, String>,
+    /// Given to every unfinished tree before it resumes, so that none of its calls starts at the level it had.
+    pub resume_level: Option<PermissionLevel>,
+}
+
+impl Config {
+    pub fn new(data_dir: PathBuf, models: Models) -> Self {
+        Self {
+            data_dir,
+            database_url: None,
+            nats_url: None,
+            models,
+            limits: Limits::default(),
+            mcp: McpConfig::default(),
+            toolbox: ToolboxConfig::default(),
+            agent_folders: Vec::new(),
+            agent_models: BTreeMap::new(),
+            resume_level: None,
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! What is stored with a message beside its text. Clients get it as the message's `metadata`.
+
+use sea_orm::FromJsonQueryResult;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use utoipa::ToSchema;
+
+/// A field that is empty or false is left out.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, FromJsonQueryResult)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Metadata {
+    /// Of a user's message: the client's own id for it, which names the run that it starts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub event_id: Option<String>,
+    /// Of a reply that was cut short.
+    #[serde(skip_serializing_if = "is_false")]
+    pub interrupted: bool,
+    /// Of a tool's result, as are `status` and `summary`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool_name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<CallStatus>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
+    /// Of a notice that delivers outcomes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub subagent_outcomes: Vec<DeliveredOutcome>,
+    /// Of the notice that marks a correction.
+    #[serde(skip_serializing_if = "is_false")]
+    pub subagent_correction_interrupted: bool,
+    /// Of a summary.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compaction: Option<CompactionCut>,
+    /// Of the cause of a run's failure, which no model is sent.
+    #[serde(skip_serializing_if = "is_false")]
+    pub run_error: bool,
+    /// Of a warning to the user, which no model is sent.
+    #[serde(skip_serializing_if = "is_false")]
+    pub warning: bool,
+    /// What imported history brought along. It is shown, and no decision reads it.
+    #[serde(flatten)]
+    pub imported: Map<String, Value>,
+}
+
+/// Whether a tool call did what it was asked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum CallStatus {
+    Success,
+    Error,
+}
+
+/// One outcome of a notice. The values are for clients alone, and in imported history can be of any type.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct DeliveredOutcome {
+    pub task_id: Value,
+    pub child_session_id: Value,
+    pub status: Value,
+}
+
+/// Which messages a summary leaves in the history.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CompactionCut {
+    /// The positions of the instructions that stay, word for word, ahead of the summary.
+    pub pinned: Vec<i64>,
+    /// The position of the first of the messages that follow the summary.
+    pub kept_from: Option<i64>,
+}
+
+fn is_false(flag: &bool) -> bool {
+    !flag
+}

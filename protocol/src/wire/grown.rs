@@ -1,0 +1,67 @@
+//! Bodies that have grown since they were released.
+//!
+//! A program can build a released struct by a literal, and match a released variant by its fields, so neither can gain
+//! one. A body that grows wraps the released struct here, and flattens it, so that on the wire it only has more keys.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use super::*;
+
+/// A call for an executor to run, with what it belongs to.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ToolExecuteDetails {
+    #[serde(flatten)]
+    pub call: ToolExecute,
+    /// The parent of the call's tree. A server that sends it also takes the answer as a `tool_output` frame.
+    pub tree_id: Option<SessionId>,
+}
+
+impl From<ToolExecute> for ToolExecuteDetails {
+    fn from(call: ToolExecute) -> Self {
+        Self { call, tree_id: None }
+    }
+}
+
+/// The events whose `data` has grown, under the same `type` as in `Event`.
+#[doc(hidden)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", content = "data", rename_all = "snake_case")]
+pub enum GrownEvent {
+    ToolExecute(ToolExecuteDetails),
+}
+
+/// Any event, as the server sends it.
+#[doc(hidden)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum AnyEvent {
+    Grown(GrownEvent),
+    Released(Event),
+}
+
+impl From<Event> for AnyEvent {
+    fn from(event: Event) -> Self {
+        Self::Released(event)
+    }
+}
+
+impl From<GrownEvent> for AnyEvent {
+    fn from(event: GrownEvent) -> Self {
+        Self::Grown(event)
+    }
+}
+
+/// The frames of clients that are read here and not as a `ClientFrame`.
+#[doc(hidden)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
+pub enum GrownFrame {
+    /// An executor's whole answer to a call, in place of `tool_result` or `tool_error`. `output` is a `ToolOutput`.
+    ToolOutput { request_id: String, output: Value },
+    #[serde(other)]
+    Released,
+}

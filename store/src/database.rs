@@ -4,7 +4,6 @@ use std::fs::{DirBuilder, File, TryLockError};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use migration::{Migrator, MigratorTrait};
 use protocol::Error;
@@ -15,16 +14,13 @@ use sea_orm::{
 };
 use tokio::sync::Mutex;
 
-use crate::sqlite::Sqlite;
+use crate::sqlite::{BUSY_TIMEOUT, Sqlite};
 use crate::{NodeRegistration, Verbatim, postgres};
 
 pub(crate) const SQLITE_FILE: &str = "midcourse.db";
 const READERS: u32 = 4;
 /// Small, since a connection empties its cache whenever another one has written.
 const READER_CACHE_KIB: u32 = 256;
-/// How long a write waits for another process, such as `midcourse user add`.
-pub(crate) const BUSY_TIMEOUT: Duration = Duration::from_secs(3);
-
 /// One connection for writing and a pool for reading, so that no read waits for an fsync.
 #[derive(Clone)]
 pub struct Database {

@@ -6,7 +6,7 @@ use entity::{ChangeId, MessageId, SessionId, TaskId, id_floor};
 use sea_orm::sea_query::{Expr, ExprTrait, InsertStatement, OnConflict, Query};
 use sea_orm::{ConnectionTrait, DbErr, EntityTrait};
 
-use crate::node::MAX_NODES;
+use crate::postgres::MAX_NODES;
 
 const TABLES: [&str; 4] = ["session", "message", "subagent_execution", "file_change"];
 

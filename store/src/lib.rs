@@ -10,7 +10,7 @@ mod import;
 mod leases;
 mod lists;
 mod load;
-mod node;
+
 mod pages;
 mod postgres;
 mod sqlite;
@@ -30,7 +30,7 @@ pub use ids::Ids;
 pub use import::ImportWriter;
 pub use leases::Leases;
 pub use load::{StoredChild, StoredSession, StoredTree, Task};
-pub use node::NodeRegistration;
-pub use postgres::try_postgres;
+
+pub use postgres::{NodeRegistration, try_postgres};
 pub(crate) use verbatim::{Fetch, Verbatim};
 pub use write::{TreePolicy, Write};

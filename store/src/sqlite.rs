@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use chrono::SecondsFormat;
 use rusqlite::types::Value as Stored;
@@ -14,10 +15,11 @@ use sea_orm::sea_query::SqliteQueryBuilder;
 use sea_orm::{DbBackend, DbErr, StatementBuilder, Value};
 use tokio::sync::Mutex;
 
-use crate::database::BUSY_TIMEOUT;
 use crate::tables::Table;
-use crate::write::{self, StatementSink, Write};
-use crate::writer::Failed;
+use crate::write::{self, Failed, StatementSink, Write};
+
+/// How long a write waits for another process, such as `midcourse user add`.
+pub(crate) const BUSY_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(crate) struct Sqlite {
     connection: Connection,

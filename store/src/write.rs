@@ -52,6 +52,13 @@ impl TreePolicy {
     }
 }
 
+/// Why a transaction failed.
+pub(crate) enum Failed {
+    RolledBack(DbErr),
+    /// The commit itself failed, so the writes may or may not be stored, and must not be tried again.
+    Uncertain(DbErr),
+}
+
 /// What takes the statements that writes become.
 pub(crate) trait StatementSink {
     fn put<T: Table>(&mut self, rows: &[&T::Model]) -> Result<(), DbErr>;

@@ -8,7 +8,8 @@ use sea_orm::{DbErr, EntityTrait, IntoActiveModel};
 use tokio::sync::{mpsc, oneshot, watch};
 
 use crate::sqlite::Sqlite;
-use crate::{Database, Write, write};
+use crate::write::{self, Failed};
+use crate::{Database, Write};
 
 const COMMITS_PER_TRANSACTION: usize = 512;
 const PROBE_INTERVAL: Duration = Duration::from_millis(500);
@@ -19,12 +20,6 @@ const PROBE_BYTES: usize = 256 << 10;
 pub(crate) struct Commit {
     pub writes: Vec<Write>,
     pub done: oneshot::Sender<Result<(), Error>>,
-}
-
-pub(crate) enum Failed {
-    RolledBack(DbErr),
-    /// The commit itself failed, so the writes may or may not be stored, and must not be tried again.
-    Uncertain(DbErr),
 }
 
 pub(crate) struct Writer {

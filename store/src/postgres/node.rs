@@ -14,7 +14,7 @@ use sea_orm::{ConnectionTrait, DatabaseTransaction, DbErr};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use crate::postgres::{LOCKS, TURN_LOCK, sql};
+use super::{LOCKS, TURN_LOCK, sql};
 
 /// The most nodes that a cluster can have. A node's number is the last two digits of the ids that it gives out.
 pub(crate) const MAX_NODES: i32 = 100;

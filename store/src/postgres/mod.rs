@@ -1,5 +1,7 @@
 //! Connects to PostgreSQL and migrates it. No message quotes the URL, which can hold a password.
 
+mod node;
+
 use std::time::Duration;
 
 use migration::{Migrator, MigratorTrait};
@@ -9,7 +11,8 @@ use sea_orm::sqlx::{self, ConnectOptions, Executor};
 use sea_orm::{ConnectionTrait, DatabaseConnection, DatabaseTransaction, DbErr, Statement, TransactionTrait, Value};
 use tracing::subscriber::{NoSubscriber, with_default};
 
-use crate::NodeRegistration;
+pub(crate) use self::node::MAX_NODES;
+pub use self::node::NodeRegistration;
 
 const READERS: u32 = 12;
 /// How long a statement waits for a connection. A shorter outage is only a delay.

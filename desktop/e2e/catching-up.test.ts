@@ -1,6 +1,6 @@
 // Late tabs, reloads, dropped sockets and restarts all end in the same text.
 
-import type { WebSocketRoute } from 'playwright-core'
+import type { Route, WebSocketRoute } from 'playwright-core'
 import { expect, test } from 'vitest'
 import { newWindow, PARENT, startChat, TOKEN } from './rig'
 
@@ -61,8 +61,19 @@ test('after the server is killed and started again, the window catches up and no
   ;(await model.next('Count the files')).finish('There are none.')
   ;(await model.next(PARENT)).say('Back again')
   await window.shows('Back again')
+  await window.page.getByRole('alert').waitFor({ state: 'detached' })
   await window.box.press('Enter')
   await window.shows('Typed while it was down')
   await window.tab(/^Completed researcher/).click()
   expect(await window.shows(/Count the files[^]*There are none\./)).not.toContain('never stored')
+})
+
+test('on a slow link a message shows as on its way', async () => {
+  const { window } = await startChat()
+  const held = new Promise<Route>((hold) => void window.page.route('**/messages', hold))
+  await window.send('Also the docs')
+  await window.shows(/Sending…\s+Also the docs/)
+  await window.shows('Waiting for the server', window.page.getByRole('status'))
+  await (await held).continue()
+  expect(await window.shows(/next step\s+Also the docs/)).not.toContain('Sending')
 })

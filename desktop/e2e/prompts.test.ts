@@ -1,6 +1,6 @@
 // Approvals and questions, which are answered in the tab of whoever asks.
 
-import { readFileSync } from 'node:fs'
+import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { PARENT, startChat } from './rig'
@@ -67,4 +67,59 @@ test('a child’s questions take options and the user’s own words, and close i
     { selectedLabels: ['SQLite', 'PostgreSQL'], customInput: 'and a mock' },
   ])
   await other.button('Answer').waitFor({ state: 'detached' })
+})
+
+test('a double click on Allow answers only the approval that was on screen', async () => {
+  const chat = await startChat({ permissionLevel: 'READ_ONLY' })
+  const { window, server } = chat
+  const { page } = window
+  writeFileSync(join(server.workspace, 'precious.txt'), 'x')
+  chat.turn.call(['shell', { command: 'echo fine' }], ['shell', { command: 'rm precious.txt' }])
+  await window.button('Allow').click({ trial: true })
+  // Time stands still, so the second click falls in the new prompt's first moment however slow the machine is.
+  await page.clock.install()
+  await page.clock.pauseAt(Date.now() + 5000)
+  await window.button('Allow').click()
+  const form = page.getByRole('form', { name: 'Allow shell?' })
+  const next = async (): Promise<string[]> => (await page.clock.runFor(60), form.allInnerTexts())
+  await expect.poll(next).toEqual([expect.stringContaining('rm precious.txt')])
+  await window.button('Allow').click({ force: true })
+
+  await page.clock.resume()
+  await window.button('Deny').click()
+  await chat.model.next(PARENT)
+  expect(readFileSync(join(server.workspace, 'precious.txt'), 'utf8')).toBe('x')
+})
+
+test('an approval spells out what cannot be seen', async () => {
+  const { window, turn } = await startChat({ permissionLevel: 'READ_ONLY' })
+  turn.call(['shell', { command: 'cat \u202Etxt.terces' }])
+  const form = window.page.getByRole('form', { name: 'Allow shell?' })
+  expect(await window.shows(/cat ⟨U\+202E⟩txt\.terces[^]*cannot be seen/, form)).not.toContain('\u202E')
+})
+
+test('a half-made answer outlasts a change of tab, a choice can be cleared, and what was answered can be read', async () => {
+  const chat = await startChat()
+  const { window, model } = chat
+  const { page } = window
+  await chat.spawn('Look around')
+  const options = [{ label: 'Yes' }, { label: 'No' }]
+  const questions = ['Rename it?', 'Move it?'].map((question) => ({ question, options }))
+  chat.turn.call(['ask_user_questions', { questions }])
+  await page.getByRole('radio', { name: 'Yes' }).first().check()
+  await page.getByLabel('Your own answer').last().fill('To lib/')
+  await window.tab(/Look around/).click()
+  await window.shows('Task from the parent')
+  await window.tab(/Chat/).click()
+  await window.button('Clear the choice').click()
+  await window.shows('1 question will be skipped', page.getByRole('form'))
+  await window.button('Answer').click()
+  await window.shows(/Rename it\?\s+Skipped\s+Move it\?\s+To lib\//, window.call('ask_user_questions'))
+
+  ;(await model.next(PARENT)).call(['ask_user_questions', { questions }])
+  await window.button('Skip').click()
+  expect(JSON.parse((await model.next(PARENT)).result).answers).toMatchObject([
+    { selectedLabels: [] },
+    { selectedLabels: [] },
+  ])
 })

@@ -143,3 +143,97 @@ test('a run that fails shows the provider’s message', async () => {
   await window.shows(/The run failed\s+.*This key has no credit/)
   await window.page.getByRole('link', { name: /^Failed/ }).waitFor()
 })
+
+test('whoever signs in next finds no draft, in the window that signed out or in another', async () => {
+  const { server } = await startWithModel()
+  const guest = server.addUser('guest')
+  const window = await newWindow(server, TOKEN)
+  const pages = [window.page, await window.page.context().newPage()]
+  for (const page of pages) {
+    await page.goto('/')
+    await page.getByLabel('Task').fill('A private plan')
+  }
+  await window.button('Settings').click()
+  await window.page.getByRole('menuitem', { name: 'Sign out' }).click()
+  await window.page.getByLabel('Token').fill(guest)
+  await window.button('Sign in').click()
+  for (const page of pages) {
+    await window.shows('guest', page.getByRole('navigation'))
+    expect(await page.getByLabel('Task').inputValue()).toBe('')
+    expect(await page.evaluate(() => JSON.stringify(sessionStorage))).not.toContain('private')
+  }
+})
+
+test('a long list flags an old session that asks, pages on after a delete, and keeps a search current', async () => {
+  const chat = await startChat()
+  const { server } = chat
+  const ids: number[] = []
+  for (let n = 1; n <= 52; n++) ids.push((await server.api<Session>('POST', '/sessions', { title: `Part ${n}.` })).id)
+  const window = await newWindow(server, TOKEN)
+  const { page } = window
+  const list = page.getByRole('navigation')
+  await page.goto('/')
+  await window.shows('Part 3.', list)
+  chat.turn.call(['ask_user_questions', { questions: [{ question: 'Why?' }] }])
+  await page.getByRole('link', { name: `Needs you ${PARENT}` }).waitFor()
+
+  await server.api('DELETE', `/sessions/${ids[2]}`)
+  await page.getByRole('link', { name: 'Part 3.' }).waitFor({ state: 'detached' })
+  await window.button('Show more').click()
+  await window.shows(/Part 4\.[^]*Part 2\.[^]*Part 1\./, list)
+
+  const found = (): Promise<string[]> => list.locator('li a .clip').allInnerTexts()
+  await page.getByRole('searchbox').fill('part 52')
+  await expect.poll(found).toEqual(['Part 52.'])
+  await server.api('PATCH', `/sessions/${ids[51]}`, { title: 'Other' })
+  await server.api('PATCH', `/sessions/${ids[0]}`, { title: 'Now part 52' })
+  await expect.poll(found).toEqual(['Now part 52'])
+})
+
+test('a side task is flagged when it asks, shows the children that it inherited as they are, and can be renamed and deleted', async () => {
+  const chat = await startChat()
+  const { window, server, model } = chat
+  const { page } = window
+  ;(await chat.spawn('Look around')).turn.finish('Nothing.')
+  await chat.call(['wait_subagents', {}])
+  await window.tab(/Look around/).press('Delete')
+  await server.api('POST', `/sessions/${chat.id}/side-tasks`, { content: 'Explain', inheritContext: true })
+  ;(await model.next(PARENT)).call(['ask_user_questions', { questions: [{ question: 'Why?' }] }])
+  await window.button('Side task “Explain” needs you').click()
+  await window.button('Skip').waitFor()
+  await window.button('View process', window.call('spawn_subagent')).press('Enter')
+  await window.tab(/^Completed researcher/).waitFor()
+
+  await window.button('Actions for Explain').click()
+  await page.getByRole('menuitem', { name: 'Rename' }).click()
+  await page.getByRole('textbox', { name: 'Title' }).fill('Leases')
+  await window.button('Rename').click()
+  await window.tab(/Side task: Leases/).waitFor()
+  await window.button('Actions for Leases').click()
+  await page.getByRole('menuitem', { name: 'Delete' }).click()
+  await window.button('Delete').click()
+  await window.tab(/Side task/).waitFor({ state: 'detached' })
+  await window.button('Actions for Leases').waitFor({ state: 'detached' })
+})
+
+test('a notification says when a session out of sight needs the user, and when it has finished', async () => {
+  const chat = await startChat()
+  const window = await newWindow(chat.server, TOKEN)
+  const { page } = window
+  // A headless browser has nowhere to show one.
+  await page.addInitScript(`window.told = []
+    window.Notification = class {
+      static requestPermission = async () => 'granted'
+      constructor(title, { body }) { told.push(title + ': ' + body) }
+    }`)
+  await page.goto('/')
+  await window.button('Settings').click()
+  await page.getByRole('menuitemcheckbox', { name: 'Notifications' }).click()
+  await page.getByRole('link', { name: /^Running/ }).waitFor()
+  chat.turn.call(['ask_user_questions', { questions: [{ question: 'Why?' }] }])
+  await chat.window.button('Skip').click()
+  ;(await chat.model.next(PARENT)).finish('Done.')
+  await expect
+    .poll(() => page.evaluate('told'))
+    .toEqual([`${PARENT}: It needs your approval or your answer.`, `${PARENT}: It has finished.`])
+})

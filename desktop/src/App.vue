@@ -1,14 +1,17 @@
 <!-- Chooses between signing in and the desktop. -->
 <script setup lang="ts">
 import { WifiOff } from '@lucide/vue'
-import { useEventListener } from '@vueuse/core'
+import { useEventListener, useIntervalFn } from '@vueuse/core'
 import { restoreAccount, standing, user } from './account/account'
 import SignIn from './account/SignIn.vue'
 import EmptyState from './controls/EmptyState.vue'
 import { t } from './locales'
 import AppShell from './shell/AppShell.vue'
 
+const RETRY_MS = 3000
+
 void restoreAccount()
+useIntervalFn(() => standing.value === 'unreachable' && void restoreAccount(), RETRY_MS)
 // A link pasted into a window that is already open does not reload it.
 useEventListener('hashchange', () => location.hash.startsWith('#signin=') && restoreAccount())
 </script>

@@ -2,8 +2,15 @@
 
 import axe from 'axe-core'
 import { existsSync } from 'node:fs'
-import { delimiter, join } from 'node:path'
-import { chromium, type Browser, type BrowserContextOptions, type Locator, type Page } from 'playwright-core'
+import { delimiter, join, resolve } from 'node:path'
+import {
+  chromium,
+  type Browser,
+  type BrowserContext,
+  type BrowserContextOptions,
+  type Locator,
+  type Page,
+} from 'playwright-core'
 import { expect } from 'vitest'
 
 /** A transcript draws only the rows in sight. A window is this tall so that a test's rows all are, and never move. */
@@ -19,6 +26,19 @@ function launch(): Promise<Browser> {
   return chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic'] })
 }
 
+/** Shows a build from Vite in place of the one in the binary, which spares a Cargo build. */
+async function serveBuild(context: BrowserContext, origin: string, folder: string): Promise<void> {
+  const policy = (await fetch(origin)).headers.get('content-security-policy') ?? ''
+  await context.grantPermissions(['local-network-access'])
+  await context.route(
+    (url) => url.protocol === 'http:' && !url.pathname.startsWith('/api/'),
+    (route) => {
+      const path = resolve(folder, new URL(route.request().url()).pathname.slice(1) || 'index.html')
+      return route.fulfill({ path, headers: { 'content-security-policy': policy } })
+    },
+  )
+}
+
 export class Window {
   /** Uncaught errors, breaches of the content security policy, and requests to other hosts. */
   readonly faults: string[] = []
@@ -31,6 +51,7 @@ export class Window {
     const browser = await (launched ??= launch())
     const context = await browser.newContext({ viewport: TALL, locale: 'en-US', ...options })
     context.setDefaultTimeout(30_000)
+    if (process.env.DESKTOP_BUILD) await serveBuild(context, origin, process.env.DESKTOP_BUILD)
     const window = new Window(await context.newPage())
     const { page, faults, sent } = window
     page.on('pageerror', (error) => faults.push(String(error.stack)))

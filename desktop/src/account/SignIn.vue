@@ -28,7 +28,10 @@ async function submit(): Promise<void> {
       </label>
       <p v-if="refusal" class="bad plain" role="alert">{{ refusal }}</p>
       <button type="submit" class="button primary" :disabled="busy">{{ t('signIn.submit') }}</button>
-      <p class="meta">{{ t('signIn.noToken') }} <code class="fixed">midcourse user add NAME</code></p>
+      <div class="meta">
+        <p>{{ t('signIn.ownServer') }} <code class="fixed">midcourse open</code></p>
+        <p>{{ t('signIn.othersServer') }} <code class="fixed">midcourse user add NAME</code></p>
+      </div>
     </form>
   </main>
 </template>

@@ -13,7 +13,19 @@ export const standing = ref<'checking' | 'unreachable' | 'known'>('checking')
 export const refusal = useSessionStorage('midcourse.refusal', '', { flush: 'sync' })
 
 // However the token changes, in this window or another, a reload leaves nothing of the last user in memory.
-watch(token, () => user.value && location.reload(), { flush: 'sync' })
+watch(
+  token,
+  () => {
+    if (!user.value) return
+    // Drafts outlast a token that has expired, but not a sign-out.
+    if (!refusal.value) sessionStorage.clear()
+    location.reload()
+  },
+  { flush: 'sync' },
+)
+
+// Another window has signed in.
+watch(token, () => token.value && !user.value && void restoreAccount())
 
 /** Signs in with the link in the address bar if there is one, else with the stored token. */
 export async function restoreAccount(): Promise<void> {
@@ -80,7 +92,6 @@ export function checkToken(): void {
 }
 
 export function signOut(): void {
-  sessionStorage.clear()
   history.replaceState(null, '', location.pathname)
   token.value = ''
 }

@@ -20,6 +20,7 @@ const diff = shallowRef<ChangedFile>()
 const error = shallowRef('')
 
 const surroundings: Surroundings = {
+  sessionId: props.id,
   speaker: rows.value?.some(({ childSessionId }) => childSessionId === props.id) ? 'parent' : 'user',
   executions: () => rows.value?.filter(({ parentSessionId }) => parentSessionId === props.id) ?? [],
   openChild: (id) => go({ page: 'audit', id }),

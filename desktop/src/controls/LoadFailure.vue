@@ -1,9 +1,12 @@
-<!-- Says why something could not be loaded, and offers to try again. -->
+<!-- Says why something could not be loaded, and tries again when asked or when the connection is back. -->
 <script setup lang="ts">
+import { watch } from 'vue'
 import { t } from '../locales'
+import { link } from '../server/socket'
 
 defineProps<{ reason: string }>()
 const emit = defineEmits<{ retry: [] }>()
+watch(link, (now) => now === 'online' && emit('retry'))
 </script>
 
 <template>

@@ -10,6 +10,7 @@ export default {
     more: 'Show more',
     retry: 'Try again',
     start: 'Start',
+    less: 'Show less',
   },
   audit: {
     title: 'Audit',
@@ -100,6 +101,7 @@ export default {
     online: 'Connected',
     offline: 'Not connected',
     lost: 'The connection is lost. Reconnecting…',
+    slow: 'Waiting for the server…',
   },
   local: {
     chip: 'Local',
@@ -110,6 +112,15 @@ export default {
   mode: {
     CLOUD: 'The server',
     LOCAL: 'My machine',
+  },
+  notifications: {
+    title: 'Notifications',
+    about: 'When a session needs you or has finished',
+    unavailable: 'This browser offers none on this address',
+    blocked: 'The browser blocks notifications from this site. Allow them in its site settings.',
+    asking: 'It needs your approval or your answer.',
+    finished: 'It has finished.',
+    failed: 'It has failed.',
   },
   permission: {
     READ_ONLY: 'Read only',
@@ -135,6 +146,11 @@ export default {
     answer: 'Answer',
     late: 'That was already answered or withdrawn.',
     childAsks: '{name} needs you',
+    clear: 'Clear the choice',
+    skip: 'Skip',
+    skips: '{n} question will be skipped | {n} questions will be skipped',
+    skipped: 'Skipped',
+    invisible: 'It holds characters that cannot be seen. They are spelled out here, as in ⟨U+202E⟩.',
   },
   sessions: {
     title: 'Sessions',
@@ -170,16 +186,21 @@ export default {
     about: 'A side task is a second conversation in the same workspace. It leaves the chat undisturbed.',
     placeholder: 'What should it do?',
     inherit: 'Start from a copy of the chat’s history',
+    named: 'Side task “{title}”',
+    renameTitle: 'Rename the side task',
+    deleteTitle: 'Delete this side task?',
+    deleteHint: '“{title}” will be stopped and deleted, with its subagents. This cannot be undone.',
   },
   signIn: {
     title: 'Sign in to Midcourse',
     about: 'Open the link that the server printed when it started, or paste a token.',
     token: 'Token',
     submit: 'Sign in',
-    noToken: 'No token? On the server, run',
     badToken: 'The server does not know that token.',
-    usedLink: 'That link has been used or has expired. Start the server again for a new one, or paste a token.',
+    usedLink: 'That link has been used or has expired. Get a new one, or paste a token.',
     expired: 'Your token is no longer valid. Sign in again.',
+    ownServer: 'Your own server? For a new link, run',
+    othersServer: 'Someone else’s? They get you a token with',
   },
   state: {
     IDLE: 'Idle',
@@ -235,6 +256,8 @@ export default {
     stopped: 'Stopped',
     waiting: '{n} subagent is working | {n} subagents are working',
     retrying: 'Attempt {attempt} failed, and the model is being called again: {reason}',
+    whole: 'Show all {shown} characters',
+    sending: 'Sending…',
   },
   turn: {
     you: 'You',

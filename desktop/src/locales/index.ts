@@ -31,10 +31,13 @@ const formats = computed(() => ({
   cost: new Intl.NumberFormat(language.value, { minimumFractionDigits: 2, maximumFractionDigits: 4 }),
   moment: new Intl.DateTimeFormat(language.value, { dateStyle: 'medium', timeStyle: 'medium' }),
   time: new Intl.DateTimeFormat(language.value, { hour: '2-digit', minute: '2-digit', hourCycle: 'h23' }),
+  list: new Intl.ListFormat(language.value, { type: 'conjunction', style: 'narrow' }),
   day: new Intl.DateTimeFormat(language.value, { month: 'short', day: 'numeric' }),
 }))
 
 export const formatCount = (count: number): string => formats.value.count.format(count)
+
+export const formatList = (items: string[]): string => formats.value.list.format(items)
 
 /** In whatever currency the prices were given in. */
 export const formatCost = (cost: number): string => formats.value.cost.format(cost)

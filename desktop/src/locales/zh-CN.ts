@@ -12,6 +12,7 @@ export default {
     more: '显示更多',
     retry: '重试',
     start: '开始',
+    less: '收起',
   },
   audit: {
     title: '审计',
@@ -101,6 +102,7 @@ export default {
     online: '已连接',
     offline: '未连接',
     lost: '连接已断开，正在重连…',
+    slow: '正在等待服务器…',
   },
   local: {
     chip: '本地',
@@ -111,6 +113,15 @@ export default {
   mode: {
     CLOUD: '服务器',
     LOCAL: '我的电脑',
+  },
+  notifications: {
+    title: '通知',
+    about: '会话需要你处理或已结束时提醒',
+    unavailable: '此浏览器在该地址下不支持通知',
+    blocked: '浏览器阻止了此站点的通知，请在站点设置中允许。',
+    asking: '需要你批准或回答。',
+    finished: '已完成。',
+    failed: '运行失败。',
   },
   permission: {
     READ_ONLY: '只读',
@@ -136,6 +147,11 @@ export default {
     answer: '回答',
     late: '该请求已被回答或撤回。',
     childAsks: '{name} 需要你处理',
+    clear: '清除选择',
+    skip: '跳过',
+    skips: '将跳过 {n} 个问题',
+    skipped: '已跳过',
+    invisible: '其中含有不可见字符，此处已按 ⟨U+202E⟩ 的形式写出。',
   },
   sessions: {
     title: '会话',
@@ -171,16 +187,21 @@ export default {
     about: '支线任务是同一工作区中的另一段对话，不会打扰主对话。',
     placeholder: '要它做什么？',
     inherit: '继承主对话的历史',
+    named: '支线任务“{title}”',
+    renameTitle: '重命名支线任务',
+    deleteTitle: '删除此支线任务？',
+    deleteHint: '“{title}”及其子代理将被停止并删除，且无法恢复。',
   },
   signIn: {
     title: '登录 Midcourse',
     about: '打开服务器启动时输出的链接，或粘贴令牌。',
     token: '令牌',
     submit: '登录',
-    noToken: '没有令牌？在服务器上运行',
     badToken: '服务器无法识别该令牌。',
-    usedLink: '该链接已被使用或已过期。请重启服务器获取新链接，或粘贴令牌。',
+    usedLink: '该链接已被使用或已过期。请获取新链接，或粘贴令牌。',
     expired: '令牌已失效，请重新登录。',
+    ownServer: '这是你自己的服务器？获取新链接请运行',
+    othersServer: '这是别人的服务器？请对方为你生成令牌：',
   },
   state: {
     IDLE: '空闲',
@@ -236,6 +257,8 @@ export default {
     stopped: '已停止',
     waiting: '{n} 个子代理正在工作',
     retrying: '第 {attempt} 次尝试失败，正在重新调用模型：{reason}',
+    whole: '显示全部 {shown} 个字符',
+    sending: '正在发送…',
   },
   turn: {
     you: '你',

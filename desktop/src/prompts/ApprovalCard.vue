@@ -1,17 +1,24 @@
 <!-- Asks whether a tool call may run. -->
 <script setup lang="ts">
 import { ShieldAlert } from '@lucide/vue'
-import { computed, ref } from 'vue'
+import { computed } from 'vue'
 import { t } from '../locales'
 import type { Approval, Decision } from '../server/wire'
+import { spellOut } from '../text/invisible'
 import FieldList from '../transcript/FieldList.vue'
+import { fieldsOf } from '../transcript/json'
 import { useAnswering } from './answering'
+import { usePromptDraft } from './drafts'
 
-const props = defineProps<{ sessionId: number; approval: Approval }>()
-const { busy, send } = useAnswering<Decision>(`/sessions/${props.sessionId}/approvals`)
+const props = defineProps<{ sessionId: number; approval: Approval; layout: string }>()
+const { busy, ready, send } = useAnswering<Decision>(`/sessions/${props.sessionId}/approvals`, () => props.layout)
 
-const reason = ref('')
-const remember = ref(false)
+const draft = usePromptDraft(props.approval.requestId, { reason: '', remember: false })
+const hidesCharacters = computed(() =>
+  Object.values(fieldsOf(props.approval.arguments)).some(
+    (value) => typeof value === 'string' && spellOut(value) !== value,
+  ),
+)
 
 /** What can be remembered: a simple command's prefix, or any tool but the shell. */
 const scope = computed(
@@ -19,10 +26,10 @@ const scope = computed(
 )
 
 const approve = (): Promise<void> =>
-  send({ requestId: props.approval.requestId, approved: true, remember: remember.value })
+  send({ requestId: props.approval.requestId, approved: true, remember: draft.remember })
 
 const deny = (): Promise<void> =>
-  send({ requestId: props.approval.requestId, approved: false, reason: reason.value.trim() || undefined })
+  send({ requestId: props.approval.requestId, approved: false, reason: draft.reason.trim() || undefined })
 </script>
 
 <template>
@@ -31,32 +38,28 @@ const deny = (): Promise<void> =>
       <h3 class="line"><ShieldAlert />{{ t('prompts.approval', { tool: approval.toolName }) }}</h3>
       <p class="muted plain">{{ approval.reason }}</p>
     </header>
-    <FieldList :class="{ whole: approval.toolName === 'shell' }" :json="approval.arguments" />
+    <FieldList :json="approval.arguments" exact />
+    <p v-if="hidesCharacters" class="bad">{{ t('prompts.invisible') }}</p>
     <p v-if="approval.askedInTerminal" class="muted">{{ t('prompts.inTerminal') }}</p>
     <fieldset v-else class="stack answer" :disabled="busy">
       <label v-if="scope" class="line">
-        <input v-model="remember" type="checkbox" />
+        <input v-model="draft.remember" type="checkbox" />
         <span class="plain">{{
-          t(approval.prefix ? 'prompts.rememberPrefix' : 'prompts.rememberTool', { scope })
+          t(approval.prefix ? 'prompts.rememberPrefix' : 'prompts.rememberTool', { scope: spellOut(scope) })
         }}</span>
       </label>
       <div class="line">
         <input
-          v-model="reason"
+          v-model="draft.reason"
           class="input grow"
           :aria-label="t('prompts.reason')"
           :placeholder="t('prompts.reason')"
         />
-        <button type="submit" class="button">{{ t('prompts.deny') }}</button>
-        <button type="button" class="button primary" @click="approve">{{ t('prompts.approve') }}</button>
+        <button type="submit" class="button" :disabled="!ready">{{ t('prompts.deny') }}</button>
+        <button type="button" class="button primary" :disabled="!ready" @click="approve">
+          {{ t('prompts.approve') }}
+        </button>
       </div>
     </fieldset>
   </form>
 </template>
-
-<style scoped>
-/* No part of a command may be out of sight when it is allowed. */
-.whole :deep(pre.bounded) {
-  max-height: none;
-}
-</style>

@@ -7,13 +7,14 @@ import QuestionsCard from './QuestionsCard.vue'
 
 const props = defineProps<{ sessionId: number; feed: Feed }>()
 const prompts = computed(() => props.feed.transcript.prompts)
+const layout = computed(() => prompts.value.map(({ requestId }) => requestId).join())
 </script>
 
 <template>
   <div class="prompts column" aria-live="polite">
     <template v-for="prompt in prompts" :key="prompt.requestId">
-      <ApprovalCard v-if="prompt.kind === 'approval'" class="prompt card" :session-id :approval="prompt" />
-      <QuestionsCard v-else class="prompt card" :session-id :asked="prompt" />
+      <ApprovalCard v-if="prompt.kind === 'approval'" class="prompt card" :session-id :layout :approval="prompt" />
+      <QuestionsCard v-else class="prompt card" :session-id :layout :asked="prompt" />
     </template>
   </div>
 </template>

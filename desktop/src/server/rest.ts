@@ -1,10 +1,17 @@
 // Calls the REST API and unwraps its envelope.
 
 import { useLocalStorage } from '@vueuse/core'
+import { ref } from 'vue'
 import { t } from '../locales'
 
 /** The bearer token, or empty when signed out. Every window of the browser shares it. */
 export const token = useLocalStorage('midcourse.token', '', { flush: 'sync' })
+
+/** How many requests that change something await their reply. */
+export const pendingActions = ref(0)
+
+/** Counts the server's replies. */
+export const replies = ref(0)
 
 /** A request that failed. `status` is 0 when the server did not answer. */
 export class RequestError extends Error {
@@ -36,11 +43,14 @@ export async function request<Data>(method: string, path: string, options: Optio
     if (value != null && value !== '') url.searchParams.set(name, String(value))
   }
   const headers = { authorization: `Bearer ${bearer}`, 'content-type': 'application/json' }
-  const response = await fetch(url, { method, headers, body: JSON.stringify(body) }).catch(() => {
-    throw new RequestError(0, t('error.unreachable'))
-  })
+  const actions = method === 'GET' ? 0 : 1
+  pendingActions.value += actions
+  const response = await fetch(url, { method, headers, body: JSON.stringify(body) }).catch(() => undefined)
+  pendingActions.value -= actions
+  if (!response) throw new RequestError(0, t('error.unreachable'))
   // A proxy in front of the server answers its own failures with a page, not an envelope.
   const envelope: { message: string; data: Data } | undefined = await response.json().catch(() => undefined)
+  if (envelope) replies.value++
   if (response.ok && envelope) return envelope.data
   throw new RequestError(response.status, envelope?.message ?? t('error.status', { status: response.status }))
 }

@@ -60,7 +60,8 @@ export function useSocket(onDrop: () => void): void {
     sendFrame({ type: 'ping' })
   }, HEARTBEAT_MS)
 
-  useEventListener('online', reconnect)
+  // Trying tells the truth either way: a server on this machine is still there when the network is not.
+  useEventListener(['online', 'offline'], reconnect)
   onScopeDispose(() => socket.close())
   reconnect()
 }

@@ -1,8 +1,9 @@
 <!-- Creates a session with its model, mode, permission level and workspace, and sends its first message. -->
 <script setup lang="ts">
-import { useLocalStorage, useSessionStorage } from '@vueuse/core'
+import { useLocalStorage } from '@vueuse/core'
 import { computed, ref } from 'vue'
 import { user } from '../account/account'
+import { useOwnStorage } from '../account/storage'
 import MessageBox from '../controls/MessageBox.vue'
 import { t } from '../locales'
 import { reasonOf } from '../server/rest'
@@ -16,7 +17,7 @@ import { createSession } from './sessions'
 
 const MODES: ExecutionMode[] = ['CLOUD', 'LOCAL']
 
-const task = useSessionStorage('midcourse.task', '')
+const task = useOwnStorage('task', '')
 // The next session is most often in the same place as the last. The permission level starts afresh.
 const last = useLocalStorage(`midcourse.new.${user.value?.id}`, {
   mode: 'CLOUD' as ExecutionMode,

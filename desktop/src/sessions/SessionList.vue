@@ -85,7 +85,7 @@ li {
 }
 a {
   height: 32px;
-  padding: 0 8px;
+  padding: 0 32px 0 8px;
   border-radius: 7px;
   color: inherit;
   text-decoration: none;
@@ -98,13 +98,16 @@ li :deep(.actions) {
   position: absolute;
   top: 4px;
   right: 4px;
-  opacity: 0;
 }
-li:is(:hover, :has(:focus-visible, [aria-expanded='true'])) :deep(.actions) {
-  opacity: 1;
-}
-li:is(:hover, :has(:focus-visible, [aria-expanded='true'])) .aside {
-  opacity: 0;
+/* A finger cannot hover, so there the menu's button has a place of its own. */
+@media (hover: hover) and (min-width: 860px) {
+  a {
+    padding-right: 8px;
+  }
+  li:not(:hover, :has(:focus-visible, [aria-expanded='true'])) :deep(.actions),
+  li:is(:hover, :has(:focus-visible, [aria-expanded='true'])) .aside {
+    opacity: 0;
+  }
 }
 .none {
   padding: 8px;

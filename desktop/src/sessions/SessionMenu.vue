@@ -1,4 +1,4 @@
-<!-- Renames or deletes a session. -->
+<!-- Renames or deletes a session or a side task. -->
 <script setup lang="ts">
 import { Ellipsis, Pencil, Trash2 } from '@lucide/vue'
 import { DropdownMenuItem } from 'reka-ui'
@@ -10,7 +10,7 @@ import { reasonOf } from '../server/rest'
 import type { Session } from '../server/wire'
 import { deleteSession, titleOf, updateSession } from './sessions'
 
-const props = defineProps<{ session: Session }>()
+const props = defineProps<{ session: Pick<Session, 'id' | 'title'>; side?: boolean }>()
 
 const action = ref<'rename' | 'delete'>()
 const title = ref('')
@@ -51,10 +51,18 @@ async function confirm(): Promise<void> {
     <DropdownMenuItem class="bad" @select="begin('delete')"><Trash2 />{{ t('sessions.delete') }}</DropdownMenuItem>
   </PopupMenu>
 
-  <ModalDialog v-if="action" :title="t(`sessions.${action}Title`)" @close="action = undefined">
+  <ModalDialog v-if="action" :title="t(`${side ? 'side' : 'sessions'}.${action}Title`)" @close="action = undefined">
     <form class="stack" @submit.prevent="confirm">
-      <input v-if="action === 'rename'" v-model="title" class="input" :aria-label="t('sessions.name')" />
-      <p v-else class="muted plain">{{ t('sessions.deleteHint', { title: titleOf(session) }) }}</p>
+      <input
+        v-if="action === 'rename'"
+        v-model="title"
+        class="input"
+        maxlength="256"
+        :aria-label="t('sessions.name')"
+      />
+      <p v-else class="muted plain">
+        {{ t(side ? 'side.deleteHint' : 'sessions.deleteHint', { title: titleOf(session) }) }}
+      </p>
       <p v-if="error" class="bad plain" role="alert">{{ error }}</p>
       <div class="line end">
         <button type="button" class="button" @click="action = undefined">{{ t('action.cancel') }}</button>

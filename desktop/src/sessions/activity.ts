@@ -12,6 +12,19 @@ const asking = computed(() => new Set([...active.values()].flatMap((status) => s
 
 export const askingCount = computed(() => asking.value.size)
 
+/** The sessions in whose own tree, or in a side task's, somebody asks. */
+export const askingSessions = computed(() => [
+  ...new Set(
+    [...active].flatMap(([id, status]) => (status.askingSessionIds.length ? (status.parentSessionId ?? id) : [])),
+  ),
+])
+
+/** A session's side tasks in whose trees somebody asks. */
+export const askingSideTasks = (sessionId: number): number[] =>
+  [...active].flatMap(([id, status]) =>
+    status.parentSessionId === sessionId && status.askingSessionIds.length ? id : [],
+  )
+
 export const isAsking = (sessionId: number): boolean => asking.value.has(sessionId)
 
 export const askingIn = (parentId: number): readonly number[] => active.get(parentId)?.askingSessionIds ?? []

@@ -1,34 +1,56 @@
 // What the user has typed to each session, kept until the server has stored it.
 
-import { useSessionStorage } from '@vueuse/core'
 import { nanoid } from 'nanoid'
+import { shallowRef } from 'vue'
+import { useOwnStorage } from '../account/storage'
 import { post } from '../server/rest'
+import { onFrame } from '../server/socket'
 import { report } from '../shell/alerts'
 
-export const drafts = useSessionStorage<Record<number, string>>('midcourse.drafts', {})
+interface Outgoing {
+  sessionId: number
+  content: string
+  eventId: string
+}
+
+export const drafts = useOwnStorage<Record<number, string>>('drafts', {})
+
+/** The messages that are on their way. */
+export const outbox = shallowRef<readonly Outgoing[]>([])
 
 /** A send that failed may still have arrived. Sent again under the same id, it is stored once. */
-const unacknowledged = new Map<number, { content: string; eventId: string }>()
+const unacknowledged = new Map<number, Outgoing>()
 /** Each session's messages are sent one after another, to arrive in the order typed. */
 const queues = new Map<number, Promise<void>>()
 
 export function sendMessage(sessionId: number, content: string): void {
+  const failed = unacknowledged.get(sessionId)
+  const message = failed?.content === content ? failed : { sessionId, content, eventId: nanoid() }
+  unacknowledged.delete(sessionId)
+  outbox.value = [...outbox.value, message]
   const earlier = queues.get(sessionId) ?? Promise.resolve()
   queues.set(
     sessionId,
-    earlier.then(() => deliver(sessionId, content)),
+    earlier.then(() => deliver(message)),
   )
 }
 
-async function deliver(sessionId: number, content: string): Promise<void> {
-  const failed = unacknowledged.get(sessionId)
-  const message = failed?.content === content ? failed : { content, eventId: nanoid() }
+function leaveOutbox(eventId: string): void {
+  outbox.value = outbox.value.filter((message) => message.eventId !== eventId)
+}
+
+async function deliver(message: Outgoing): Promise<void> {
+  const { sessionId, content, eventId } = message
   try {
-    await post(`/sessions/${sessionId}/messages`, message)
-    unacknowledged.delete(sessionId)
+    await post(`/sessions/${sessionId}/messages`, { content, eventId })
   } catch (error) {
     unacknowledged.set(sessionId, message)
     drafts.value[sessionId] = [content, drafts.value[sessionId]].filter(Boolean).join('\n\n')
     report(error)
   }
+  leaveOutbox(eventId)
 }
+
+onFrame(({ type, data }) => {
+  if (type === 'user_message_saved' && data.tempEventId) leaveOutbox(data.tempEventId)
+})

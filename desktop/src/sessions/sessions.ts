@@ -1,12 +1,13 @@
 // The user's sessions: the list, its search, and the changes made to them here or elsewhere.
 
-import { watchDebounced } from '@vueuse/core'
-import { computed, reactive, ref, shallowReactive } from 'vue'
+import { useDebounceFn } from '@vueuse/core'
+import { computed, reactive, ref, shallowReactive, watch } from 'vue'
 import { t } from '../locales'
 import { get, post, reasonOf, request } from '../server/rest'
 import { onFrame } from '../server/socket'
 import type { NewSession, NewSideTask, Session, SessionPatch } from '../server/wire'
 import { go, route } from '../shell/route'
+import { askingSessions } from './activity'
 
 const PAGE = 50
 const SEARCH_DELAY_MS = 150
@@ -17,11 +18,16 @@ let loads = 0
 
 export const keyword = ref('')
 export const listing = reactive({ loaded: false, hasMore: false, error: '' })
-export const listed = computed(() => listedIds.value.flatMap((id) => known.get(id) ?? []))
+
+/** Sessions that need the user but lie past the loaded pages come first, unless there is a search. */
+export const listed = computed(() => {
+  const unlisted = keyword.value.trim() ? [] : askingSessions.value.filter((id) => !listedIds.value.includes(id))
+  return [...unlisted, ...listedIds.value].flatMap((id) => known.get(id) ?? [])
+})
 
 export const sessionOf = (id: number): Session | undefined => known.get(id)
 
-export const titleOf = (session: Session): string => session.title || t('sessions.untitled')
+export const titleOf = (session: Pick<Session, 'title'>): string => session.title || t('sessions.untitled')
 
 /** Loads the first page, or with `more` the next. */
 export async function loadSessions(more = false): Promise<void> {
@@ -31,26 +37,41 @@ export async function loadSessions(more = false): Promise<void> {
     const page = await get<Session[]>('/sessions', { limit: PAGE, before, keyword: keyword.value.trim() })
     if (load !== loads) return
     for (const session of page) known.set(session.id, session)
-    listedIds.value = [...(more ? listedIds.value : []), ...page.map(({ id }) => id)]
+    listedIds.value = [...new Set([...(more ? listedIds.value : []), ...page.map(({ id }) => id)])]
     Object.assign(listing, { loaded: true, hasMore: page.length === PAGE, error: '' })
   } catch (error) {
     if (load === loads) listing.error = reasonOf(error)
   }
 }
 
-watchDebounced(keyword, () => loadSessions(), { debounce: SEARCH_DELAY_MS })
+const searchSoon = useDebounceFn(() => loadSessions(), SEARCH_DELAY_MS)
+watch(keyword, () => void searchSoon())
+
+watch(askingSessions, (ids) => {
+  for (const id of ids.filter((id) => !known.has(id))) fetchSession(id).catch(() => undefined)
+})
 
 function remember(session: Session): Session {
   // Replies can overtake each other.
   const held = known.get(session.id)
   if (!held || Date.parse(held.updatedAt) <= Date.parse(session.updatedAt)) known.set(session.id, session)
-  const isNew = session.sessionType === 'NORMAL' && session.id > (listedIds.value[0] ?? 0)
-  if (isNew && !keyword.value.trim()) listedIds.value.unshift(session.id)
+  if (session.sessionType !== 'NORMAL' || held?.title === session.title) return session
+  if (keyword.value.trim()) void searchSoon()
+  else if (!listedIds.value.includes(session.id)) list(session)
   return session
+}
+
+/** One that is older than all that are loaded waits for its page. */
+function list({ id, createdAt }: Session): void {
+  const isOlder = (other: number): boolean => Date.parse(known.get(other)?.createdAt ?? '') <= Date.parse(createdAt)
+  const place = listedIds.value.findIndex(isOlder)
+  if (place >= 0) listedIds.value.splice(place, 0, id)
+  else if (!listing.hasMore) listedIds.value.push(id)
 }
 
 function forget(id: number): void {
   known.delete(id)
+  listedIds.value = listedIds.value.filter((other) => other !== id)
   if (route.value.page === 'session' && route.value.id === id) go({ page: 'home' })
 }
 

@@ -1,21 +1,32 @@
 <!-- What a signed-in user sees: the sessions, the open page, and word of anything that has gone wrong. -->
 <script setup lang="ts">
 import { WifiOff, X } from '@lucide/vue'
-import { defineAsyncComponent } from 'vue'
+import { watchDebounced } from '@vueuse/core'
+import { computed, defineAsyncComponent, ref } from 'vue'
 import { checkToken, user } from '../account/account'
 import ModalDialog from '../controls/ModalDialog.vue'
+import StateMark from '../controls/StateMark.vue'
 import { t } from '../locales'
+import { pendingActions } from '../server/rest'
 import { link, reconnect, useSocket } from '../server/socket'
 import HomePage from '../sessions/HomePage.vue'
 import SessionPage from '../sessions/SessionPage.vue'
 import { alerts, dismiss } from './alerts'
 import { drawer, sessionsFit } from './layout'
+import { useNotifications } from './notifications'
 import { route } from './route'
 import SideBar from './SideBar.vue'
 
 const AuditPage = defineAsyncComponent(() => import('../audit/AuditPage.vue'))
 
+/** A reply that comes sooner needs no word. */
+const SLOW_MS = 700
+const waiting = computed(() => pendingActions.value > 0 || link.value === 'connecting')
+const waitedLong = ref(false)
+watchDebounced(waiting, (now) => (waitedLong.value = now), { debounce: SLOW_MS, immediate: true })
+
 useSocket(checkToken)
+useNotifications()
 </script>
 
 <template>
@@ -39,7 +50,10 @@ useSocket(checkToken)
       <HomePage v-else />
     </div>
     <div class="alerts stack">
-      <div v-for="text in alerts" :key="text" class="alert card line" role="alert">
+      <p v-if="waiting && waitedLong" class="slow card line" role="status">
+        <StateMark state="RUNNING" aria-hidden="true" />{{ t('link.slow') }}
+      </p>
+      <div v-for="{ text } in alerts" :key="text" class="alert card line" role="alert">
         <span class="grow plain">{{ text }}</span>
         <button
           type="button"
@@ -91,6 +105,11 @@ useSocket(checkToken)
   top: 56px;
   right: 12px;
   max-width: min(400px, 100vw - 24px);
+}
+.slow {
+  padding: 6px 12px;
+  box-shadow: var(--shadow);
+  pointer-events: none;
 }
 .alert {
   padding: 8px 8px 8px 12px;

@@ -1,12 +1,13 @@
-<!-- The theme, the language and signing out. -->
+<!-- The theme, the language, notifications and signing out. -->
 <script setup lang="ts">
-import { LogOut, Settings2 } from '@lucide/vue'
-import { DropdownMenuItem, DropdownMenuSeparator } from 'reka-ui'
+import { Bell, Check, LogOut, Settings2 } from '@lucide/vue'
+import { DropdownMenuCheckboxItem, DropdownMenuItem, DropdownMenuSeparator } from 'reka-ui'
 import { signOut, user } from '../account/account'
 import MenuChoice from '../controls/MenuChoice.vue'
 import PopupMenu from '../controls/PopupMenu.vue'
 import { language, LANGUAGES, t } from '../locales'
 import { theme } from './layout'
+import { canNotify, notifies, toggleNotifications } from './notifications'
 
 const THEMES = ['auto', 'light', 'dark'] as const
 </script>
@@ -27,6 +28,14 @@ const THEMES = ['auto', 'light', 'dark'] as const
     <MenuChoice v-model="language" :label="t('settings.language')" :options="LANGUAGES" />
     <template v-if="user">
       <DropdownMenuSeparator />
+      <DropdownMenuCheckboxItem :model-value="notifies" :disabled="!canNotify" @select="toggleNotifications">
+        <Bell />
+        <div class="grow">
+          {{ t('notifications.title') }}
+          <p class="meta">{{ t(canNotify ? 'notifications.about' : 'notifications.unavailable') }}</p>
+        </div>
+        <Check v-if="notifies" />
+      </DropdownMenuCheckboxItem>
       <DropdownMenuItem @select="signOut"><LogOut />{{ t('settings.signOut') }}</DropdownMenuItem>
     </template>
   </PopupMenu>

@@ -1,18 +1,23 @@
 // Tells the user about an action that failed.
 
-import { ref } from 'vue'
-import { reasonOf } from '../server/rest'
+import { shallowRef, watch } from 'vue'
+import { failedWith, reasonOf, replies } from '../server/rest'
 
 const MAX_ALERTS = 3
 
-export const alerts = ref<string[]>([])
+export const alerts = shallowRef<{ text: string; unanswered: boolean }[]>([])
 
 export function dismiss(text: string): void {
-  alerts.value = alerts.value.filter((other) => other !== text)
+  alerts.value = alerts.value.filter((other) => other.text !== text)
 }
 
 export function report(error: unknown): void {
   const text = reasonOf(error)
   dismiss(text)
-  alerts.value = [...alerts.value, text].slice(-MAX_ALERTS)
+  alerts.value = [...alerts.value, { text, unanswered: failedWith(error, 0) }].slice(-MAX_ALERTS)
 }
+
+watch(replies, () => {
+  if (alerts.value.some(({ unanswered }) => unanswered))
+    alerts.value = alerts.value.filter(({ unanswered }) => !unanswered)
+})

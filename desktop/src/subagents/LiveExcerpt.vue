@@ -2,7 +2,7 @@
 <script setup lang="ts">
 import { refThrottled } from '@vueuse/core'
 import { computed } from 'vue'
-import { lastLine } from '../transcript/excerpts'
+import { lastMarkdownLine } from '../transcript/excerpts'
 import { feedOf } from '../transcript/subscriptions'
 
 const REDRAW_MS = 200
@@ -14,7 +14,7 @@ const latest = computed(() => {
   if (!transcript) return ''
   const { content, thinking } = transcript.partial
   const last = transcript.messages.findLast(({ role }) => role !== 'TOOL')
-  return lastLine(content || thinking) || (last?.toolCalls.at(-1)?.summary ?? '')
+  return lastMarkdownLine(content || thinking) || (last?.toolCalls.at(-1)?.summary ?? '')
 })
 const shown = refThrottled(latest, REDRAW_MS)
 </script>

@@ -6,7 +6,7 @@ import FoldButton from '../controls/FoldButton.vue'
 import StateMark from '../controls/StateMark.vue'
 import { t } from '../locales'
 import MarkdownText from '../text/MarkdownText.vue'
-import { firstLine } from '../transcript/excerpts'
+import { firstMarkdownLine } from '../transcript/excerpts'
 import { useExpanded, useSurroundings } from '../transcript/surroundings'
 import type { Report } from './reports'
 import RunTotals from './RunTotals.vue'
@@ -23,7 +23,7 @@ const { openChild } = useSurroundings()
   <div class="report card">
     <FoldButton v-model="open">
       <b class="clip">{{ t('subagents.report', { name }) }}</b>
-      <span class="clip muted grow">{{ open ? '' : firstLine(report.error ?? report.result) }}</span>
+      <span class="clip muted grow">{{ open ? '' : firstMarkdownLine(report.error ?? report.result) }}</span>
       <RunTotals v-if="report.files" class="fixed" :files="report.files" />
       <StateMark :state="report.state" named />
     </FoldButton>

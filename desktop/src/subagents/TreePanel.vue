@@ -9,7 +9,8 @@ import StateMark from '../controls/StateMark.vue'
 import { formatCost, formatCount, t } from '../locales'
 import type { Session } from '../server/wire'
 import { stateOfTree } from '../sessions/activity'
-import { sessionOf } from '../sessions/sessions'
+import SessionMenu from '../sessions/SessionMenu.vue'
+import { sessionOf, titleOf } from '../sessions/sessions'
 import type { Desk } from '../tabs/desk'
 import { parentOf } from '../tabs/tabs'
 import ChildList from './ChildList.vue'
@@ -21,7 +22,9 @@ const emit = defineEmits<{ newSideTask: [] }>()
 
 const current = computed(() => ('sessionId' in props.desk.active.value ? props.desk.active.value.sessionId : undefined))
 const tree = computed(() => props.desk.treeOf(parentOf(props.desk.active.value)))
-const sideTasks = computed(() => props.desk.treeOf(props.session.id).sideTasks.value)
+const sideTasks = computed(() =>
+  props.desk.treeOf(props.session.id).sideTasks.value.map((side) => sessionOf(side.id) ?? side),
+)
 const running = computed(() => tree.value.executions.value.filter(({ status }) => status === 'RUNNING').length)
 
 const parent = computed(() => sessionOf(tree.value.parentId))
@@ -71,17 +74,18 @@ const openChild = (sessionId: number): void =>
         </button>
       </header>
       <p v-if="sideTasks.length === 0" class="hint meta">{{ t('side.about') }}</p>
-      <button
-        v-for="{ id, title, phase } in sideTasks"
-        :key="id"
-        type="button"
-        class="entry line"
-        :aria-current="id === current"
-        @click="desk.open({ kind: 'side', sessionId: id })"
-      >
-        <StateMark :state="stateOfTree(id, sessionOf(id)?.phase ?? phase)" />
-        <span class="clip">{{ sessionOf(id)?.title ?? title }}</span>
-      </button>
+      <div v-for="side in sideTasks" :key="side.id" class="with-menu line">
+        <button
+          type="button"
+          class="entry line grow"
+          :aria-current="side.id === current"
+          @click="desk.open({ kind: 'side', sessionId: side.id })"
+        >
+          <StateMark :state="stateOfTree(side.id, side.phase)" />
+          <span class="clip">{{ titleOf(side) }}</span>
+        </button>
+        <SessionMenu :session="side" side />
+      </div>
     </section>
 
     <section>
@@ -144,6 +148,10 @@ dd {
 .total {
   color: var(--text);
   font-weight: 550;
+}
+.tree :deep(.with-menu) {
+  padding-right: 8px;
+  gap: 2px;
 }
 .tree :deep(.entry) {
   width: 100%;

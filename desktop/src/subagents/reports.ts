@@ -1,7 +1,7 @@
 // Finds children's outcomes in the notices and tool results that deliver them.
 
 import type { Message } from '../server/wire'
-import { asCount, asText, fieldsOf, isFields, parseJson, type Fields } from '../transcript/json'
+import { asCount, asText, fieldsOf, isFields, objectsOf, parseJson, type Fields } from '../transcript/json'
 import type { Call } from '../transcript/rows'
 import type { State } from './state'
 
@@ -38,8 +38,6 @@ function reportOf(outcome: Fields): Report[] {
   }
   return [report]
 }
-
-const objectsOf = (list: unknown): Fields[] => (Array.isArray(list) ? list.filter(isFields) : [])
 
 /** A notice ends in a line of JSON. An imported one is plain text, about the child that its metadata names. */
 export function reportsOfNotice({ content, metadata }: Message): Report[] {

@@ -7,9 +7,9 @@ import StateMark from '../controls/StateMark.vue'
 import { t } from '../locales'
 import OpenPrompts from '../prompts/OpenPrompts.vue'
 import type { Session } from '../server/wire'
-import { askingIn } from '../sessions/activity'
+import { askingIn, askingSideTasks } from '../sessions/activity'
 import MessageComposer from '../sessions/MessageComposer.vue'
-import { sessionOf } from '../sessions/sessions'
+import { sessionOf, titleOf } from '../sessions/sessions'
 import ChildHeader from '../subagents/ChildHeader.vue'
 import { feedOf } from '../transcript/subscriptions'
 import type { Surroundings } from '../transcript/surroundings'
@@ -26,16 +26,31 @@ const isChild = props.tab.kind === 'subagent'
 const tree = props.desk.treeOf(parentId)
 const feed = feedOf(sessionId)
 
+// A side task that began as a copy of the chat has cards of the chat's children too.
+const inherited = props.tab.kind === 'side' ? props.desk.treeOf(props.desk.sessionId) : undefined
+const executions = computed(() => (isChild ? [] : [...(inherited?.executions.value ?? []), ...tree.executions.value]))
+const parentOfChild = (childId: number): number => inherited?.executionsOf(childId)[0]?.parentSessionId ?? parentId
+
 const surroundings: Surroundings = {
+  sessionId,
   speaker: isChild ? 'parent' : 'you',
-  executions: () => (isChild ? [] : tree.executions.value),
-  openChild: (childId) => props.desk.open({ kind: 'subagent', sessionId: childId, parentId }),
+  executions: () => executions.value,
+  openChild: (childId) => props.desk.open({ kind: 'subagent', sessionId: childId, parentId: parentOfChild(childId) }),
   openDiff: (messageId, file) => props.desk.open({ kind: 'diff', messageId, parentId, file }),
 }
 
 const view = useTemplateRef('view')
 const session = computed<Session | undefined>(() => sessionOf(sessionId))
-const askingChildren = computed(() => askingIn(sessionId).filter((id) => id !== sessionId))
+const othersAsking = computed(() => [
+  ...askingIn(sessionId)
+    .filter((id) => id !== sessionId)
+    .map((id) => ({ id, name: `${tree.nameOf(id).agentType} #${id}`, open: () => surroundings.openChild(id) })),
+  ...askingSideTasks(sessionId).map((id) => ({
+    id,
+    name: t('side.named', { title: titleOf(sessionOf(id) ?? { title: '' }) }),
+    open: () => props.desk.open({ kind: 'side', sessionId: id }),
+  })),
+])
 </script>
 
 <template>
@@ -51,16 +66,10 @@ const askingChildren = computed(() => askingIn(sessionId).filter((id) => id !== 
       </template>
     </TranscriptView>
     <OpenPrompts :session-id :feed />
-    <div v-if="askingChildren.length" class="asking column line wrap">
-      <button
-        v-for="id in askingChildren"
-        :key="id"
-        type="button"
-        class="button small"
-        @click="surroundings.openChild(id)"
-      >
+    <div v-if="othersAsking.length" class="asking column line wrap">
+      <button v-for="{ id, name, open } in othersAsking" :key="id" type="button" class="button small" @click="open">
         <StateMark state="ASKING" aria-hidden="true" />
-        {{ t('prompts.childAsks', { name: `${tree.nameOf(id).agentType} #${id}` }) }}
+        <span class="clip">{{ t('prompts.childAsks', { name }) }}</span>
       </button>
     </div>
     <MessageComposer v-if="!isChild && session" :session :feed @sent="view?.jumpToEnd()" />
@@ -72,6 +81,7 @@ const askingChildren = computed(() => askingIn(sessionId).filter((id) => id !== 
   padding-bottom: 8px;
 }
 .asking .button {
+  max-width: 100%;
   border-color: transparent;
   background: var(--ask-soft);
   color: var(--ask);

@@ -13,13 +13,18 @@ import type { Tab } from './tabs'
 
 const props = defineProps<{ tab: Tab; desk: Desk }>()
 
-const label = computed<{ name: string; detail?: string; state?: State }>(() => {
+const label = computed<{ name: string; number?: number; detail?: string; state?: State }>(() => {
   const { tab, desk } = props
   switch (tab.kind) {
     case 'subagent': {
       const tree = desk.treeOf(tab.parentId)
       const { agentType, task } = tree.nameOf(tab.sessionId)
-      return { name: agentType, detail: firstLine(task), state: tree.stateOfChild(tab.sessionId) }
+      return {
+        name: agentType,
+        number: tab.sessionId,
+        detail: firstLine(task),
+        state: tree.stateOfChild(tab.sessionId),
+      }
     }
     case 'side': {
       const session = sessionOf(tab.sessionId)
@@ -41,13 +46,26 @@ const title = computed(() => [label.value.name, label.value.detail].filter(Boole
 <template>
   <StateMark v-if="label.state" :state="label.state" />
   <component :is="tab.kind === 'diff' ? FileDiff : MessageSquare" v-else />
-  <span class="clip" :title>
-    <b>{{ label.name }}</b><template v-if="label.detail">: {{ label.detail }}</template>
+  <span v-if="label.detail" class="lines" :title>
+    <span class="unseen">{{ title }}</span>
+    <span class="kind clip" aria-hidden="true">{{ label.number && `#${label.number}` }} {{ label.name }}</span>
+    <b class="clip" aria-hidden="true">{{ label.detail }}</b>
   </span>
+  <b v-else class="clip" :title>{{ label.name }}</b>
 </template>
 
 <style scoped>
 b {
   font-weight: 550;
+}
+.lines {
+  position: relative;
+  display: grid;
+  min-width: 0;
+  line-height: 1.3;
+}
+.kind {
+  color: var(--muted);
+  font-size: 11px;
 }
 </style>

@@ -96,9 +96,9 @@ function scrollSideways(event: WheelEvent): void {
 }
 .tab {
   flex: 0 1 auto;
-  min-width: 136px;
+  min-width: 156px;
   max-width: 230px;
-  height: 37px;
+  height: 42px;
   padding: 0 6px 0 12px;
   box-shadow: inset 0 -1px var(--line);
   color: var(--muted);

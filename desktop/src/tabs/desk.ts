@@ -11,6 +11,7 @@ import { subscribeOnly } from '../transcript/subscriptions'
 import { activate, close, firstTabs, keyOf, parentOf, welcome, type Tab, type Tabs } from './tabs'
 
 export interface Desk {
+  sessionId: number
   tabs: ShallowRef<Tabs>
   active: ComputedRef<Tab>
   treeOf: (parentId: number) => Tree
@@ -63,6 +64,7 @@ export function useDesk(sessionId: number): Desk {
   })
 
   return {
+    sessionId,
     tabs,
     active: computed(
       () => tabs.value.open.find((tab) => keyOf(tab) === tabs.value.active) ?? { kind: 'chat', sessionId },

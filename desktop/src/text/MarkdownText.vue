@@ -1,5 +1,6 @@
 <!-- A model's Markdown. -->
 <script setup lang="ts">
+import stripAnsi from 'strip-ansi'
 import { computed } from 'vue'
 import CodeBlock from './CodeBlock.vue'
 import { blocksOf } from './markdown'
@@ -9,7 +10,7 @@ import SafeHtml from './SafeHtml.vue'
 const MAX_MARKDOWN = 200_000
 
 const props = defineProps<{ text: string }>()
-const blocks = computed(() => (props.text.length > MAX_MARKDOWN ? undefined : blocksOf(props.text)))
+const blocks = computed(() => (props.text.length > MAX_MARKDOWN ? undefined : blocksOf(stripAnsi(props.text))))
 </script>
 
 <template>
@@ -54,9 +55,6 @@ const blocks = computed(() => (props.text.length > MAX_MARKDOWN ? undefined : bl
   }
   ::marker {
     color: var(--muted);
-  }
-  a:not([href]) {
-    color: inherit;
   }
   :not(pre) > code {
     padding: 1px 4px;

@@ -1,7 +1,7 @@
 <!-- The one place where HTML enters the page, and only through the sanitiser. -->
 <script setup lang="ts">
 import { onMounted, useTemplateRef, watch } from 'vue'
-import { sanitize } from './markdown'
+import { sanitize } from './sanitize'
 
 const props = defineProps<{ html: string; tag: 'div' | 'code' }>()
 const host = useTemplateRef<HTMLElement>('host')

@@ -4,6 +4,7 @@ import { computed } from 'vue'
 import FoldButton from '../controls/FoldButton.vue'
 import StateMark from '../controls/StateMark.vue'
 import FileChips from '../diffs/FileChips.vue'
+import GivenAnswers from '../prompts/GivenAnswers.vue'
 import ChildCard from '../subagents/ChildCard.vue'
 import { startsChild } from '../subagents/links'
 import ReportCard from '../subagents/ReportCard.vue'
@@ -36,6 +37,7 @@ const state = computed<State>(() => {
       </span>
     </FoldButton>
     <CallDetails v-if="open" :call />
+    <GivenAnswers v-if="call.name === 'ask_user_questions' && call.result" class="changed" :result="call.result.text" />
     <ReportCard v-for="(report, index) in reports" :id="`${id}-${index}`" :key="index" :report />
     <FileChips v-if="call.resultMessage" class="changed" :message="call.resultMessage" />
   </div>

@@ -17,10 +17,17 @@ const reports = computed(() => (props.row.kind === 'reports' ? reportsOfNotice(p
 </script>
 
 <template>
-  <UserRow v-if="row.kind === 'user'" :message="row.message" :turn="row.turn" />
+  <UserRow
+    v-if="row.kind === 'user'"
+    :id="row.key"
+    :text="row.message.content"
+    :time="row.message.createdAt"
+    :turn="row.turn"
+  />
   <ReplyRow
     v-else-if="row.kind === 'reply'"
     :id="row.key"
+    class="stored"
     :content="row.message.content"
     :thinking="row.message.thinkingContent"
     :cut-short="row.cutShort"

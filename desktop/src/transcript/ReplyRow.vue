@@ -3,7 +3,7 @@
 import FoldButton from '../controls/FoldButton.vue'
 import { t } from '../locales'
 import MarkdownText from '../text/MarkdownText.vue'
-import { lastLine } from './excerpts'
+import { lastMarkdownLine } from './excerpts'
 import { useExpanded } from './surroundings'
 
 const props = defineProps<{ id: string; content: string; thinking?: string | null; cutShort?: boolean }>()
@@ -15,7 +15,7 @@ const open = useExpanded(() => `thinking-${props.id}`)
     <div v-if="thinking" class="muted">
       <FoldButton v-model="open">
         <span class="fixed heading">{{ t('transcript.thinking') }}</span>
-        <span v-if="!open" class="clip">{{ lastLine(thinking) }}</span>
+        <span v-if="!open" class="clip">{{ lastMarkdownLine(thinking) }}</span>
       </FoldButton>
       <p v-if="open" class="thinking plain">{{ thinking }}</p>
     </div>

@@ -6,7 +6,9 @@ import { computed, provide, ref, useTemplateRef } from 'vue'
 import LoadFailure from '../controls/LoadFailure.vue'
 import LoadingLines from '../controls/LoadingLines.vue'
 import { t } from '../locales'
+import { outbox } from '../sessions/drafts'
 import { report } from '../shell/alerts'
+import { useKeptSelection } from '../text/selection'
 import type { Feed, Place } from './feed'
 import { useFollowing } from './following'
 import LiveRows from './LiveRows.vue'
@@ -31,7 +33,9 @@ const openCalls = computed(
 const startMargin = computed(() => (hasOlder.value ? 48 : 8))
 
 const scroller = useTemplateRef('scroller')
-const { following, jumpToEnd } = useFollowing(scroller, useTemplateRef('content'))
+const content = useTemplateRef('content')
+const { following, jumpToEnd } = useFollowing(scroller, content)
+useKeptSelection(content, transcript)
 following.value = !reading.place
 
 function keep(place: Place): void {
@@ -62,7 +66,7 @@ defineExpose({ jumpToEnd })
           </button>
         </div>
         <div v-if="loading" class="column"><LoadingLines v-if="!transcript.gap?.error" /></div>
-        <slot v-else-if="rows.length === 0 && transcript.phase === 'IDLE'" name="empty" />
+        <slot v-else-if="rows.length === 0 && transcript.phase === 'IDLE' && outbox.length === 0" name="empty" />
         <template v-else-if="scroller">
           <StoredRows
             :rows

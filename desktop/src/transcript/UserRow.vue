@@ -2,24 +2,24 @@
 <script setup lang="ts">
 import { Clock } from '@lucide/vue'
 import { formatMoment, formatRecent, t } from '../locales'
-import type { Message } from '../server/wire'
+import FoldedText from '../text/FoldedText.vue'
 import type { Turn } from './rows'
-import { useSurroundings } from './surroundings'
+import { useExpanded, useSurroundings } from './surroundings'
 
-defineProps<{ message: Message; turn: Turn; queued?: boolean }>()
+/** A message that has no place in the history yet has a `pending` state, and one that has, a time. */
+const props = defineProps<{ id: string; text: string; turn: Turn; time?: string; pending?: 'sending' | 'queued' }>()
 const { speaker } = useSurroundings()
+const open = useExpanded(() => `user-${props.id}`)
 </script>
 
 <template>
-  <div class="user" :class="{ queued, correction: turn === 'correction' }">
+  <div class="user" :class="{ queued: pending, correction: turn === 'correction' }">
     <p class="line meta">
       <b>{{ t(`turn.${speaker === 'parent' ? turn : speaker}`) }}</b>
-      <span v-if="queued" class="line"><Clock />{{ t('transcript.queued') }}</span>
-      <time v-else :datetime="message.createdAt" :title="formatMoment(message.createdAt)">
-        {{ formatRecent(message.createdAt) }}
-      </time>
+      <span v-if="pending" class="line"><Clock />{{ t(`transcript.${pending}`) }}</span>
+      <time v-if="time" :datetime="time" :title="formatMoment(time)">{{ formatRecent(time) }}</time>
     </p>
-    <p class="said plain">{{ message.content }}</p>
+    <FoldedText v-model="open" class="said" :text />
   </div>
 </template>
 

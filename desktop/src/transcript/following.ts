@@ -63,6 +63,12 @@ export function useFollowing(scroller: Element, content: Element): { following: 
     { capture: true },
   )
 
+  // Nor may the stream carry away the text that is being selected.
+  useEventListener(document, 'selectionchange', () => {
+    const selection = getSelection()
+    if (selection?.isCollapsed === false && content.value?.contains(selection.anchorNode)) following.value = false
+  })
+
   function jumpToEnd(): void {
     following.value = true
     settle()

@@ -26,3 +26,8 @@ export function asCount(value: unknown): number | undefined {
   const count = typeof value === 'string' && value.trim() ? Number(value) : value
   return typeof count === 'number' && Number.isSafeInteger(count) ? count : undefined
 }
+
+export const objectsOf = (list: unknown): Fields[] => (Array.isArray(list) ? list.filter(isFields) : [])
+
+export const textsOf = (list: unknown): string[] =>
+  Array.isArray(list) ? list.filter((item) => typeof item === 'string') : []

@@ -5,9 +5,10 @@ import type { Execution, Message } from '../server/wire'
 import type { ChangedFile } from './rows'
 
 export interface Surroundings {
+  sessionId: number
   /** Whose the `USER` messages are: the reader's, a child's parent's, or in the audit another user's. */
   speaker: 'you' | 'parent' | 'user'
-  /** The executions that this session started. */
+  /** The executions that its cards may be about. */
   executions: () => readonly Execution[]
   openChild: (childId: number) => void
   openDiff: (messageId: number, file: ChangedFile) => void

@@ -62,7 +62,9 @@ impl Runtime {
             None => database.claim().await.map(|()| None)?,
         };
         let lease = cluster.as_ref().map(|cluster| cluster.deadline.subscribe());
-        let runner = ToolRunner::open_under(lease, config.toolbox.clone(), Some(&data_dir)).await.map_err(unusable)?;
+        let undo = workspace::UndoConfig::within(&config.limits);
+        let runner =
+            ToolRunner::open_under(lease, config.toolbox.clone(), undo, Some(&data_dir)).await.map_err(unusable)?;
         let limits = Arc::new(config.limits.clone());
         let services = Arc::new(Services {
             data_dir,

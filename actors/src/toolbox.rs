@@ -55,8 +55,8 @@ impl Toolbox {
     /// call is still working. Dropping the future ends the call too.
     pub async fn run(&self, job: Job, cancel: CancellationToken) -> Output {
         let Job { tool, arguments, workspace, confinement, seen } = job;
-        let job = ToolJob { tool, arguments, workspace, confinement, seen, worktree: None };
-        let ToolOutput { text, is_error, changes, seen } = self.0.run(job, cancel).await;
+        let job = ToolJob { tool, arguments, workspace, confinement, seen, worktree: None, key: Default::default() };
+        let ToolOutput { text, is_error, changes, seen, .. } = self.0.run(job, cancel).await;
         Output { text, is_error, changes, seen }
     }
 }

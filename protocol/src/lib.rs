@@ -3,6 +3,7 @@
 //! `actors` re-exports `wire`, `Error`, `Refusal`, `Limits` and `ToolSpec`. Their methods that only the runtime needs are
 //! `#[doc(hidden)]`, which keeps them out of what a release promises.
 
+pub mod changes;
 mod error;
 pub mod frame;
 pub mod limits;

@@ -47,6 +47,10 @@ pub struct Limits {
     pub max_open_requests: usize,
     /// What a connection may fall behind by before it is dropped.
     pub max_backlog_bytes: usize,
+    /// How long the contents of changed files are kept for an undo.
+    pub undo_days: f64,
+    /// The largest file whose changes can be undone.
+    pub max_undo_file_bytes: u64,
 }
 
 impl Default for Limits {
@@ -72,6 +76,8 @@ impl Default for Limits {
             max_pending_outcomes: 16_384,
             max_open_requests: 1024,
             max_backlog_bytes: 8 << 20,
+            undo_days: 30.0,
+            max_undo_file_bytes: 64 << 20,
         }
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::changes::Record;
 use crate::wire::FileChange;
 
 /// A tool as a model is told of it.
@@ -23,7 +24,9 @@ pub struct ToolOutput {
     /// For the model.
     pub text: String,
     pub is_error: bool,
+    /// The first of the changed files that are listed, by path.
     pub changes: Vec<FileChange>,
+    pub record: Record,
     /// Fingerprints of the files that the call read or left, by their path in the workspace.
     pub seen: BTreeMap<String, String>,
 }

@@ -3,15 +3,16 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use actors::wire::{ClientFrame, Event, ServerFrame};
 use anyhow::{Context, bail};
 use futures::{SinkExt, StreamExt};
+use protocol::wire::grown::{AnyEvent, GrownEvent};
+use protocol::wire::{ClientFrame, Event};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until, timeout};
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::Message;
 
-use super::calls::Calls;
+use super::calls::{Calls, Reply};
 
 const HEARTBEAT: Duration = Duration::from_secs(5);
 /// A server that is silent for this long is taken to be gone, since nobody could stop a call any more.
@@ -43,7 +44,7 @@ where
             }
             () = sleep_until(last_received + SILENCE) => bail!("it was silent for {SILENCE:?}"),
             answer = calls.next_answer() => Some(answer),
-            _ = heartbeat.tick() => Some(ClientFrame::Ping),
+            _ = heartbeat.tick() => Some(Reply::Released(ClientFrame::Ping)),
         };
         if let Some(reply) = reply {
             let sent = socket.send(Message::text(serde_json::to_string(&reply)?));
@@ -53,12 +54,11 @@ where
 }
 
 /// Frames that are not for an executor, those of a newer server too, are passed over.
-fn receive(frame: &str, calls: &mut Calls) -> Option<ClientFrame> {
-    let frame: ServerFrame = serde_json::from_str(frame).ok()?;
-    match frame.event {
-        Event::ToolExecute(call) => return calls.start(call),
-        Event::ToolCancel { request_id } => calls.cancel(&request_id),
-        Event::Error { message } => super::say(&format!("The server says: {message}")),
+fn receive(frame: &str, calls: &mut Calls) -> Option<Reply> {
+    match serde_json::from_str(frame).ok()? {
+        AnyEvent::Grown(GrownEvent::ToolExecute(call)) => return calls.start(call),
+        AnyEvent::Released(Event::ToolCancel { request_id }) => calls.cancel(&request_id),
+        AnyEvent::Released(Event::Error { message }) => super::say(&format!("The server says: {message}")),
         _ => {}
     }
     None
@@ -66,16 +66,16 @@ fn receive(frame: &str, calls: &mut Calls) -> Option<ClientFrame> {
 
 #[cfg(test)]
 mod tests {
-    use actors::{Toolbox, ToolboxConfig};
     use tokio_tungstenite::tungstenite::protocol::Role;
+    use workspace::{ToolRunner, ToolboxConfig};
 
     use super::super::root::Root;
     use super::*;
 
     #[actix::test]
     async fn a_silent_server_is_pinged_and_then_given_up() {
-        let toolbox = Toolbox::open(ToolboxConfig::default(), None).await.unwrap();
-        let mut calls = Calls::new(toolbox, Root::open(".".as_ref()).unwrap(), 1);
+        let runner = ToolRunner::open(ToolboxConfig::default(), None).await.unwrap();
+        let mut calls = Calls::new(runner, Root::open(".".as_ref()).unwrap(), 1);
         let (ours, theirs) = tokio::io::duplex(4096);
         let mut ours = WebSocketStream::from_raw_socket(ours, Role::Client, None).await;
         let mut theirs = WebSocketStream::from_raw_socket(theirs, Role::Server, None).await;

@@ -9,11 +9,14 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use actors::{Toolbox, ToolboxConfig};
 use anyhow::Context;
 use backon::{BackoffBuilder, ExponentialBuilder};
+use directories::ProjectDirs;
+use protocol::Limits;
+use sha2::{Digest, Sha256};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
+use workspace::{ToolRunner, ToolboxConfig, UndoConfig};
 
 use crate::text;
 use calls::Calls;
@@ -39,11 +42,31 @@ pub struct Args {
     /// Calls that may run side by side. More are refused
     #[arg(long, value_name = "N", default_value_t = MAX_CALLS, value_parser = clap::value_parser!(u16).range(1..))]
     max_calls: u16,
+    /// Where the contents of changed files are kept for an undo [default: the user's data folder]
+    #[arg(long, value_name = "DIR", env = "MIDCOURSE_DATA_DIR")]
+    data_dir: Option<PathBuf>,
+    /// How long they are kept [default: 30]
+    #[arg(long, value_name = "DAYS", env = "MIDCOURSE_UNDO_DAYS")]
+    undo_days: Option<f64>,
+    /// The largest file that is kept [default: 64 MiB]
+    #[arg(long, value_name = "BYTES", env = "MIDCOURSE_MAX_UNDO_FILE_BYTES")]
+    max_undo_file_bytes: Option<u64>,
 }
 
 impl Args {
     pub fn new(server: String, root: PathBuf, token: String) -> Self {
-        Self { server, root, token, max_calls: MAX_CALLS }
+        Self { server, root, token, max_calls: MAX_CALLS, data_dir: None, undo_days: None, max_undo_file_bytes: None }
+    }
+
+    /// Each server has a folder of its own, since the ids of their sessions overlap.
+    fn undo_config(&self, server: &Server) -> anyhow::Result<UndoConfig> {
+        let usual = || Some(ProjectDirs::from("", "", "midcourse")?.data_local_dir().into());
+        let data_dir = self.data_dir.clone().or_else(usual).context("There is no home folder, so set --data-dir")?;
+        let folder = data_dir.join("executor").join(format!("{:.16x}", Sha256::digest(server.to_string())));
+        let mut limits = Limits::default();
+        limits.undo_days = self.undo_days.unwrap_or(limits.undo_days);
+        limits.max_undo_file_bytes = self.max_undo_file_bytes.unwrap_or(limits.max_undo_file_bytes);
+        Ok(UndoConfig { folder: Some(folder), ..UndoConfig::within(&limits) })
     }
 }
 
@@ -51,7 +74,8 @@ impl Args {
 pub async fn serve(args: Args) -> anyhow::Result<()> {
     let root = Root::open(&args.root)?;
     let server = Server::new(&args.server, &args.token, &root)?;
-    let toolbox = Toolbox::open(ToolboxConfig::default(), None).await.context("Cannot prepare the tools")?;
+    let runner = ToolRunner::open_under(None, ToolboxConfig::default(), args.undo_config(&server)?, None);
+    let runner = runner.await.context("Cannot prepare the tools")?;
     let quit = quit_on_signal()?;
     let schedule = ExponentialBuilder::new()
         .with_min_delay(FIRST_DELAY)
@@ -66,7 +90,7 @@ pub async fn serve(args: Args) -> anyhow::Result<()> {
             Ok(mut socket) => {
                 say(&format!("Connected to {server}. Running tools under {root}"));
                 let connected = Instant::now();
-                let mut calls = Calls::new(toolbox.clone(), root.clone(), args.max_calls.into());
+                let mut calls = Calls::new(runner.clone(), root.clone(), args.max_calls.into());
                 let lost = quit.run_until_cancelled(connection::serve(&mut socket, &mut calls)).await;
                 // The server takes a closed socket to mean that the calls have ended, so they end first.
                 calls.end_all().await;

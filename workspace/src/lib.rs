@@ -1,5 +1,6 @@
 //! Where an agent works: the tools, commands and their sandbox, Git and MCP servers, the same on a server and on an executor.
 
+mod changes;
 mod command;
 mod folder;
 pub mod git;
@@ -8,6 +9,7 @@ pub mod patch;
 mod runner;
 pub mod tools;
 
+pub use changes::UndoConfig;
 pub use command::{Confinement, Lease, ToolboxConfig, run_if_reaper, simple_words};
 pub use folder::Folder;
 pub use runner::{ToolJob, ToolRunner};

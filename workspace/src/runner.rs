@@ -5,15 +5,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
+use entity::SessionId;
 use entity::agent::Worktree;
 use protocol::ToolOutput;
+use protocol::changes::{self, CallKey, ChangesReply, ChangesRequest};
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
+use crate::changes::{Changes, UndoConfig};
 use crate::command::{Confinement, Launcher, Lease, ToolboxConfig};
 use crate::folder::Folder;
 use crate::git::Git;
-use crate::tools::{self, Call, off_thread};
+use crate::tools::{self, Call, ToolEffect, off_thread};
 
 /// One call of a workspace tool, already permitted.
 #[derive(Clone, Debug)]
@@ -27,6 +30,7 @@ pub struct ToolJob {
     pub seen: Arc<BTreeMap<String, String>>,
     /// Present if the workspace lies in a worktree of the session's own.
     pub worktree: Option<Box<Worktree>>,
+    pub key: CallKey,
 }
 
 /// The workspace tools of one machine.
@@ -34,6 +38,7 @@ pub struct ToolJob {
 pub struct ToolRunner {
     data_dir: Option<Arc<Path>>,
     launcher: Arc<Launcher>,
+    changes: Arc<Changes>,
     pub git: Arc<Git>,
 }
 
@@ -41,13 +46,14 @@ impl ToolRunner {
     /// `data_dir` is the server's data, which no sandboxed command may reach; an executor has none.
     /// Waits until no command of a dead server is alive.
     pub async fn open(config: ToolboxConfig, data_dir: Option<&Path>) -> io::Result<ToolRunner> {
-        Self::open_under(None, config, data_dir).await
+        Self::open_under(None, config, UndoConfig::default(), data_dir).await
     }
 
     /// Under a lease, every command ends when that runs out, and no server waits for another's commands.
     pub async fn open_under(
         lease: Option<Lease>,
         config: ToolboxConfig,
+        undo: UndoConfig,
         data_dir: Option<&Path>,
     ) -> io::Result<ToolRunner> {
         let data_dir = data_dir.map(Path::to_owned);
@@ -56,7 +62,8 @@ impl ToolRunner {
                 data_dir.map(|dir| fs::create_dir_all(&dir).and_then(|()| dir.canonicalize())).transpose()?;
             let launcher = Arc::new(Launcher::open(config, data_dir.clone(), lease)?);
             let data_dir = data_dir.map(Arc::from);
-            Ok(ToolRunner { git: Arc::new(Git::new(launcher.clone(), data_dir.clone())), data_dir, launcher })
+            let changes = Changes::open(undo, data_dir.clone())?;
+            Ok(ToolRunner { git: Arc::new(Git::new(launcher.clone(), data_dir.clone())), data_dir, launcher, changes })
         })
         .await?
     }
@@ -76,21 +83,68 @@ impl ToolRunner {
         let cancel = cancel.child_token();
         let _on_drop = cancel.drop_guard_ref();
         let output = self.attempt(job, cancel.clone()).await;
-        output.unwrap_or_else(|text| ToolOutput { text, is_error: true, ..ToolOutput::default() })
+        output.unwrap_or_else(failure)
+    }
+
+    /// Reads or takes back what a tree's calls have changed in a workspace. Once begun it is carried through, even if
+    /// the future is dropped.
+    pub async fn answer(
+        &self,
+        tree: SessionId,
+        workspace: &Path,
+        request: ChangesRequest,
+    ) -> Result<ChangesReply, String> {
+        let (changes, workspace, data_dir) = (self.changes.clone(), workspace.to_owned(), self.data_dir.clone());
+        let root = move || Folder::open(&workspace, data_dir.as_deref()).map(|folder| folder.root);
+        off_thread(move || changes.answer(tree, root(), request)).await
     }
 
     async fn attempt(&self, job: ToolJob, cancel: CancellationToken) -> Result<ToolOutput, String> {
-        let ToolJob { tool, arguments, workspace, confinement, seen, worktree } = job;
+        let ToolJob { tool, arguments, workspace, confinement, seen, worktree, key } = job;
+        if tool == changes::TOOL_NAME {
+            let request = serde_json::from_str(&arguments).map_err(|error| format!("Invalid request: {error}"))?;
+            let reply = serde_json::to_string(&self.answer(key.tree, &workspace, request).await?);
+            return Ok(ToolOutput { text: reply.map_err(|error| error.to_string())?, ..ToolOutput::default() });
+        }
         let tool = tools::find(&tool).ok_or_else(|| format!("Unknown tool `{tool}`."))?;
-        let data_dir = self.data_dir.clone();
-        let folder = off_thread(move || Folder::open(&workspace, data_dir.as_deref())).await?;
+        let Self { data_dir, launcher, git, changes } = self.clone();
+        let hidden = data_dir.clone();
+        let (folder, recorder) = off_thread(move || {
+            let folder = Folder::open(&workspace, hidden.as_deref())?;
+            let recorder = changes.recorder(&folder.root, &key);
+            Ok((folder, Arc::new(recorder.map_err(|error| format!("Cannot open the workspace: {error}"))?)))
+        })
+        .await?;
         // A workspace in a subfolder can be replaced by a link.
         if worktree.as_ref().is_some_and(|worktree| !folder.root.starts_with(&worktree.folder)) {
             return Err("The workspace leads out of its worktree, so it is refused.".into());
         }
-        let Self { data_dir, launcher, git } = self.clone();
-        let call = Call { folder, data_dir, arguments, seen, confinement, worktree, launcher, git, cancel };
+        let call = Call {
+            folder,
+            data_dir,
+            arguments,
+            seen,
+            confinement,
+            worktree,
+            launcher,
+            git,
+            recorder: recorder.clone(),
+            cancel,
+        };
         call.proceed()?;
-        tool.run(call).await
+        // A call that fails may have changed files too.
+        let mut output = tool.run(call).await.unwrap_or_else(failure);
+        if matches!(tool.effect(), ToolEffect::Reads) {
+            return Ok(output);
+        }
+        off_thread(move || {
+            recorder.finish(&mut output);
+            Ok(output)
+        })
+        .await
     }
+}
+
+fn failure(text: String) -> ToolOutput {
+    ToolOutput { text, is_error: true, ..ToolOutput::default() }
 }

@@ -88,7 +88,7 @@ impl Connection {
             ClientFrame::ToolResult { request_id, result, file_changes, seen } => {
                 self.answer(
                     request_id,
-                    Answer::Finished(ToolOutput { text: result, is_error: false, changes: file_changes, seen }),
+                    Answer::Finished(ToolOutput { text: result, changes: file_changes, seen, ..ToolOutput::default() }),
                 )?;
             }
             ClientFrame::ToolError { request_id, error } => {

@@ -69,6 +69,7 @@ async fn report(task: &str, files: &[(&str, &str)]) -> String {
                 confinement: Confinement::Unconfined,
                 seen: Arc::default(),
                 worktree: None,
+                key: Default::default(),
             };
             let output = runner.run(job, CancellationToken::new()).await;
             assert!(!output.is_error, "{}", output.text);

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use protocol::changes::CallKey;
 use protocol::limits::seconds;
 use protocol::wire::grown::{AnyEvent, GrownEvent, ToolExecuteDetails};
 use protocol::wire::{Event, ToolExecute};
@@ -22,6 +23,7 @@ pub(crate) struct Remote {
     pub index: usize,
     pub executor: Executor,
     pub execute: ToolExecute,
+    pub key: CallKey,
     pub run: Option<Arc<str>>,
 }
 
@@ -47,7 +49,7 @@ pub(super) async fn locate(run: Arc<RunContext>, index: usize, workspace: String
     }
 }
 
-pub(super) async fn call(run: &RunContext, Remote { index, executor, execute, run: name }: Remote) -> ToolOutput {
+pub(super) async fn call(run: &RunContext, Remote { index, executor, execute, key, run: name }: Remote) -> ToolOutput {
     if executor.watcher.is_closed() {
         return ToolOutput::failure("The executor disconnected before the call was sent, so it did not run.");
     }
@@ -58,7 +60,7 @@ pub(super) async fn call(run: &RunContext, Remote { index, executor, execute, ru
     let mut deadline = (!execute.need_approval).then(|| Instant::now() + allowed);
     let mut answers = run.services.executors.expect(&executor, &execute.request_id);
     let mut details = ToolExecuteDetails::from(execute);
-    details.tree_id = Some(run.tree.root);
+    (details.tree_id, details.call_key) = (Some(key.tree), Some(key.call));
     send(GrownEvent::ToolExecute(details).into());
 
     let mut cancelled = false;

@@ -18,11 +18,13 @@ pub struct ToolExecuteDetails {
     pub call: ToolExecute,
     /// The parent of the call's tree. A server that sends it also takes the answer as a `tool_output` frame.
     pub tree_id: Option<SessionId>,
+    /// Names the call in its tree, so that its changes can be asked for if its answer is lost.
+    pub call_key: Option<String>,
 }
 
 impl From<ToolExecute> for ToolExecuteDetails {
     fn from(call: ToolExecute) -> Self {
-        Self { call, tree_id: None }
+        Self { call, tree_id: None, call_key: None }
     }
 }
 

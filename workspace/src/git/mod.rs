@@ -3,7 +3,6 @@
 //! A command can rewrite hooks and `.git/config`, and Git runs the programs that they name. So Git is started as a
 //! command is, under a reaper and in the sandbox, and with only the folders that the job needs.
 
-mod changes;
 mod repository;
 mod worktree;
 
@@ -41,7 +40,6 @@ const ERROR_CHARS: usize = 500;
 pub struct Git {
     launcher: Arc<Launcher>,
     data_dir: Option<Arc<Path>>,
-    watches: changes::Watches,
     /// `git worktree add` fails on another's half-made worktree. Repositories share a fixed set of locks.
     locks: [tokio::sync::Mutex<()>; 32],
 }
@@ -59,7 +57,7 @@ struct Script<'a> {
 
 impl Git {
     pub fn new(launcher: Arc<Launcher>, data_dir: Option<Arc<Path>>) -> Self {
-        Self { launcher, data_dir, watches: Default::default(), locks: Default::default() }
+        Self { launcher, data_dir, locks: Default::default() }
     }
 
     /// What a command needs for `git diff` and `git log` in a subfolder or a linked worktree, whose `.git` lies outside.

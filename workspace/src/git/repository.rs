@@ -1,12 +1,13 @@
 //! Finds the repository that a workspace is in. What is found gets opened to Git, so a command must not be able to
 //! steer the search to a repository of someone else's.
 
-use std::io::{self, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use crate::folder::Folder;
 
 const MAX_POINTER_BYTES: u64 = 8 << 10;
+const MAX_PACKED_BYTES: u64 = 64 << 20;
 
 /// All three paths are free of symbolic links.
 #[derive(Clone, Debug, PartialEq)]
@@ -35,6 +36,19 @@ impl Repository {
             (top, _) => Self::linked(top)
                 .ok_or_else(|| io::Error::other("its `.git` is neither a folder nor the link of a Git worktree")),
         }
+    }
+
+    /// The commit that is checked out, or the branch's name while it has none. Read without running Git.
+    pub fn head(&self) -> Option<String> {
+        let head = pointer(&self.own, "HEAD")?;
+        let Some(branch) = head.strip_prefix("ref: ") else { return Some(head) };
+        let packed = || {
+            let file = Folder::open(&self.shared, None).ok()?.open_file(Path::new("packed-refs")).ok()?;
+            let mut lines = BufReader::new(file.take(MAX_PACKED_BYTES)).lines().map_while(Result::ok);
+            lines.find_map(|line| Some(line.split_once(' ').filter(|(_, name)| *name == branch)?.0.to_owned()))
+        };
+        let commit = pointer(&self.shared, branch).or_else(packed);
+        Some(commit.unwrap_or_else(|| branch.into()))
     }
 
     /// A command can write the link, but not the repository's own record that leads back to it.

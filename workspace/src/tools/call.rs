@@ -8,6 +8,7 @@ use std::sync::Arc;
 use entity::agent::Worktree;
 use tokio_util::sync::CancellationToken;
 
+use crate::changes::Recorder;
 use crate::command::{Confinement, Launcher};
 use crate::folder::Folder;
 use crate::git::Git;
@@ -23,6 +24,7 @@ pub struct Call {
     pub(crate) worktree: Option<Box<Worktree>>,
     pub(crate) launcher: Arc<Launcher>,
     pub(crate) git: Arc<Git>,
+    pub(crate) recorder: Arc<Recorder>,
     pub(crate) cancel: CancellationToken,
 }
 

@@ -1,18 +1,15 @@
 //! What writing and editing share: a file's lock and its fingerprint.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::Path;
 
-use parking_lot::{Mutex, MutexGuard};
 use sha2::{Digest, Sha256};
 
 use super::Call;
+use crate::changes::FileLock;
 
-/// Held from reading a file to replacing it, so that no other call's change is lost. Files share a fixed set of locks.
-pub(super) fn lock(call: &Call, path: &Path) -> Result<MutexGuard<'static, ()>, String> {
-    static LOCKS: [Mutex<()>; 256] = [const { Mutex::new(()) }; 256];
-    let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(call.folder.root.join(path));
-    let guard = LOCKS[hash as usize % LOCKS.len()].lock();
+/// Held from reading a file to replacing it, so that no other call's change is lost, and the call's own is recorded.
+pub(super) fn lock<'a>(call: &'a Call, path: &Path) -> Result<FileLock<'a>, String> {
+    let guard = call.recorder.lock(path);
     call.proceed()?;
     Ok(guard)
 }

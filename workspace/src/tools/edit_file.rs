@@ -8,7 +8,6 @@ use serde_json::Value;
 
 use super::{Call, FileTool, Tool, ToolEffect, arguments, change, summary};
 use crate::folder::check_size;
-use crate::patch;
 
 pub(super) struct EditFile;
 
@@ -63,7 +62,6 @@ impl FileTool for EditFile {
 
         let mut output = ToolOutput {
             text: format!("Edited {name}: {count} {}.", if count == 1 { "replacement" } else { "replacements" }),
-            changes: vec![patch::describe(&name, Some(&old), &new)],
             ..ToolOutput::default()
         };
         // A fresh fingerprint would let a later write_file undo a change that the session never saw.

@@ -103,7 +103,10 @@ async fn run(call: Call) -> Result<ToolOutput, String> {
         None => call.git.history(root).await,
     };
     extra_paths.write.retain(|_| may_write);
-    let watch = if may_write { call.git.watch(root, &arguments.command, &call.cancel).await } else { None };
+    if may_write {
+        let recorder = call.recorder.clone();
+        let _ = tokio::task::spawn_blocking(move || recorder.use_snapshots()).await;
+    }
     call.proceed()?;
     let finished = call.launcher.run(arguments.command, root, timeout, confinement, extra_paths, &call.cancel).await;
     let finished = finished.map_err(|error| format!("The command failed to run: {error}"))?;
@@ -123,14 +126,5 @@ async fn run(call: Call) -> Result<ToolOutput, String> {
     if finished.has_survivors {
         result["warning"] = "Processes that now belong to another user could not be ended.".into();
     }
-    let changes = match watch {
-        Some(watch) => call.git.changes(watch).await,
-        None => Vec::new(),
-    };
-    Ok(ToolOutput {
-        text: result.to_string(),
-        is_error: finished.end != CommandEnd::Exited,
-        changes,
-        ..ToolOutput::default()
-    })
+    Ok(ToolOutput { text: result.to_string(), is_error: finished.end != CommandEnd::Exited, ..ToolOutput::default() })
 }

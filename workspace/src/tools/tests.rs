@@ -48,6 +48,7 @@ impl Bench {
     fn job(&self, tool: &str, arguments: &Value) -> ToolJob {
         let (workspace, seen) = (self.workspace.clone(), Arc::new(self.seen.clone()));
         ToolJob {
+            key: Default::default(),
             tool: tool.into(),
             arguments: arguments.to_string(),
             workspace,

@@ -85,12 +85,7 @@ impl<T: FileTool> WorkspaceTool for T {
     }
 
     fn run(&self, call: Call) -> BoxFuture<'static, Result<ToolOutput, String>> {
-        let work = move || {
-            let output = <T as FileTool>::run(&call, arguments::parse(&call.arguments)?)?;
-            call.git.credit(&call.folder.root, &output.changes);
-            Ok(output)
-        };
-        off_thread(work).boxed()
+        off_thread(move || <T as FileTool>::run(&call, arguments::parse(&call.arguments)?)).boxed()
     }
 }
 

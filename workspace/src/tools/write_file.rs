@@ -8,7 +8,6 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Call, FileTool, Tool, ToolEffect, arguments, change, summary};
-use crate::patch;
 
 pub(super) struct WriteFile;
 
@@ -75,6 +74,6 @@ impl FileTool for WriteFile {
         drop(lock);
 
         let text = format!("{} {name} ({} bytes).", if old.is_some() { "Replaced" } else { "Created" }, new.len());
-        Ok(ToolOutput { text, is_error: false, changes: vec![patch::describe(&name, old.as_deref(), new)], seen })
+        Ok(ToolOutput { text, seen, ..ToolOutput::default() })
     }
 }

@@ -4,6 +4,7 @@ use entity::message::{self, Seen, ToolCall};
 use entity::metadata::Metadata;
 use entity::{ExecutionMode, MessageId, Role, file_change};
 use protocol::ToolOutput;
+use protocol::changes::CallKey;
 use protocol::wire::{CallStatus, Event, ToolExecute};
 use store::Write;
 use workspace::tools::{ToolEffect, WorkspaceTool};
@@ -156,6 +157,7 @@ impl Conversation {
                 confinement: check.confinement,
                 seen,
                 worktree: self.restrictions.worktree.clone(),
+                key: self.call_key(index),
             };
             self.order(RunOrder::CallTool { index, job }, step);
             return Ok(());
@@ -174,10 +176,22 @@ impl Conversation {
             seen: (*seen).clone(),
         };
         self.order(
-            RunOrder::CallExecutor(Box::new(Remote { index, executor, execute, run: self.run_name.clone() })),
+            RunOrder::CallExecutor(Box::new(Remote {
+                index,
+                executor,
+                execute,
+                key: self.call_key(index),
+                run: self.run_name.clone(),
+            })),
             step,
         );
         Ok(())
+    }
+
+    /// The same after a crash, for as long as the reply's calls are open.
+    fn call_key(&self, index: usize) -> CallKey {
+        let Round::Calling(calls) = &self.round else { return CallKey::default() };
+        CallKey { tree: self.tree.root, call: format!("{}-{index}", calls.message) }
     }
 
     pub(super) fn check_permission(&self, tool: &dyn WorkspaceTool, call: &ToolCall) -> PermissionCheck {

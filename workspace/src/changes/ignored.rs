@@ -1,0 +1,109 @@
+//! Which paths of a workspace Git ignores. The rules apply with or without a repository.
+
+use std::collections::HashMap;
+use std::fs;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder, gitconfig_excludes_path};
+
+use super::disk::{Disk, join, open_file, split};
+use crate::git::Repository;
+
+pub(super) const RULES_FILE: &str = ".gitignore";
+const MAX_RULES_BYTES: u64 = 1 << 20;
+const MAX_REMEMBERED_FOLDERS: usize = 100_000;
+
+/// Reads each file of rules once, when it is first needed.
+pub(super) struct IgnoreRules {
+    disk: Arc<Disk>,
+    repository: Option<Repository>,
+    /// An executor's data can lie in a workspace that is a home folder.
+    kept_in: PathBuf,
+    /// The rules that apply in each folder. None in one that is ignored.
+    folders: HashMap<String, Option<Rules>>,
+}
+
+/// Outermost first, each with the folder that its patterns start from.
+type Rules = Arc<Vec<(PathBuf, Arc<Gitignore>)>>;
+
+impl IgnoreRules {
+    pub fn new(disk: Arc<Disk>, repository: Option<Repository>, kept_in: PathBuf) -> Self {
+        Self { disk, repository, kept_in, folders: HashMap::new() }
+    }
+
+    /// For when a file of rules has changed.
+    pub fn forget(&mut self) {
+        self.folders.clear();
+    }
+
+    /// Whether the folder is ignored, or lies in one that is.
+    pub fn ignores_folder(&mut self, path: &str) -> bool {
+        self.rules_in(path).is_none()
+    }
+
+    pub fn ignores_file(&mut self, path: &str) -> bool {
+        self.rules_in(split(path).0).is_none_or(|rules| ignores(&rules, &self.disk.root.join(path), false))
+    }
+
+    fn rules_in(&mut self, folder: &str) -> Option<Rules> {
+        if let Some(known) = self.folders.get(folder) {
+            return known.clone();
+        }
+        let absolute = self.disk.root.join(folder);
+        let around = match folder {
+            "" => Some(self.around_workspace()),
+            // What lies in an ignored folder is not remembered, however much a build writes there.
+            _ => Some(self.rules_in(split(folder).0)?)
+                .filter(|rules| absolute != self.kept_in && !ignores(rules, &absolute, true)),
+        };
+        let rules = around.map(|rules| with(rules, &absolute, read(&self.disk, &join(folder, RULES_FILE))));
+        if self.folders.len() >= MAX_REMEMBERED_FOLDERS {
+            self.forget();
+        }
+        self.folders.insert(folder.into(), rules.clone());
+        rules
+    }
+
+    /// The user's and the repository's own lists, and the files above a workspace that is a subfolder. None of them
+    /// counts if they ignore the whole workspace.
+    fn around_workspace(&self) -> Rules {
+        let Some(Repository { top, shared, .. }) = &self.repository else { return Rules::default() };
+        let read_in = |folder: &Path, path| read(&Disk::open(folder, MAX_RULES_BYTES).ok()?, path);
+        let rules = with(Rules::default(), top, gitconfig_excludes_path().and_then(|path| fs::read(path).ok()));
+        let (mut rules, mut folder) = (with(rules, top, read_in(shared, "info/exclude")), top.clone());
+        for name in self.disk.root.strip_prefix(top).into_iter().flatten() {
+            rules = with(rules, &folder, read_in(&folder, RULES_FILE));
+            folder.push(name);
+            if ignores(&rules, &folder, true) {
+                return Rules::default();
+            }
+        }
+        rules
+    }
+}
+
+fn read(disk: &Disk, path: &str) -> Option<Vec<u8>> {
+    let ((parent, name), mut content) = (split(path), Vec::new());
+    open_file(disk.folder(parent).ok()?, name).ok()?.take(MAX_RULES_BYTES).read_to_end(&mut content).ok()?;
+    Some(content)
+}
+
+fn with(mut rules: Rules, folder: &Path, content: Option<Vec<u8>>) -> Rules {
+    let Some(content) = content else { return rules };
+    let mut builder = GitignoreBuilder::new(".");
+    for line in String::from_utf8_lossy(&content).trim_start_matches('\u{feff}').lines() {
+        // Git, too, passes over a line that it cannot parse.
+        let _ = builder.add_line(None, line);
+    }
+    Arc::make_mut(&mut rules).extend(builder.build().map(|built| (folder.to_owned(), Arc::new(built))));
+    rules
+}
+
+fn ignores(rules: &Rules, path: &Path, is_folder: bool) -> bool {
+    let verdict = rules.iter().rev().find_map(|(folder, rules)| {
+        Some(rules.matched(path.strip_prefix(folder).ok()?, is_folder)).filter(|verdict| !verdict.is_none())
+    });
+    verdict.is_some_and(|verdict| verdict.is_ignore())
+}

@@ -28,6 +28,9 @@ pub struct Metadata {
     /// Of the notice that marks a correction.
     #[serde(skip_serializing_if = "is_false")]
     pub subagent_correction_interrupted: bool,
+    /// Of the notice that tells a model how often the same call has given the same result.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repeated_calls: Option<u32>,
     /// Of a summary.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub compaction: Option<CompactionCut>,

@@ -66,6 +66,18 @@ pub struct RunState {
     /// The open call, by index, whose side effects may have begun.
     pub started_call: Option<usize>,
     pub stop: Option<StopRequest>,
+    pub repeats: Option<Repeats>,
+}
+
+/// The run's latest call, and how often in a row it has given the same result.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Repeats {
+    /// Of the call and its result.
+    pub fingerprint: u64,
+    pub tool: String,
+    pub count: u32,
+    /// Whether the model has been told.
+    pub was_told: bool,
 }
 
 /// A stop that is stored, but that the run has not yet acknowledged.

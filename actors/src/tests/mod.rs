@@ -9,6 +9,7 @@ mod lost_acknowledgements;
 pub(crate) mod mock;
 mod permissions;
 mod recovery;
+mod repeats;
 pub(crate) mod rig;
 mod subagents;
 mod watching;

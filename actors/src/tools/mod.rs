@@ -13,7 +13,7 @@ use entity::{SessionType, file_change};
 use protocol::text::headline;
 use protocol::{ToolSpec, wire};
 use serde_json::Value;
-use workspace::tools::{Tool, ToolEffect, WorkspaceTool};
+use workspace::tools::{Tool, ToolEffect, WorkspaceTool, arguments};
 
 pub(crate) const INTERRUPTED: &str = "Interrupted: the run was stopped before this call finished.";
 
@@ -92,11 +92,29 @@ pub(crate) fn only_reads(name: &str) -> bool {
     matches!(effect(name), Some(ToolEffect::Reads))
 }
 
+pub(crate) fn is_wait_or_check(name: &str) -> bool {
+    entry(name).is_some_and(|entry| entry.tool.is_wait_or_check())
+}
+
+/// The call as approvals show it and executors get it, with no synonym in its arguments.
+pub(crate) fn with_real_names(mut call: ToolCall) -> ToolCall {
+    if let Some(entry) = entry(&call.name)
+        && let Ok(mut given) = serde_json::from_str(&call.arguments)
+        && arguments::use_real_names(&mut given, &entry.spec.parameters)
+    {
+        call.arguments = given.to_string();
+    }
+    call
+}
+
 /// What a call asks for.
 pub(crate) fn summarize(call: &ToolCall) -> String {
-    let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
+    let mut arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
     match entry(&call.name) {
-        Some(entry) => entry.tool.summary(&arguments),
+        Some(entry) => {
+            arguments::use_real_names(&mut arguments, &entry.spec.parameters);
+            entry.tool.summary(&arguments)
+        }
         None if delegate::NAMES.contains(&call.name.as_str()) => delegate::summarize(&call.name, &arguments),
         None => format!("Call {}", headline(&call.name, 80)),
     }
@@ -132,4 +150,32 @@ fn entry(name: &str) -> Option<&'static Entry> {
 
 fn spec(name: &str, description: &str, parameters: Value) -> ToolSpec {
     ToolSpec { name: name.into(), description: description.into(), parameters }
+}
+
+#[cfg(test)]
+mod tests {
+    use protocol::Limits;
+
+    use super::*;
+
+    #[test]
+    fn every_built_in_tool_refuses_an_unknown_argument_and_lists_its_own() {
+        let given = r#"{"surprise": true}"#;
+        for Entry { kind, spec, .. } in CATALOG.iter() {
+            let error = match kind {
+                Kind::Workspace(tool) => tool.check(given).err(),
+                Kind::Questions => questions::parse(given).err(),
+                _ => subagent::parse(&spec.name, given, &Limits::default()).err().map(|error| error.to_string()),
+            };
+            let (error, mut names) = (error.unwrap(), spec.parameters["properties"].as_object().unwrap().keys());
+            assert!(error.contains("`surprise`") && names.all(|name| error.contains(name)), "{}: {error}", spec.name);
+        }
+    }
+
+    #[test]
+    fn a_synonym_reaches_summaries_approvals_and_executors_under_its_real_name() {
+        let call = ToolCall { name: "shell".into(), arguments: r#"{"cmd": "make"}"#.into(), ..ToolCall::default() };
+        assert_eq!(summarize(&call), "Run make");
+        assert_eq!(with_real_names(call).arguments, r#"{"command":"make"}"#);
+    }
 }

@@ -35,6 +35,10 @@ impl Tool for AskUserQuestions {
         ToolEffect::Reads
     }
 
+    fn is_wait_or_check(&self) -> bool {
+        true
+    }
+
     fn summary(&self, arguments: &Value) -> String {
         format!("Ask {}", headline(arguments["questions"][0]["question"].as_str().unwrap_or("the user"), 80))
     }

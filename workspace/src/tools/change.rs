@@ -18,7 +18,17 @@ pub(super) fn fingerprint(content: &[u8]) -> String {
     format!("{:.32x}", Sha256::digest(content))
 }
 
-/// Whether the session knows the file with some other content.
-pub(super) fn is_stale(call: &Call, name: &str, content: &[u8]) -> bool {
-    call.seen.get(name).is_some_and(|seen| *seen != fingerprint(content))
+/// What a session knows of a file's present content.
+pub(super) enum LastSeen {
+    Never,
+    Different,
+    AsItIs,
+}
+
+pub(super) fn last_seen(call: &Call, name: &str, content: &[u8]) -> LastSeen {
+    match call.seen.get(name) {
+        None => LastSeen::Never,
+        Some(seen) if *seen == fingerprint(content) => LastSeen::AsItIs,
+        Some(_) => LastSeen::Different,
+    }
 }

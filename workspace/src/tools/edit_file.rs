@@ -6,7 +6,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Call, FileTool, Tool, ToolEffect, arguments, change, summary};
+use super::change::{self, LastSeen};
+use super::text_format::{self, Encoding};
+use super::{Call, FileTool, Tool, ToolEffect, arguments, nearest_passage, summary};
 use crate::folder::check_size;
 
 pub(super) struct EditFile;
@@ -64,11 +66,11 @@ impl FileTool for EditFile {
             text: format!("Edited {name}: {count} {}.", if count == 1 { "replacement" } else { "replacements" }),
             ..ToolOutput::default()
         };
-        // A fresh fingerprint would let a later write_file undo a change that the session never saw.
-        if change::is_stale(call, &name, &old) {
-            output.text.push_str(" The file also has other changes since you read it.");
-        } else {
-            output.seen.insert(name.into(), change::fingerprint(&new));
+        // A fresh fingerprint would let a later write_file replace text that the session never saw.
+        match change::last_seen(call, &name, &old) {
+            LastSeen::Never => {}
+            LastSeen::Different => output.text.push_str(" The file also has other changes since you read it."),
+            LastSeen::AsItIs => _ = output.seen.insert(name.into(), change::fingerprint(&new)),
         }
         Ok(output)
     }
@@ -85,13 +87,19 @@ fn apply(edit: &Arguments, content: &[u8]) -> Result<(Vec<u8>, usize), String> {
         return Err("old_string and new_string are the same.".into());
     }
 
+    let encoding = Encoding::of(content);
+    if encoding == Encoding::Utf16 || (encoding == Encoding::Unknown && !(old.is_ascii() && new_lf.is_ascii())) {
+        return Err(encoding.refusal());
+    }
+
     let text = Unified::new(content);
     let finder = memmem::Finder::new(&old);
     let Some(first) = finder.find(&text.bytes) else {
-        return Err(match content.contains(&0) {
-            true => "old_string was not found, and the file is binary or UTF-16.".into(),
-            false => "old_string was not found. Read the file again and copy the text exactly.".into(),
-        });
+        let explanation = match content.contains(&0) {
+            true => "The file is binary, or text that is not UTF-8.".into(),
+            false => nearest_passage::explain(&String::from_utf8_lossy(&text.bytes), &old),
+        };
+        return Err(format!("old_string was not found. {explanation}"));
     };
     if edit.replace_all != Some(true) && finder.find(&text.bytes[first + 1..]).is_some() {
         let count = finder.find_iter(&text.bytes).count().max(2);
@@ -102,6 +110,11 @@ fn apply(edit: &Arguments, content: &[u8]) -> Result<(Vec<u8>, usize), String> {
 
     let (mut edited, mut copied, mut count, mut line_end) = (Vec::new(), 0, 0, 0);
     for start in finder.find_iter(&text.bytes) {
+        // In GBK, Big5 and Shift JIS, a character's second byte can look like ASCII from `@` up.
+        if encoding == Encoding::Unknown && start > 0 && !text.bytes[start - 1].is_ascii() && text.bytes[start] >= b'@'
+        {
+            return Err("the file is not UTF-8, and old_string may start in the middle of a character.".into());
+        }
         if line_end <= start {
             line_end = memchr(b'\n', &text.bytes[start..]).map_or(text.bytes.len(), |distance| start + distance);
         }
@@ -112,6 +125,7 @@ fn apply(edit: &Arguments, content: &[u8]) -> Result<(Vec<u8>, usize), String> {
         count += 1;
     }
     edited.extend_from_slice(&content[copied..]);
+    text_format::check_replacement_characters(content, &edited)?;
     Ok((edited, count))
 }
 

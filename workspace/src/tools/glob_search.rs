@@ -1,13 +1,12 @@
 //! The `glob_search` tool.
 
-use std::ops::ControlFlow;
-
 use protocol::ToolOutput;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Call, FileTool, MAX_OUTPUT_BYTES, Tool, ToolEffect, arguments, summary, walk};
+use super::walk::Walk;
+use super::{Call, FileTool, MAX_OUTPUT_BYTES, Tool, ToolEffect, arguments, summary};
 
 pub(super) struct GlobSearch;
 
@@ -44,27 +43,31 @@ pub(super) struct Arguments {
     path: Option<String>,
     /// The most paths to return. Default 200.
     head_limit: Option<usize>,
+    /// Also search what .gitignore names.
+    include_ignored: Option<bool>,
 }
 
 impl FileTool for GlobSearch {
     type Arguments = Arguments;
 
-    fn run(call: &Call, Arguments { pattern, path, head_limit }: Arguments) -> Result<ToolOutput, String> {
+    fn run(call: &Call, arguments: Arguments) -> Result<ToolOutput, String> {
+        let Arguments { pattern, path, head_limit, include_ignored } = arguments;
         let limit = head_limit.filter(|limit| *limit > 0).unwrap_or(DEFAULT_PATHS);
-        let (mut text, mut count) = (String::new(), 0);
-        walk::files(call, path.as_deref(), Some(&pattern), |path| {
-            let line = format!("{}\n", path.display());
-            if count == limit || text.len() + line.len() > MAX_OUTPUT_BYTES {
-                text += &format!("[Truncated: more than {count} files match. Narrow the pattern or the path.]");
-                return ControlFlow::Break(());
+        let mut walk = Walk::new(call, path.as_deref(), Some(&pattern), include_ignored == Some(true))?;
+        let (mut paths, mut ending) = (String::new(), String::new());
+        for (count, file) in walk.by_ref().enumerate() {
+            let line = format!("{}\n", file.path.display());
+            if count == limit || paths.len() + line.len() > MAX_OUTPUT_BYTES {
+                ending = format!("[Truncated: more than {count} files match. Narrow the pattern or the path.]");
+                break;
             }
-            text += &line;
-            count += 1;
-            ControlFlow::Continue(())
-        })?;
-        if text.is_empty() {
-            text = "[No files match.]".into();
+            paths += &line;
         }
-        Ok(ToolOutput { text, ..ToolOutput::default() })
+        let unread = walk.note_on_unread();
+        if paths.is_empty() {
+            ending = format!("[No files match.{}]", walk.note_on_ignored(|_| Some(true)));
+        }
+        call.proceed()?;
+        Ok(ToolOutput { text: paths + &unread + &ending, ..ToolOutput::default() })
     }
 }

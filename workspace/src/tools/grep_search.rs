@@ -1,17 +1,22 @@
 //! The `grep_search` tool.
 
-use std::io;
-use std::ops::ControlFlow;
+use std::collections::BTreeMap;
+use std::num::NonZero;
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{io, thread};
 
-use grep_regex::RegexMatcherBuilder;
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
+use parking_lot::Mutex;
 use protocol::ToolOutput;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Call, FileTool, MAX_OUTPUT_BYTES, Tool, ToolEffect, arguments, summary, walk};
+use super::glob::check_pattern;
+use super::walk::{Entry, Walk};
+use super::{Call, FileTool, MAX_OUTPUT_BYTES, Tool, ToolEffect, arguments, summary};
 
 pub(super) struct GrepSearch;
 
@@ -43,6 +48,11 @@ const MAX_SHOWN_LINE_BYTES: usize = 500;
 /// A line must fit in memory to be searched.
 const MAX_LINE_BYTES: usize = 16 << 20;
 const MAX_REGEX_BYTES: usize = 16 << 20;
+/// How much of the ignored files is read, to tell whether they hold what a search did not find.
+const MAX_IGNORED_BYTES: u64 = 8 << 20;
+/// The files that a thread takes at a time.
+const BATCH_FILES: usize = 64;
+const MAX_THREADS: usize = 8;
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Arguments {
@@ -55,16 +65,16 @@ pub(super) struct Arguments {
     ignore_case: Option<bool>,
     /// Lines to show before and after each match, at most 100.
     context_lines: Option<usize>,
+    /// Also search what .gitignore names.
+    include_ignored: Option<bool>,
 }
 
 impl FileTool for GrepSearch {
     type Arguments = Arguments;
 
-    fn run(
-        call: &Call,
-        Arguments { pattern, path, glob, ignore_case, context_lines }: Arguments,
-    ) -> Result<ToolOutput, String> {
-        walk::check_pattern(&pattern)?;
+    fn run(call: &Call, arguments: Arguments) -> Result<ToolOutput, String> {
+        let Arguments { pattern, path, glob, ignore_case, context_lines, include_ignored } = arguments;
+        check_pattern(&pattern)?;
         let matcher = RegexMatcherBuilder::new()
             .case_insensitive(ignore_case.unwrap_or(false))
             .multi_line(true)
@@ -73,36 +83,100 @@ impl FileTool for GrepSearch {
             .size_limit(MAX_REGEX_BYTES)
             .dfa_size_limit(MAX_REGEX_BYTES)
             .build(&pattern)
-            .map_err(|error| format!("Invalid pattern: {error}"))?;
+            .map_err(|error| format!("Invalid pattern: {error}\nTo find a special character, put a \\ before it."))?;
         let context = context_lines.unwrap_or(0).min(MAX_CONTEXT_LINES);
-        let mut searcher = SearcherBuilder::new()
+        let searcher = SearcherBuilder::new()
             .binary_detection(BinaryDetection::quit(0))
             .heap_limit(Some(MAX_LINE_BYTES))
             .before_context(context)
             .after_context(context)
             .build();
+        let mut search = Search { call, matcher, searcher };
 
-        let mut listing = Listing::default();
-        walk::files(call, path.as_deref(), glob.as_deref(), |path| {
-            let sink = FileSink { path, listing: &mut listing };
-            let file = call.folder.open_file(path);
-            if let Err(error) = file.and_then(|file| searcher.search_reader(&matcher, call.interruptible(file), sink)) {
-                listing.add(&format!("[{} was not searched to its end: {error}]", path.display()));
+        let mut walk = Walk::new(call, path.as_deref(), glob.as_deref(), include_ignored == Some(true))?;
+        let listing = search.in_parallel(&mut walk);
+        let mut notes = walk.note_on_unread();
+        if context_lines > Some(context) {
+            notes += &format!("[At most {MAX_CONTEXT_LINES} lines of context are shown.]\n");
+        }
+        if listing.is_full {
+            notes += "[Truncated: more lines match. Narrow the pattern, the path or the glob.]";
+        } else if listing.text.is_empty() {
+            let mut bytes_left = MAX_IGNORED_BYTES;
+            let ignored = walk.note_on_ignored(|file| {
+                let size = call.folder.dir.metadata(file.real_path()).map_or(0, |found| found.len());
+                bytes_left = bytes_left.checked_sub(size)?;
+                Some(search.in_files(std::slice::from_ref(file)).has_match)
+            });
+            notes += &format!("[No matches.{ignored}]");
+        }
+        call.proceed()?;
+        Ok(ToolOutput { text: listing.text + &notes, ..ToolOutput::default() })
+    }
+}
+
+/// What one thread needs to search files.
+#[derive(Clone)]
+struct Search<'a> {
+    call: &'a Call,
+    matcher: RegexMatcher,
+    searcher: Searcher,
+}
+
+impl Search<'_> {
+    /// Threads take batches in the walk's order and finish each one, so the result is the same as one thread's.
+    fn in_parallel(&mut self, walk: &mut Walk) -> Listing {
+        let first: Vec<_> = walk.take(BATCH_FILES).collect();
+        let mut listing = self.in_files(&first);
+        if first.len() < BATCH_FILES || listing.is_full {
+            return listing;
+        }
+
+        let batches = std::iter::repeat_with(|| walk.take(BATCH_FILES).collect::<Vec<_>>());
+        let batches = Mutex::new(batches.take_while(|batch| !batch.is_empty()).enumerate());
+        let (found, bytes) = (Mutex::new(BTreeMap::new()), AtomicUsize::new(listing.text.len()));
+        let work = |mut search: Self| {
+            while bytes.load(Ordering::Relaxed) <= MAX_OUTPUT_BYTES {
+                let Some((number, batch)) = batches.lock().next() else { return };
+                let part = search.in_files(&batch);
+                bytes.fetch_add(if part.is_full { MAX_OUTPUT_BYTES + 1 } else { part.text.len() }, Ordering::Relaxed);
+                found.lock().insert(number, part);
             }
-            if listing.is_full { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        })?;
-        let note = match &listing {
-            Listing { is_full: true, .. } => "[Truncated: more lines match. Narrow the pattern, the path or the glob.]",
-            Listing { text, .. } if text.is_empty() => "[No matches.]",
-            _ => "",
         };
-        Ok(ToolOutput { text: listing.text + note, ..ToolOutput::default() })
+        thread::scope(|scope| {
+            for _ in 1..thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS) {
+                let search = self.clone();
+                // If the system has no thread to spare, the others do its share.
+                let _ = thread::Builder::new().spawn_scoped(scope, || work(search));
+            }
+            work(self.clone());
+        });
+        for part in found.into_inner().into_values() {
+            listing.append(&part);
+        }
+        listing
+    }
+
+    fn in_files(&mut self, files: &[Entry]) -> Listing {
+        let mut listing = Listing::default();
+        for file in files {
+            let sink = FileSink { path: &file.path, listing: &mut listing, has_match: false };
+            let opened = self.call.folder.open_file(file.real_path()).map(|file| self.call.interruptible(file));
+            if let Err(error) = opened.and_then(|reader| self.searcher.search_reader(&self.matcher, reader, sink)) {
+                listing.add(&format!("[{} was not searched to its end: {error}]", file.path.display()));
+            }
+            if listing.is_full {
+                break;
+            }
+        }
+        listing
     }
 }
 
 #[derive(Default)]
 struct Listing {
     text: String,
+    has_match: bool,
     is_full: bool,
 }
 
@@ -115,11 +189,21 @@ impl Listing {
         }
         !self.is_full
     }
+
+    fn append(&mut self, other: &Self) {
+        for line in other.text.split_terminator('\n') {
+            self.add(line);
+        }
+        self.has_match |= other.has_match;
+        self.is_full |= other.is_full;
+    }
 }
 
 struct FileSink<'a> {
     path: &'a Path,
     listing: &'a mut Listing,
+    /// In this file.
+    has_match: bool,
 }
 
 impl FileSink<'_> {
@@ -136,6 +220,7 @@ impl Sink for FileSink<'_> {
     type Error = io::Error;
 
     fn matched(&mut self, _: &Searcher, line: &SinkMatch) -> io::Result<bool> {
+        (self.has_match, self.listing.has_match) = (true, true);
         Ok(self.add(line.line_number(), ':', line.bytes()))
     }
 
@@ -145,5 +230,9 @@ impl Sink for FileSink<'_> {
 
     fn context_break(&mut self, _: &Searcher) -> io::Result<bool> {
         Ok(self.listing.add("--"))
+    }
+
+    fn binary_data(&mut self, _: &Searcher, _: u64) -> io::Result<bool> {
+        if self.has_match { Err(io::Error::other("the rest is binary")) } else { Ok(false) }
     }
 }

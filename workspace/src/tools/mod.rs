@@ -4,12 +4,16 @@ pub mod arguments;
 mod call;
 mod change;
 mod edit_file;
+mod glob;
 mod glob_search;
 mod grep_search;
+mod ignore_rules;
+mod nearest_passage;
 mod read_file;
 mod shell;
 #[cfg(test)]
 mod tests;
+mod text_format;
 mod tool;
 mod walk;
 mod write_file;

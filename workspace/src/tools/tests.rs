@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -78,13 +78,23 @@ fn edit(path: &str, old: &str, new: &str) -> Value {
     json!({"path": path, "old_string": old, "new_string": new})
 }
 
+/// A call of each file tool, the two searches last.
+fn calls_on(path: &str) -> [(&'static str, Value); 5] {
+    [
+        ("read_file", json!({"path": path})),
+        ("write_file", json!({"path": path, "content": "x"})),
+        ("edit_file", edit(path, "SECRET", "x")),
+        ("glob_search", json!({"path": path, "pattern": "*"})),
+        ("grep_search", json!({"path": path, "pattern": "."})),
+    ]
+}
+
 #[tokio::test]
 async fn a_read_gives_plain_lines_and_says_when_it_cuts() {
     let mut bench = Bench::with(&[
         ("a", b"one\n\"two\"\nthree"),
         ("bom", b"\xef\xbb\xbfone\r\n"),
         ("utf16", b"\xff\xfeo\0k\0"),
-        ("latin1", b"caf\xe9"),
         ("binary", b"\x7fELF\0"),
         ("empty", b""),
     ])
@@ -99,9 +109,13 @@ async fn a_read_gives_plain_lines_and_says_when_it_cuts() {
             Ok("[Offset 18446744073709551615 is past the end: the file has 3 lines.]"),
         ),
         (json!({"path": "bom"}), Ok("one\r\n")),
-        (json!({"path": "utf16"}), Ok("ok")),
-        (json!({"path": "latin1"}), Ok("caf\u{fffd}")),
-        (json!({"path": "binary"}), Ok("[This is a binary file, so it is not shown.]")),
+        (
+            json!({"path": "utf16"}),
+            Ok("ok\n[The file is UTF-16, not UTF-8, so write_file and edit_file cannot change it.]"),
+        ),
+        (json!({"path": "a", "offset": 1, "column": 2}), Ok("wo\"\nthree")),
+        (json!({"path": "a", "column": 9}), Ok("[Column 9 is past the end: the line at offset 0 has 3 characters.]")),
+        (json!({"path": "binary"}), Ok("[This is a binary file, or text that is not UTF-8, so it is not shown.]")),
         (json!({"path": "empty"}), Ok("[The file is empty.]")),
         (json!({"path": "missing"}), Err("No such file")),
         (json!({"path": "."}), Err("it is a folder")),
@@ -126,7 +140,7 @@ async fn large_files_and_lines_give_bounded_output() {
         ("write_file", json!({"path": "new", "content": long}), "the limit for a file is 8 MiB"),
     ] {
         let text = bench.call(tool, arguments).await.text;
-        assert!(text.ends_with(note) && text.len() < MAX_OUTPUT_BYTES + 100, "{tool}: {note}");
+        assert!(text.ends_with(note) && text.len() < MAX_OUTPUT_BYTES + 200, "{tool}: {note}");
     }
 }
 
@@ -138,13 +152,19 @@ async fn no_path_leads_out_of_the_workspace() {
     symlink("../outside/secret", bench.workspace.join("file")).unwrap();
     symlink("../outside/new", bench.workspace.join("dangling")).unwrap();
     let absolute = outside.join("secret").display().to_string();
-    for path in
-        ["../outside/secret", "new/../../outside/x", &absolute, "folder/secret", "folder/..", "file", "dangling"]
-    {
-        let arguments =
-            json!({"path": path, "pattern": ".", "content": "x", "old_string": "SECRET", "new_string": "x"});
-        for tool in TOOLS.iter().filter(|tool| !matches!(tool.effect(), ToolEffect::RunsCommand(_))) {
-            bench.expect(tool.name(), arguments.clone(), Err("outside the workspace")).await;
+    for path in [
+        "../outside/secret",
+        "new/../../outside/x",
+        &absolute,
+        "folder/secret",
+        "folder/..",
+        "file",
+        "dangling",
+        "~/x",
+        "~",
+    ] {
+        for (tool, arguments) in calls_on(path) {
+            bench.expect(tool, arguments, Err("outside the workspace")).await;
         }
     }
     bench.expect("grep_search", json!({"pattern": "SECRET"}), Ok("[No matches.]")).await;
@@ -161,6 +181,7 @@ async fn every_name_of_a_file_inside_leads_to_that_file() {
     let absolute = bench.workspace.join("sub/a");
     symlink(&absolute, bench.workspace.join("absolute")).unwrap();
     symlink("sub", bench.workspace.join("folder")).unwrap();
+    bench.call("read_file", json!({"path": "sub/a"})).await;
     for path in ["./sub//a", "sub/../sub/a", "../workspace/sub/a", absolute.to_str().unwrap(), "absolute", "folder/a"] {
         let output = bench.call("write_file", json!({"path": path, "content": path})).await;
         assert_eq!((output.changes[0].path.as_str(), bench.get("sub/a")), ("sub/a", path.into()));
@@ -175,9 +196,8 @@ async fn no_tool_waits_on_a_fifo_or_a_loop_of_links() {
     let mut bench = Bench::with(&[("a", b"text\n")]).await;
     assert!(std::process::Command::new("mkfifo").arg(bench.workspace.join(".gitignore")).status().unwrap().success());
     symlink("loop", bench.workspace.join("loop")).unwrap();
-    for tool in ["read_file", "write_file", "edit_file"] {
-        for (path, error) in [(".gitignore", "not a regular file"), ("loop", "too many symbolic links")] {
-            let arguments = json!({"path": path, "content": "x", "old_string": "a", "new_string": "b"});
+    for (path, error) in [(".gitignore", "not a regular file"), ("loop", "too many symbolic links")] {
+        for (tool, arguments) in calls_on(path).into_iter().take(3) {
             bench.expect(tool, arguments, Err(error)).await;
         }
     }
@@ -221,6 +241,93 @@ async fn a_write_never_undoes_a_change_that_the_session_has_not_seen() {
 }
 
 #[tokio::test]
+async fn a_file_is_replaced_only_after_some_of_its_text_was_read() {
+    let mut bench = Bench::with(&[("a", b"one\ntwo\n"), ("empty", b"")]).await;
+    let write = |path| json!({"path": path, "content": "mine\n"});
+    for (tool, arguments) in [
+        ("grep_search", json!({"pattern": "one"})),
+        ("edit_file", edit("a", "one", "1")),
+        ("read_file", json!({"path": "a", "offset": 9})),
+    ] {
+        assert!(!bench.call(tool, arguments).await.is_error);
+        bench.expect("write_file", write("a"), Err("you have not read it")).await;
+    }
+    assert_eq!(bench.get("a"), b"1\ntwo\n");
+    bench.expect("write_file", write("empty"), Ok("Replaced empty (5 bytes).")).await;
+}
+
+#[tokio::test]
+async fn a_rewrite_keeps_the_byte_order_mark_and_line_ends() {
+    let mut bench = Bench::with(&[]).await;
+    for (before, content, after) in [
+        ("\u{feff}a\r\nb\r\n", "a\nc\nd", "\u{feff}a\r\nc\r\nd"),
+        ("\u{feff}a\r\n", "\u{feff}b\r\n", "\u{feff}b\r\n"),
+        ("a\nb\n", "a\r\nc\r\n", "a\nc\n"),
+        ("a\r\nb\nc\r\nd", "x\na\nb\nc\nd\n", "x\r\na\r\nb\nc\r\nd\r\n"),
+        ("a", "b\r\nc\n", "b\r\nc\n"),
+    ] {
+        bench.put("a", before.as_bytes());
+        bench.call("read_file", json!({"path": "a"})).await;
+        bench.call("write_file", json!({"path": "a", "content": content})).await;
+        assert_eq!(String::from_utf8(bench.get("a")).unwrap(), after);
+    }
+}
+
+#[tokio::test]
+async fn both_writing_tools_keep_hard_links() {
+    let mut bench = Bench::with(&[("a", b"a long first text\n")]).await;
+    fs::hard_link(bench.workspace.join("a"), bench.workspace.join("b")).unwrap();
+    bench.call("read_file", json!({"path": "a"})).await;
+    for (tool, arguments, after) in [
+        ("write_file", json!({"path": "a", "content": "short\n"}), "short\n"),
+        ("edit_file", edit("b", "short", "longer again"), "longer again\n"),
+    ] {
+        bench.call(tool, arguments).await;
+        assert_eq!([bench.get("a"), bench.get("b")], [after.as_bytes(); 2]);
+        assert_eq!(bench.workspace.join("a").metadata().unwrap().nlink(), 2);
+    }
+    assert_eq!(fs::read_dir(&bench.workspace).unwrap().count(), 2);
+}
+
+#[tokio::test]
+async fn no_write_mixes_encodings_or_stores_replacement_characters() {
+    let files: [(&str, &[u8]); 3] =
+        [("gbk", b"// \xbc\xc6\x95r\nint n = 1;\n"), ("utf16", b"\xff\xfeo\0k\0"), ("utf8", "é\n".as_bytes())];
+    let mut bench = Bench::with(&files).await;
+    for (path, _) in files {
+        let text = bench.call("read_file", json!({"path": path})).await.text;
+        assert_eq!(text.contains("not UTF-8"), path != "utf8", "{text}");
+    }
+    for (tool, arguments, cause) in [
+        ("write_file", json!({"path": "gbk", "content": "// ???\n"}), "encoding is not UTF-8"),
+        ("edit_file", edit("gbk", "n = 1", "数 = 1"), "encoding is not UTF-8"),
+        ("edit_file", edit("gbk", "r\nint", "\nlong"), "middle of a character"),
+        ("write_file", json!({"path": "utf16", "content": "no"}), "UTF-16"),
+        ("edit_file", edit("utf16", "o", "no"), "UTF-16"),
+        ("write_file", json!({"path": "new", "content": "\u{fffd}"}), "replacement character"),
+        ("edit_file", edit("utf8", "é", "\u{fffd}"), "replacement character"),
+    ] {
+        bench.expect(tool, arguments, Err(cause)).await;
+    }
+    assert!(files.iter().all(|(path, content)| bench.get(path) == *content) && !bench.workspace.join("new").exists());
+}
+
+#[tokio::test]
+async fn following_the_notes_reads_all_of_a_long_line() {
+    let line = "aé字😀".repeat(30_000) + "END\n";
+    let mut bench = Bench::with(&[("a", format!("first\n{line}").as_bytes())]).await;
+    let (mut read, mut column) = (String::new(), "0".to_owned());
+    while !read.ends_with('\n') {
+        let text = bench.call("read_file", json!({"path": "a", "offset": 1, "column": column})).await.text;
+        let note = "\n[Truncated: this line goes on. Continue with offset 1 and column ";
+        let (part, rest) = text.split_once(note).unwrap_or((&text, ""));
+        read += part;
+        column = rest.split('.').next().unwrap().into();
+    }
+    assert!(read == line);
+}
+
+#[tokio::test]
 async fn an_edit_keeps_every_byte_outside_the_match() {
     let mut bench = Bench::with(&[]).await;
     let cases: &[(&[u8], &str, &str, &[u8])] = &[
@@ -246,6 +353,7 @@ async fn an_edit_that_is_not_clear_changes_nothing() {
         ("b", "x", "occurs 3 times"),
         ("aa", "x", "occurs 2 times"),
         ("c", "x", "not found"),
+        ("aaa\tb", "x", "old_string has a tab (U+0009), and the file does not. The nearest passage starts on line 1"),
         ("", "x", "is empty"),
         ("aaa", "aaa", "are the same"),
     ] {
@@ -320,6 +428,66 @@ async fn searches_are_sorted_and_skip_what_git_ignores() {
     ] {
         bench.expect("grep_search", arguments, expected).await;
     }
+}
+
+#[tokio::test]
+async fn a_search_says_when_gitignore_hid_every_match_and_can_include_ignored_files() {
+    let large = vec![b'x'; 9 << 20];
+    let mut bench =
+        Bench::with(&[(".gitignore", b"dist/\n"), ("dist/a.html", b"needle"), (".git/b.html", b"needle")]).await;
+    let hidden = "But .gitignore hides a match in dist/a.html: set include_ignored to see them all.]";
+    for (tool, pattern, ignored, expected) in [
+        ("glob_search", "*.html", false, format!("[No files match. {hidden}")),
+        ("glob_search", "*.html", true, "dist/a.html\n".into()),
+        ("grep_search", "needle", false, format!("[No matches. {hidden}")),
+        ("grep_search", "needle", true, "dist/a.html:1:needle\n".into()),
+        ("grep_search", "nowhere", false, "[No matches.]".into()),
+    ] {
+        bench.expect(tool, json!({"pattern": pattern, "include_ignored": ignored}), Ok(&expected)).await;
+    }
+    bench.put("dist/large", &large);
+    let unsearched = "[No matches. What .gitignore names was not searched: set include_ignored to search it too.]";
+    bench.expect("grep_search", json!({"pattern": "nowhere"}), Ok(unsearched)).await;
+}
+
+#[tokio::test]
+async fn brackets_in_a_glob_are_a_name_as_well_as_a_class() {
+    let files = ["app/[id]/a.ts", "app/[user-id]/b.js", "app/[[...slug]]/c.ts", "app/i/d.ts", "app/[id].vue"];
+    let mut bench = Bench::with(&files.map(|path| (path, &b""[..]))).await;
+    for (pattern, expected) in [
+        ("app/[id]/*.ts", "app/[id]/a.ts\napp/i/d.ts\n"),
+        (r"app/\[id\]/*", "app/[id]/a.ts\n"),
+        ("app/[user-id]/*.[jt]s", "app/[user-id]/b.js\n"),
+        ("**/[[...slug]]/*", "app/[[...slug]]/c.ts\n"),
+        ("[id].vue", "app/[id].vue\n"),
+    ] {
+        bench.expect("glob_search", json!({"pattern": pattern}), Ok(expected)).await;
+    }
+}
+
+#[tokio::test]
+async fn a_search_follows_links_that_stay_inside_and_never_goes_round() {
+    let mut bench = Bench::with(&[("one/a", b"needle"), ("two/b", b"")]).await;
+    let absolute = bench.workspace.join("one/a");
+    for (link, target) in
+        [("file", absolute.to_str().unwrap()), ("one/up", ".."), ("one/two", "../two"), ("two/one", "../one")]
+    {
+        symlink(target, bench.workspace.join(link)).unwrap();
+    }
+    let found = "file:1:needle\none/a:1:needle\none/two/one/a:1:needle\ntwo/one/a:1:needle\n";
+    bench.expect("grep_search", json!({"pattern": "needle"}), Ok(found)).await;
+}
+
+#[tokio::test]
+async fn a_search_of_many_files_gives_the_first_matches_in_order() {
+    let mut bench = Bench::with(&[]).await;
+    let (line, names) = ("x".repeat(100), (0..1_000).map(|number| format!("{}/{number:03}", number / 100)));
+    for name in names.clone() {
+        bench.put(&name, line.as_bytes());
+    }
+    let fitting = names.take(MAX_OUTPUT_BYTES / 109).map(|name| format!("{name}:1:{line}\n")).collect::<String>();
+    let expected = fitting + "[Truncated: more lines match. Narrow the pattern, the path or the glob.]";
+    bench.expect("grep_search", json!({"pattern": "x"}), Ok(&expected)).await;
 }
 
 #[tokio::test]

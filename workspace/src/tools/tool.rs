@@ -22,6 +22,11 @@ pub trait Tool: Sync {
 
     fn effect(&self) -> ToolEffect;
 
+    /// Whether it waits for something or checks on it. The same result again and again is then no sign of being stuck.
+    fn is_wait_or_check(&self) -> bool {
+        false
+    }
+
     /// One short line about a call, whose arguments may be malformed.
     fn summary(&self, arguments: &Value) -> String;
 

@@ -119,6 +119,7 @@ impl Conversation {
         step: &mut Step,
     ) -> Result<(), String> {
         tool.check(&call.arguments)?;
+        let call = tools::with_real_names(call);
         permission::check_command(tool.effect(), &call, &self.restrictions)?;
         if self.row.execution_mode == ExecutionMode::Local && executor.is_none() {
             // Who asks for approval depends on the kind of executor, so it is found first.
@@ -285,6 +286,7 @@ impl Conversation {
         mut changes: Vec<file_change::Model>,
         step: &mut Step,
     ) {
+        self.count_repeat(&call, &output);
         for change in output.changes {
             let row = change.into_row(self.tree.ids.change(), self.row.id);
             self.emit(Event::file_change(&row, &call.id), step);

@@ -8,6 +8,7 @@ mod compaction;
 mod history;
 mod mcp;
 mod prompts;
+mod repeats;
 mod reply;
 mod summary;
 mod transcript;
@@ -190,11 +191,13 @@ impl Conversation {
                 self.max_rounds
             ));
         }
+        self.check_repeats()?;
         self.tree.check_budget()
     }
 
     /// Asks for the next reply, or first for a summary if the context is full. `must_survive` then ends the summary.
     pub(super) fn ask_model(&mut self, must_survive: impl FnOnce() -> String, step: &mut Step) {
+        self.tell_of_repeats(step);
         self.row.attempts += 1;
         self.save(step);
         if self.compact_if_full(must_survive, step) {

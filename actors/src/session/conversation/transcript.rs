@@ -56,6 +56,9 @@ impl Conversation {
         row.position = Some(self.transcript.next_position);
         row.file_changes = (!changes.is_empty()).then(|| References(changes.iter().map(|change| change.id).collect()));
         self.transcript.note(&row);
+        if row.role == Role::User {
+            self.forget_repeats();
+        }
         self.emit(Event::MessageSaved { message: tools::message_view(&row, changes) }, step);
         step.writes.push(Write::Message(Box::new(row)));
     }

@@ -36,6 +36,10 @@ impl Tool for CheckSubagent {
         ToolEffect::SteersSubagents
     }
 
+    fn is_wait_or_check(&self) -> bool {
+        true
+    }
+
     fn summary(&self, arguments: &Value) -> String {
         match shown(&arguments["task_id"]) {
             task if task.is_empty() => "Check the subagents".into(),

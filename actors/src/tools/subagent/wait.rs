@@ -47,6 +47,10 @@ impl Tool for WaitSubagents {
         ToolEffect::SteersSubagents
     }
 
+    fn is_wait_or_check(&self) -> bool {
+        true
+    }
+
     fn summary(&self, _: &Value) -> String {
         "Wait for subagents".into()
     }

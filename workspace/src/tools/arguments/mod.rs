@@ -1,9 +1,11 @@
 //! Describes a tool's arguments to a model, and reads them as models really send them.
 
+mod names;
+
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
-use serde::de::value::MapDeserializer;
+use serde::de::value::{MapDeserializer, SeqDeserializer};
 use serde::de::{DeserializeOwned, Error as _, IntoDeserializer, Visitor};
 use serde::{Deserializer, forward_to_deserialize_any};
 use serde_json::{Error, Map, Value, json};
@@ -46,29 +48,58 @@ fn simplify(schema: &mut Schema) {
     schema.retain(|key, value| !matches!(key.as_str(), "title" | "format") && !value.is_null());
 }
 
-/// Reads a call's arguments. No text means `{}`, a null is an argument left out, and a number, a boolean or a list
-/// may come inside a string. The error tells a model what to fix.
+/// Reads a call's arguments into a struct, and drops none in silence.
+///
+/// A synonym is understood, and a remark or an argument without a value is passed over. Any other name that the struct
+/// lacks is refused, in nested objects too. serde does not tell the names of a struct with a flattened field, so none
+/// may have one. No text means `{}`, and a number, a boolean or a list may come inside a string. The error tells a
+/// model what to fix.
 pub fn parse<T: DeserializeOwned>(arguments: &str) -> Result<T, String> {
-    let arguments: Option<Map<String, Value>> = match arguments.trim() {
-        "" => None,
-        text => {
-            serde_json::from_str(text).map_err(|error| format!("The arguments must be one JSON object: {error}"))?
-        }
-    };
-    let given = arguments.into_iter().flatten().filter(|(_, value)| !value.is_null());
-    let named = given.map(|(name, value)| (name.clone(), Argument { name, value }));
-    T::deserialize(MapDeserializer::new(named)).map_err(|error: Error| format!("Invalid arguments: {error}"))
+    T::deserialize(Argument::unnamed(object(arguments)?.into()))
+        .map_err(|error| format!("Invalid arguments, so the call did not run: {error}"))
 }
 
-/// One argument, which takes the type that is asked of it where it can, and names itself in errors.
+/// A call's arguments as they were sent.
+pub fn object(arguments: &str) -> Result<Map<String, Value>, String> {
+    if arguments.trim().is_empty() {
+        return Ok(Map::new());
+    }
+    let parsed = serde_json::from_str::<Option<_>>(arguments);
+    parsed.map(Option::unwrap_or_default).map_err(|error| format!("The arguments must be one JSON object: {error}"))
+}
+
+/// Gives each argument the name that it has in `schema`, for those who know no synonyms: summaries, approvals and
+/// executors. Returns whether it changed any.
+pub fn use_real_names(arguments: &mut Value, schema: &Value) -> bool {
+    let Some((arguments, properties)) = arguments.as_object_mut().zip(schema["properties"].as_object()) else {
+        return false;
+    };
+    let fields: Vec<_> = properties.keys().map(String::as_str).collect();
+    if arguments.keys().all(|name| names::real(name, &fields).is_none_or(|real| real == name)) {
+        return false;
+    }
+    let given = std::mem::take(arguments).into_iter().filter(|(_, value)| !value.is_null());
+    arguments.extend(given.map(|(name, value)| (names::real(&name, &fields).map_or(name, Into::into), value)));
+    true
+}
+
+/// One value, which takes the type that is asked of it where it can, and names itself in errors.
 struct Argument {
-    name: String,
+    /// Absent for the whole call, and for an item of a list.
+    name: Option<String>,
     value: Value,
 }
 
 impl Argument {
+    fn unnamed(value: Value) -> Self {
+        Self { name: None, value }
+    }
+
     fn read<T>(self, read: impl FnOnce(Value) -> Result<T, Error>) -> Result<T, Error> {
-        read(self.value).map_err(|error| Error::custom(format!("`{}`: {error}", self.name)))
+        read(self.value).map_err(|error| match self.name {
+            Some(name) => Error::custom(format!("`{name}`: {error}")),
+            None => error,
+        })
     }
 
     fn unquoted(mut self) -> Self {
@@ -114,13 +145,31 @@ impl<'de> Deserializer<'de> for Argument {
         self.read(|value| value.deserialize_enum(name, variants, visitor))
     }
 
-    unquote! {
-        deserialize_bool deserialize_i32 deserialize_i64 deserialize_u32 deserialize_u64 deserialize_f64 deserialize_seq
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        self.unquoted().read(|value| match value {
+            Value::Array(items) => visitor.visit_seq(SeqDeserializer::new(items.into_iter().map(Self::unnamed))),
+            other => other.deserialize_any(visitor),
+        })
     }
 
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        self.read(|value| {
+            let Value::Object(given) = value else { return value.deserialize_any(visitor) };
+            let resolved = names::resolve(given, fields).map_err(Error::custom)?.into_iter();
+            let named = resolved.map(|(name, value)| (name.clone(), Self { name: Some(name), value }));
+            visitor.visit_map(MapDeserializer::new(named))
+        })
+    }
+
+    unquote! { deserialize_bool deserialize_i32 deserialize_i64 deserialize_u32 deserialize_u64 deserialize_f64 }
+
     forward_to_deserialize_any! {
-        i8 i16 u8 u16 f32 char str string bytes byte_buf unit unit_struct tuple tuple_struct map struct identifier
-        ignored_any
+        i8 i16 u8 u16 f32 char str string bytes byte_buf unit unit_struct tuple tuple_struct map identifier ignored_any
     }
 }
 
@@ -160,13 +209,55 @@ mod tests {
     fn arguments_are_read_as_models_send_them() {
         for (arguments, expected) in [
             (" ", Sample::default()),
-            (r#"{"count": null, "unknown": 1}"#, Sample::default()),
+            (r#"{"count": null, "unknown": null, "env": {}, "description": "Why"}"#, Sample::default()),
             (r#"{"count": "12", "all": "true"}"#, Sample { count: Some(12), all: Some(true), ..Sample::default() }),
             (r#"{"count": 12.0}"#, Sample { count: Some(12), ..Sample::default() }),
             (r#"{"title": "12"}"#, Sample { title: Some("12".into()), ..Sample::default() }),
             (r#"{"until": "any"}"#, Sample { until: Some(Until::Any), ..Sample::default() }),
         ] {
             assert_eq!(parse(arguments), Ok(expected), "{arguments}");
+        }
+    }
+
+    #[derive(Debug, Default, Deserialize, JsonSchema, PartialEq)]
+    #[serde(default)]
+    struct Search {
+        path: String,
+        glob: String,
+        ignore_case: bool,
+        others: Vec<Sample>,
+    }
+
+    #[test]
+    fn a_synonym_or_another_spelling_is_understood() {
+        let expected = Search { path: "a".into(), glob: "*.rs".into(), ignore_case: true, others: Vec::new() };
+        for text in [
+            r#"{"file_path": "a", "include": "*.rs", "-i": true}"#,
+            r#"{"filePath": "a", "path": null, "Glob": "*.rs", "ignoreCase": true}"#,
+            r#"{"path": "a", "file": "a", "glob": "*.rs", "case-insensitive": true}"#,
+        ] {
+            assert_eq!(parse(text).as_ref(), Ok(&expected), "{text}");
+            let mut renamed: Value = serde_json::from_str(text).unwrap();
+            assert!(use_real_names(&mut renamed, &schema::<Search>()));
+            assert_eq!(renamed, json!({"path": "a", "glob": "*.rs", "ignore_case": true}));
+        }
+    }
+
+    #[test]
+    fn any_other_argument_with_a_value_refuses_the_call_and_the_real_ones_are_listed() {
+        let real = "The arguments are: `path`, `glob`, `ignore_case`, `others`.";
+        for (arguments, expected) in [
+            (r#"{"append": true}"#, format!("no argument `append`. {real}")),
+            (r#"{"recursive": false}"#, format!("no argument `recursive`. {real}")),
+            (r#"{"workdir": "web"}"#, format!("no argument `workdir`. {real}")),
+            (
+                r#"{"others": [{"size": 0}]}"#,
+                "`others`: there is no argument `size`. The arguments are: `title`".into(),
+            ),
+            (r#"{"path": "a", "file": "b"}"#, "`path` is given twice".into()),
+        ] {
+            let error = parse::<Search>(arguments).unwrap_err();
+            assert!(error.contains(&expected), "{arguments}: {error}");
         }
     }
 

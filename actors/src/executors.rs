@@ -59,6 +59,11 @@ impl Executor {
         earlier.starts_with(ANONYMOUS) && same_kind && self.beside.iter().all(|other| other != earlier)
     }
 
+    /// Whether this could be Mao's terminal client, which ignores the frames of every session but the one that it watches.
+    pub fn may_ignore_children(&self) -> bool {
+        self.root.is_none() && self.name.starts_with(&format!("{ANONYMOUS}{:?} ", ClientKind::Cli))
+    }
+
     /// A tree is bound only to an executor that can serve it. Any other gets the call only to say why it cannot.
     pub fn covers(&self, workspace: &str) -> bool {
         let workspace = Path::new(workspace);

@@ -40,7 +40,7 @@ stored_enums! {
     }
 
     /// What a tree may do without asking.
-    #[derive(Default)]
+    #[derive(Default, PartialOrd, Ord)]
     pub enum PermissionLevel {
         ReadOnly,
         #[default]

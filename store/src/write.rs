@@ -50,6 +50,14 @@ impl TreePolicy {
     pub fn of(root: &session::Model) -> Self {
         Self { level: root.permission_level, grants: root.grants.clone(), executor: root.executor.clone() }
     }
+
+    /// Whoever lowers the level expects to be asked again, so that clears the remembered approvals.
+    pub fn set_level(&mut self, level: PermissionLevel) {
+        if level < self.level {
+            self.grants.0.clear();
+        }
+        self.level = level;
+    }
 }
 
 /// Why a transaction failed.

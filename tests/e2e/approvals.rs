@@ -1,6 +1,6 @@
 //! Approvals and questions, answered over REST.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::rig::{Rig, pluck};
 
@@ -30,16 +30,54 @@ async fn a_childs_approval_outlives_a_crash_and_the_first_decision_wins() {
 }
 
 #[tokio::test]
-async fn a_denial_reaches_the_model_with_its_reason() {
+async fn a_denial_reaches_the_model_with_its_reason_and_says_who_denied() {
     let rig = Rig::serving().await;
     let session = rig.session_with(json!({"permissionLevel": "READ_ONLY"})).await;
     let mut socket = rig.watch(session).await;
-    rig.begin(session, "parent").await.call("write_file", json!({"path": "a.txt", "content": ""})).await;
-    let request = socket.expect("approval_request", session, json!({"toolName": "write_file"})).await;
-    let denial = json!({"requestId": request["requestId"], "approved": false, "reason": "Not today"});
-    rig.post(&format!("/sessions/{session}/approvals"), denial).await;
-    assert!(rig.model.next("parent").await.result().to_string().contains("Not today"));
+    let mut turn = rig.begin(session, "parent").await;
+    for (unattended, who) in [(false, "The user denied"), (true, "nobody is there")] {
+        turn.call("write_file", json!({"path": "a.txt", "content": ""})).await;
+        let request = socket.expect("approval_request", session, json!({"toolName": "write_file"})).await;
+        let denial = json!({"requestId": request["requestId"], "approved": false, "reason": "Not today", "unattended": unattended});
+        rig.post(&format!("/sessions/{session}/approvals"), denial).await;
+        turn = rig.model.next("parent").await;
+        let error = turn.result()["error"].to_string();
+        assert!(error.contains(who) && error.contains("Not today"), "{error}");
+    }
     assert!(!rig.workspace(session).await.join("a.txt").exists());
+}
+
+/// Remembers an approval on the first server, and lists and removes it on the second.
+pub async fn remember_and_remove(owner: &Rig, other: &Rig) {
+    let parent = owner.session_with(json!({"permissionLevel": "READ_ONLY"})).await;
+    let child = owner.spawn(parent, "coder", "child").await;
+    let write = |path| json!({"path": path, "content": ""});
+    child.turn.call("write_file", write("a")).await;
+    owner.phase(child.id, "WAITING_APPROVAL").await;
+    let request = owner.get(&format!("/sessions/{parent}/prompts")).await[0]["requestId"].take();
+    let decision = json!({"requestId": request, "approved": true, "remember": "tool"});
+    owner.post(&format!("/sessions/{}/approvals", child.id), decision).await;
+    owner.model.next("child").await.call("write_file", write("b")).await;
+    let turn = owner.model.next("child").await;
+
+    let remembered = format!("/sessions/{parent}/approvals/remembered");
+    let listed = other.get(&remembered).await;
+    let id = listed[0]["id"].as_i64().unwrap();
+    assert_eq!(
+        listed,
+        json!([{"id": id, "toolName": "write_file", "prefix": null, "network": false, "unsandboxed": false}])
+    );
+    assert_eq!(other.data("DELETE", &format!("{remembered}/{id}"), Value::Null).await, json!([]));
+    assert_eq!(other.request("DELETE", &format!("{remembered}/{id}"), Value::Null).await.0, 404);
+    assert_eq!(owner.get(&remembered).await, json!([]));
+    turn.call("write_file", write("c")).await;
+    owner.phase(child.id, "WAITING_APPROVAL").await;
+}
+
+#[tokio::test]
+async fn a_remembered_approval_is_listed_and_once_removed_asks_again() {
+    let rig = Rig::serving().await;
+    remember_and_remove(&rig, &rig).await;
 }
 
 #[tokio::test]

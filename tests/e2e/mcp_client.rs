@@ -149,7 +149,7 @@ async fn a_call_asks_as_the_permission_table_says_and_an_approval_can_be_remembe
 }
 
 #[tokio::test]
-async fn a_correction_or_a_timeout_cancels_the_call() {
+async fn a_correction_or_a_timeout_cancels_the_call_and_says_that_it_may_still_work() {
     for (limits, expected) in [("", "Interrupted"), ("[limits]\nmcp_call_secs = 1", "mcp_call_secs")] {
         let (rig, mut server) = with_notes(&format!("{ALLOWED}\n{limits}")).await;
         let parent = rig.session().await;
@@ -159,7 +159,8 @@ async fn a_correction_or_a_timeout_cancels_the_call() {
             rig.tool(parent, "subagent_followup", json!({"child_session_id": child.id, "task": "Stop that"})).await;
         }
         within("the cancellation", call.cancelled.cancelled()).await;
-        assert!(rig.model.next("child").await.text().contains(expected));
+        let error = rig.model.next("child").await.result()["error"].to_string();
+        assert!(error.contains(expected) && error.contains("may still be working"), "{error}");
     }
 }
 

@@ -60,6 +60,9 @@ impl Connection {
             GrownFrame::ToolOutput { request_id, output } => {
                 self.answer(request_id, Answer::Finished(serde_json::from_value(output).map_err(not_understood)?))
             }
+            GrownFrame::ApprovalResult { session_id, data } => {
+                self.client.decide_with(session_id, data).await.map(drop)
+            }
             GrownFrame::Released => self.carry_out_released(serde_json::from_str(text).map_err(not_understood)?).await,
         }
     }

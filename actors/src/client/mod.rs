@@ -19,7 +19,7 @@ use crate::claims::Claim;
 use crate::runtime::Runtime;
 use crate::services::Services;
 use crate::session::{Command, PromptAnswer, Responder, Route, SessionCommand};
-use crate::tools::{self, delegate, subagent};
+use crate::tools::{self, delegate, permission, subagent};
 
 pub use connection::Connection;
 
@@ -152,7 +152,27 @@ impl Client {
     }
 
     pub async fn decide(&self, id: SessionId, decision: Decision) -> Result<Answered, Error> {
-        self.reply(id, PromptAnswer::Decision(decision)).await
+        self.decide_with(id, decision.into()).await
+    }
+
+    /// The same as [`Client::decide`], for a denial that may not be the user's.
+    pub async fn decide_with(&self, id: SessionId, details: grown::DecisionDetails) -> Result<Answered, Error> {
+        if details.unattended && details.decision.approved {
+            return Err(Error::Invalid("`unattended` goes only with a denial.".into()));
+        }
+        self.reply(id, PromptAnswer::Decision(details)).await
+    }
+
+    /// Those of the session's tree, oldest first.
+    pub async fn remembered_approvals(&self, id: SessionId) -> Result<Vec<RememberedApproval>, Error> {
+        let root = self.owned(root_of(&self.readable(id).await?)).await?;
+        Ok(root.grants.0.iter().map(permission::remembered).collect())
+    }
+
+    /// Removes a remembered approval, and returns those that are left.
+    pub async fn forget_approval(&self, id: SessionId, rule: i64) -> Result<Vec<RememberedApproval>, Error> {
+        let root = root_of(&self.readable(id).await?);
+        self.command(root, |responder| Command::ForgetApproval(rule, responder)).await
     }
 
     pub async fn answer(&self, id: SessionId, answers: Answers) -> Result<Answered, Error> {

@@ -72,6 +72,7 @@ pub(super) enum RemoteCommand {
     Cancel,
     Delete,
     Update(SessionPatch),
+    ForgetApproval(i64),
     Branch(Box<Session>, Vec<Write>),
     Watch { session: SessionId, watcher: Uuid, user: UserId },
     Answer(SessionId, PromptAnswer),
@@ -95,6 +96,9 @@ impl RemoteCommand {
             Command::Cancel(responder) => (Self::Cancel, RemoteCaller::of(responder, reply)),
             Command::Delete(responder) => (Self::Delete, RemoteCaller::of(responder, reply)),
             Command::Update(patch, responder) => (Self::Update(patch), RemoteCaller::of(responder, reply)),
+            Command::ForgetApproval(rule, responder) => {
+                (Self::ForgetApproval(rule), RemoteCaller::of(responder, reply))
+            }
             Command::Branch(side, writes, responder) => {
                 (Self::Branch(side, writes), RemoteCaller::of(responder, reply))
             }
@@ -120,6 +124,7 @@ impl RemoteCommand {
             Self::Cancel => answered(claim, Command::Cancel),
             Self::Delete => answered(claim, Command::Delete),
             Self::Update(patch) => answered(claim, |responder| Command::Update(patch, responder)),
+            Self::ForgetApproval(rule) => answered(claim, |responder| Command::ForgetApproval(rule, responder)),
             Self::Branch(side, writes) => answered(claim, |responder| Command::Branch(side, writes, responder)),
             Self::Watch { session, watcher, user } => answered(claim, |responder| {
                 Command::ForSession(session, SessionCommand::Subscribe(stand_in(watcher, user), responder))

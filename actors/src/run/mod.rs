@@ -97,9 +97,7 @@ impl Handler<Execute> for Run {
             }
             RunOrder::CallMcpTool { index, tool, arguments } => async move {
                 let output = run.stop.run_until_cancelled(run.mcp.call(&run.services.mcp, &tool, *arguments)).await;
-                let cancelled =
-                    || ToolOutput::failure("The MCP server was told to cancel the call, which may have begun.");
-                run.finished(index, output.unwrap_or_else(cancelled));
+                run.finished(index, output.unwrap_or_else(Connections::cancelled));
             }
             .boxed_local(),
             RunOrder::FindExecutor { index, workspace, bound } => {

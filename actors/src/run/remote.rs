@@ -8,10 +8,12 @@ use protocol::limits::seconds;
 use protocol::wire::grown::{AnyEvent, GrownEvent, ToolExecuteDetails};
 use protocol::wire::{Event, ToolExecute};
 use protocol::{ToolOutput, frame};
+use serde_json::Value;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::{RunContext, RunReport};
 use crate::executors::{Answer, Executor, ExecutorQuery};
+use crate::tools::permission::{self, DeniedBy};
 
 const FILE_TOOL_TIMEOUT: Duration = Duration::from_secs(60);
 /// Lets the executor's own report of a timeout arrive first.
@@ -53,23 +55,37 @@ pub(super) async fn call(run: &RunContext, Remote { index, executor, execute, ke
     if executor.watcher.is_closed() {
         return ToolOutput::failure("The executor disconnected before the call was sent, so it did not run.");
     }
-    let send = |event: AnyEvent| executor.watcher.send(frame::encode(&event, Some(run.session_id), name.as_deref()));
+    let may_be_ignored = run.session_id != run.tree.root && executor.may_ignore_children();
+    let goes_under_parent = may_be_ignored && run.services.hub.is_subscribed(&executor.watcher, run.tree.root);
+    // Such a terminal also ignores a frame that names a run other than the parent's.
+    let (session, name) = if goes_under_parent { (run.tree.root, None) } else { (run.session_id, name) };
+    let send = |event: AnyEvent| executor.watcher.send(frame::encode(&event, Some(session), name.as_deref()));
     let cancel = AnyEvent::from(Event::ToolCancel { request_id: execute.request_id.clone() });
     let allowed = SLACK + allowed_time(&execute);
     // The clock does not run while the executor's own user is deciding.
     let mut deadline = (!execute.need_approval).then(|| Instant::now() + allowed);
+    // One that watches another session may never have shown the question.
+    let mut may_be_unseen = may_be_ignored && !goes_under_parent && execute.need_approval;
+    let wait = run.services.limits.executor_wait_secs;
+    if may_be_unseen {
+        deadline = Some(Instant::now() + seconds(wait));
+    }
     let mut answers = run.services.executors.expect(&executor, &execute.request_id);
     let mut details = ToolExecuteDetails::from(execute);
     (details.tree_id, details.call_key) = (Some(key.tree), Some(key.call));
     send(GrownEvent::ToolExecute(details).into());
 
-    let mut cancelled = false;
+    let (mut cancelled, mut is_denied) = (false, false);
     loop {
         tokio::select! {
             biased;
             answer = answers.next() => match answer {
+                Answer::Finished(output) if is_denied && output.is_error => return denied_in_terminal(&output),
                 Answer::Finished(output) => return output,
-                Answer::Decided(Some(approved)) => run.report(RunReport::Decided { index, approved }),
+                Answer::Decided(Some(approved)) => {
+                    is_denied = !approved;
+                    run.report(RunReport::Decided { index, approved });
+                }
                 Answer::Decided(None) => match timeout(DENIAL_FOLLOWS_WITHIN, answers.next()).await {
                     Ok(Answer::Finished(output)) => return output,
                     _ => run.report(RunReport::Decided { index, approved: true }),
@@ -84,11 +100,25 @@ pub(super) async fn call(run: &RunContext, Remote { index, executor, execute, ke
                 if !cancelled {
                     send(cancel);
                 }
+                if may_be_unseen {
+                    return ToolOutput::outcome_unknown(&format!(
+                        "the terminal that is the executor does not watch this session, and gave no answer within \
+                         {wait} s (executor_wait_secs)"
+                    ));
+                }
                 return ToolOutput::outcome_unknown(&format!("the executor did not answer within {} s", allowed.as_secs()));
             }
         }
+        if !cancelled && std::mem::take(&mut may_be_unseen) {
+            deadline = None;
+        }
         deadline.get_or_insert_with(|| Instant::now() + allowed);
     }
+}
+
+fn denied_in_terminal(failure: &ToolOutput) -> ToolOutput {
+    let failure: Value = serde_json::from_str(&failure.text).unwrap_or_default();
+    permission::denial(DeniedBy::User, failure["error"].as_str().map(Into::into))
 }
 
 fn allowed_time(execute: &ToolExecute) -> Duration {

@@ -80,3 +80,32 @@ fn only_the_executor_that_got_a_call_can_answer_it() {
         assert_eq!(rig.model.next("child").await.results(), ["real"]);
     });
 }
+
+#[test]
+fn a_terminal_that_watches_the_parent_gets_a_childs_call_under_the_parents_id() {
+    test(async |rig| {
+        let mut terminal = rig.socket(ClientKind::Cli);
+        let parent = rig.session(json!({"executionMode": "LOCAL"})).await;
+        terminal.subscribe(parent.id).await;
+        parent.spawn("child").await.turn.call("shell", json!({"command": "make"}));
+        let call = terminal.until("tool_execute", parent.id).await;
+        assert!(call.get("executionId").is_none() && call["needApproval"] == true, "{call}");
+        terminal.send(json!({"type": "tool_approval", "requestId": call["requestId"], "approved": false})).await;
+        terminal.reply(&call, "tool_error", "Not now").await;
+        let result = rig.model.next("child").await.results().remove(0);
+        assert_eq!((&result["denied_by"], &result["reason"]), (&json!("user"), &json!("Not now")));
+    });
+}
+
+#[test]
+fn a_childs_call_that_a_terminal_of_another_session_ignores_ends_with_the_reason() {
+    test(async |rig| {
+        let mut terminal = rig.socket(ClientKind::Cli);
+        let child = rig.session(json!({"executionMode": "LOCAL"})).await.spawn("child").await;
+        child.turn.call("shell", json!({"command": "make"}));
+        terminal.until("tool_execute", child.id).await;
+        rig.pass(Duration::from_secs(61)).await;
+        terminal.until("tool_cancel", child.id).await;
+        assert!(rig.model.next("child").await.text().contains("does not watch this session"));
+    });
+}

@@ -116,3 +116,26 @@ fn only_an_admin_approves_a_command_outside_the_sandbox() {
         assert_eq!(decide(&user, child.id, &request, false, json!(null)).await, Ok(true));
     });
 }
+
+#[test]
+fn lowering_the_level_clears_remembered_approvals_and_raising_it_does_not() {
+    test(async |rig| {
+        let parent = rig.session(json!({"executionMode": "LOCAL"})).await;
+        let mut executor = rig.socket(ClientKind::Executor);
+        executor.subscribe(parent.id).await;
+        let first = parent.spawn("first").await;
+        first.turn.call("shell", json!({"command": "make"}));
+        let request = executor.until("approval_request", first.id).await;
+        decide(&rig.client, first.id, &request, true, json!("tool")).await.unwrap();
+
+        let set = async |level| {
+            let patch = serde_json::from_value(json!({ "permissionLevel": level })).unwrap();
+            rig.client.update_session(parent.id, patch).await.unwrap();
+            rig.client.remembered_approvals(parent.id).await.unwrap().len()
+        };
+        assert_eq!([set("READ_WRITE").await, set("FULL").await, set("READ_ONLY").await], [1, 1, 0]);
+        let second = parent.spawn("second").await;
+        second.turn.call("shell", json!({"command": "make"}));
+        executor.until("approval_request", second.id).await;
+    });
+}

@@ -4,7 +4,11 @@ use entity::agent::AgentRestrictions;
 use entity::message::ToolCall;
 use entity::session::Grant;
 use entity::{ExecutionMode, PermissionLevel};
-use protocol::wire::{Remember, Scope};
+use protocol::ToolOutput;
+use protocol::wire::{Remember, RememberedApproval, Scope};
+use serde::Serialize;
+use serde_json::json;
+use sha2::{Digest, Sha256};
 use store::TreePolicy;
 use workspace::tools::{CommandRequest, ToolEffect};
 use workspace::{Confinement, simple_words};
@@ -104,6 +108,38 @@ impl PermissionCheck {
             Confinement::Unconfined => (true, true),
         }
     }
+}
+
+/// A remembered approval as clients see it.
+pub(crate) fn remembered(grant: &Grant) -> RememberedApproval {
+    let Grant { tool, prefix, network, unsandboxed } = grant;
+    let digest = Sha256::digest(json!([tool, prefix, network, unsandboxed]).to_string());
+    // Six bytes, which a JavaScript number holds exactly.
+    let id = digest[..6].iter().fold(0, |id, byte| id << 8 | i64::from(*byte));
+    let words = shlex::try_join(prefix.iter().map(String::as_str)).unwrap_or_else(|_| prefix.join(" "));
+    RememberedApproval::new(id, tool.clone(), (!prefix.is_empty()).then_some(words), *network, *unsandboxed)
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum DeniedBy {
+    User,
+    /// There was nobody to ask.
+    Nobody,
+}
+
+/// The result of a call that was not approved.
+pub(crate) fn denial(denied_by: DeniedBy, reason: Option<String>) -> ToolOutput {
+    let error = match denied_by {
+        DeniedBy::User => "The user denied this call.",
+        DeniedBy::Nobody => "This call needs approval, and nobody is there to ask, so it did not run.",
+    };
+    let mut result = json!({"success": false, "code": "denied", "denied_by": denied_by, "error": error});
+    if let Some(reason) = reason.filter(|reason| !reason.trim().is_empty()) {
+        result["error"] = format!("{error} {reason}").into();
+        result["reason"] = reason.into();
+    }
+    ToolOutput { text: result.to_string(), is_error: true, ..ToolOutput::default() }
 }
 
 /// Refuses a command that the agent's definition does not list.

@@ -149,6 +149,11 @@ export interface components {
             remember?: components["schemas"]["Remember"] | null;
             requestId: string;
         };
+        /** @description A decision on an approval, with who made it. */
+        DecisionDetails: components["schemas"]["Decision"] & {
+            /** @description With a denial: nobody was there to ask, so the model is not told that the user refused. */
+            unattended?: boolean;
+        };
         /**
          * @description Whether the parent has received an execution's outcome. `LEGACY` is found only in imported history.
          * @enum {string}
@@ -362,7 +367,7 @@ export interface components {
             /** @enum {string} */
             type: "ask_user_questions_cancelled";
         } | {
-            data: components["schemas"]["ToolExecute"];
+            data: components["schemas"]["ToolExecuteDetails"];
             /** @enum {string} */
             type: "tool_execute";
         } | {
@@ -566,6 +571,21 @@ export interface components {
         Remember: boolean | components["schemas"]["Scope"] | {
             prefix: string;
         };
+        /** @description An approval that covers later calls of its tree too. */
+        RememberedApproval: {
+            /**
+             * Format: int64
+             * @description Follows from the other fields, so it never comes to mean another rule.
+             */
+            id: number;
+            /** @description Whether it covers commands that ask for the network. */
+            network: boolean;
+            /** @description What a command must start with. Absent if every call of the tool is covered. */
+            prefix?: string | null;
+            toolName: string;
+            /** @description Whether it covers commands outside the sandbox. */
+            unsandboxed: boolean;
+        };
         /** @description A model call that failed and will be made again. */
         Retry: {
             /**
@@ -722,6 +742,12 @@ export interface components {
             };
             toolName: string;
             workspace: string;
+        };
+        /** @description A call for an executor to run, with what it belongs to. */
+        ToolExecuteDetails: components["schemas"]["ToolExecute"] & {
+            /** @description Names the call in its tree, so that its changes can be asked for if its answer is lost. */
+            callKey?: string | null;
+            treeId?: components["schemas"]["SessionId"] | null;
         };
         /** @description What a parent and its children are doing, taken together. */
         TreeStatus: {

@@ -28,6 +28,33 @@ impl From<ToolExecute> for ToolExecuteDetails {
     }
 }
 
+/// A decision on an approval, with who made it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct DecisionDetails {
+    #[serde(flatten)]
+    pub decision: Decision,
+    /// With a denial: nobody was there to ask, so the model is not told that the user refused.
+    #[serde(default)]
+    pub unattended: bool,
+}
+
+impl From<Decision> for DecisionDetails {
+    fn from(decision: Decision) -> Self {
+        Self { decision, unattended: false }
+    }
+}
+
+impl DecisionDetails {
+    /// Denies a call because nobody is there to ask.
+    pub fn unattended(request_id: String, reason: String) -> Self {
+        Self {
+            decision: Decision { request_id, approved: false, reason: Some(reason), remember: None },
+            unattended: true,
+        }
+    }
+}
+
 /// The events whose `data` has grown, under the same `type` as in `Event`.
 #[doc(hidden)]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -63,7 +90,14 @@ impl From<GrownEvent> for AnyEvent {
 #[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
 pub enum GrownFrame {
     /// An executor's whole answer to a call, in place of `tool_result` or `tool_error`. `output` is a `ToolOutput`.
-    ToolOutput { request_id: String, output: Value },
+    ToolOutput {
+        request_id: String,
+        output: Value,
+    },
+    ApprovalResult {
+        session_id: SessionId,
+        data: DecisionDetails,
+    },
     #[serde(other)]
     Released,
 }

@@ -156,3 +156,26 @@ impl Ask {
         request_id
     }
 }
+
+/// An approval that covers later calls of its tree too.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct RememberedApproval {
+    /// Follows from the other fields, so it never comes to mean another rule.
+    pub id: i64,
+    pub tool_name: String,
+    /// What a command must start with. Absent if every call of the tool is covered.
+    pub prefix: Option<String>,
+    /// Whether it covers commands that ask for the network.
+    pub network: bool,
+    /// Whether it covers commands outside the sandbox.
+    pub unsandboxed: bool,
+}
+
+impl RememberedApproval {
+    #[doc(hidden)]
+    pub fn new(id: i64, tool_name: String, prefix: Option<String>, network: bool, unsandboxed: bool) -> Self {
+        Self { id, tool_name, prefix, network, unsandboxed }
+    }
+}

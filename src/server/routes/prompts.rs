@@ -1,8 +1,9 @@
 //! Open approvals and questions, and the answers to them.
 
 use actix_web::web::Path;
-use actix_web::{get, post};
-use actors::wire::{Answered, Answers, Decision, Prompt, SessionId};
+use actix_web::{delete, get, post};
+use actors::wire::grown::DecisionDetails;
+use actors::wire::{Answered, Answers, Prompt, RememberedApproval, SessionId};
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::server::auth::Caller;
@@ -11,6 +12,7 @@ use crate::server::input::Body;
 
 pub fn configure(config: &mut ServiceConfig) {
     config.service(list_prompts).service(decide).service(answer);
+    config.service(list_remembered_approvals).service(forget_approval);
 }
 
 /// List the open prompts of a session and its children.
@@ -21,10 +23,10 @@ async fn list_prompts(caller: Caller, id: Path<i64>) -> ApiResult<Vec<Prompt>> {
 }
 
 /// Approve or deny a tool call. The first decision wins.
-#[utoipa::path(tag = "prompts", request_body = Decision, responses((status = OK, body = Answered)))]
+#[utoipa::path(tag = "prompts", request_body = DecisionDetails, responses((status = OK, body = Answered)))]
 #[post("/sessions/{id}/approvals")]
-async fn decide(caller: Caller, id: Path<i64>, body: Body<Decision>) -> ApiResult<Answered> {
-    success(caller.decide(SessionId(*id), body.0).await?)
+async fn decide(caller: Caller, id: Path<i64>, body: Body<DecisionDetails>) -> ApiResult<Answered> {
+    success(caller.decide_with(SessionId(*id), body.0).await?)
 }
 
 /// Answer a session's questions. The first answer wins.
@@ -32,4 +34,19 @@ async fn decide(caller: Caller, id: Path<i64>, body: Body<Decision>) -> ApiResul
 #[post("/sessions/{id}/answers")]
 async fn answer(caller: Caller, id: Path<i64>, body: Body<Answers>) -> ApiResult<Answered> {
     success(caller.answer(SessionId(*id), body.0).await?)
+}
+
+/// List the approvals that the session's tree remembers.
+#[utoipa::path(tag = "prompts", responses((status = OK, body = Vec<RememberedApproval>)))]
+#[get("/sessions/{id}/approvals/remembered")]
+async fn list_remembered_approvals(caller: Caller, id: Path<i64>) -> ApiResult<Vec<RememberedApproval>> {
+    success(caller.remembered_approvals(SessionId(*id)).await?)
+}
+
+/// Remove a remembered approval, and list those that are left.
+#[utoipa::path(tag = "prompts", responses((status = OK, body = Vec<RememberedApproval>)))]
+#[delete("/sessions/{id}/approvals/remembered/{ruleId}")]
+async fn forget_approval(caller: Caller, path: Path<(i64, i64)>) -> ApiResult<Vec<RememberedApproval>> {
+    let (id, rule) = path.into_inner();
+    success(caller.forget_approval(SessionId(id), rule).await?)
 }

@@ -196,3 +196,10 @@ async fn the_doctor_tries_both_services_and_prints_no_password() {
     }
     assert_eq!(sql(&url, "SELECT count(*) FROM pg_tables WHERE schemaname = 'public'").await, "0");
 }
+
+#[tokio::test]
+#[ignore = "needs .ci/cluster"]
+async fn a_remembered_approval_is_removed_through_any_node() {
+    let ([a, b, _c], _) = three_nodes(10).await;
+    crate::approvals::remember_and_remove(&a, &b).await;
+}

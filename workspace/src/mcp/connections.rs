@@ -14,6 +14,9 @@ use tokio::time::timeout;
 use super::link::McpConnection;
 use super::{Catalog, McpServer, result};
 
+/// MCP has no acknowledgement of a cancellation.
+const MAY_STILL_WORK: &str = "the MCP server may still be working on it";
+
 #[derive(Default)]
 pub struct Connections(parking_lot::Mutex<HashMap<String, Arc<Slot>>>);
 
@@ -25,8 +28,15 @@ impl Connections {
         !self.0.lock().is_empty()
     }
 
+    /// The result of a call whose future was dropped.
+    pub fn cancelled() -> ToolOutput {
+        ToolOutput::outcome_unknown(&format!(
+            "the call was cancelled, but cannot be known to have stopped: {MAY_STILL_WORK}"
+        ))
+    }
+
     /// Dropping the future sends the server a cancellation.
-    pub async fn call(&self, catalog: &Catalog, tool: &McpTool, arguments: Map<String, Value>) -> ToolOutput {
+    pub async fn call(&self, catalog: &Catalog, tool: &McpTool, mut arguments: Map<String, Value>) -> ToolOutput {
         let (name, limits) = (&tool.server, &catalog.limits);
         let Some(server) = catalog.config.servers.iter().find(|server| server.name == *name) else {
             return ToolOutput::failure(format!("The MCP server {name} is no longer configured."));
@@ -44,6 +54,7 @@ impl Connections {
                 }
             };
 
+        super::arguments::convert(&mut arguments, &tool.parameters);
         let request = CallToolRequestParams::new(tool.tool.clone()).with_arguments(arguments);
         let error = match timeout(seconds(limits.mcp_call_secs), link.peer().call_tool_once(request)).await {
             Ok(Ok(CallToolResponse::Complete(done))) => return result::output(done),
@@ -53,7 +64,9 @@ impl Connections {
             Ok(Err(error)) => error,
             Err(_) => {
                 let limit = limits.mcp_call_secs;
-                return ToolOutput::outcome_unknown(&format!("the call was cancelled after {limit} s (mcp_call_secs)"));
+                return ToolOutput::outcome_unknown(&format!(
+                    "the call was cancelled after {limit} s (mcp_call_secs), and {MAY_STILL_WORK}"
+                ));
             }
         };
         let cause = server.fault(&link.explain(&error).await);

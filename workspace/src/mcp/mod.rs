@@ -1,5 +1,6 @@
 //! The MCP client: other programs' tools, listed once for a session and called over its tree's connections.
 
+mod arguments;
 mod catalog;
 mod connections;
 mod link;

@@ -3,14 +3,20 @@
 use protocol::ToolOutput;
 use protocol::text::first_chars;
 use rmcp::model::{CallToolResult, ContentBlock};
-use serde_json::json;
+use serde_json::{Value, json};
 
 const MAX_CHARS: usize = 64_000;
 
 pub(super) fn output(result: CallToolResult) -> ToolOutput {
-    // A server that gives text too has put the same data there.
-    let has_text = result.content.iter().any(|block| block.as_text().is_some());
-    let structured = result.structured_content.filter(|_| !has_text).map(|value| value.to_string());
+    // Many servers give the same JSON as text too. Others give only a summary there.
+    let is_in_text = |value: &Value| {
+        let mut texts = result.content.iter().filter_map(|block| block.as_text());
+        texts.any(|block| {
+            serde_json::from_str::<Value>(&block.text).is_ok_and(|parsed| parsed == *value)
+                || *value == json!({"result": block.text})
+        })
+    };
+    let structured = result.structured_content.as_ref().filter(|value| !is_in_text(value)).map(Value::to_string);
     let mut text = result.content.into_iter().map(describe).chain(structured).collect::<Vec<_>>().join("\n");
     let kept = first_chars(&text, MAX_CHARS).len();
     if kept < text.len() {
@@ -48,7 +54,9 @@ mod tests {
             (json!({"content": [text("One"), image]}), "One\n[An image (image/png), which cannot be shown.]"),
             (json!({"content": [resource]}), "[The resource file:///a]\nInside"),
             (json!({"content": [], "structuredContent": {"a": 1}}), r#"{"a":1}"#),
-            (json!({"content": [text("a is 1")], "structuredContent": {"a": 1}}), "a is 1"),
+            (json!({"content": [text("Found")], "structuredContent": {"a": 1}}), "Found\n{\"a\":1}"),
+            (json!({"content": [text("{ \"a\": 1 }")], "structuredContent": {"a": 1}}), "{ \"a\": 1 }"),
+            (json!({"content": [text("Wrapped")], "structuredContent": {"result": "Wrapped"}}), "Wrapped"),
             (json!({"content": [text(&"字".repeat(MAX_CHARS + 2))]}), &cut),
         ] {
             assert_eq!(output(serde_json::from_value(result).unwrap()).text, expected);

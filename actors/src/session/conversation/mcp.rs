@@ -5,6 +5,7 @@ use std::sync::Arc;
 use entity::agent::McpTool;
 use entity::message::ToolCall;
 use workspace::mcp::names;
+use workspace::tools::arguments;
 
 use super::Conversation;
 use crate::run::RunOrder;
@@ -24,9 +25,7 @@ impl Conversation {
         approved: bool,
         step: &mut Step,
     ) -> Result<(), String> {
-        let text = if call.arguments.trim().is_empty() { "{}" } else { &call.arguments };
-        let arguments =
-            serde_json::from_str(text).map_err(|error| format!("The arguments must be one JSON object: {error}"))?;
+        let arguments = arguments::object(&call.arguments)?;
         if let Some(reason) = self.check_mcp_permission(tool, call).reason_to_ask.filter(|_| !approved) {
             self.ask_approval(index, call, reason, None, step);
             return Ok(());

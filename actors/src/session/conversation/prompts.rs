@@ -2,7 +2,8 @@
 
 use entity::message::ToolCall;
 use entity::prompt;
-use protocol::wire::{Answered, Answers, Approval, Ask, Decision, Event, Questions};
+use protocol::wire::grown::DecisionDetails;
+use protocol::wire::{Answered, Answers, Approval, Ask, Decision, Event, Questions, RememberedApproval};
 use protocol::{Error, ToolOutput};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -11,12 +12,15 @@ use store::Write;
 use super::calls::State;
 use super::{Conversation, Round};
 use crate::session::step::Step;
-use crate::tools::{self, Kind, permission};
+use crate::tools::permission::{self, DeniedBy};
+use crate::tools::{self, Kind};
+
+const MAX_REMEMBERED: usize = 1_024;
 
 /// A user's reply to a prompt.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum PromptAnswer {
-    Decision(Decision),
+    Decision(DecisionDetails),
     Answers(Answers),
 }
 
@@ -61,8 +65,12 @@ impl Conversation {
 
     /// Only the first answer counts. A late one finds no open prompt, and changes nothing.
     pub fn answer(&mut self, reply: PromptAnswer, step: &mut Step) -> Result<Answered, Error> {
-        let (PromptAnswer::Decision(Decision { request_id, .. }) | PromptAnswer::Answers(Answers { request_id, .. })) =
-            &reply;
+        let (request_id, approval) = match &reply {
+            PromptAnswer::Decision(DecisionDetails { decision, .. }) => {
+                (&decision.request_id, decision.approved.then_some(decision))
+            }
+            PromptAnswer::Answers(answers) => (&answers.request_id, None),
+        };
         let Some((index, call, prompt)) = self.prompts().find(|(_, _, prompt)| prompt.ask.request_id() == request_id)
         else {
             return Ok(Answered { accepted: false });
@@ -73,16 +81,25 @@ impl Conversation {
                     "The executor's terminal is asking for this approval. Answer it there.".into(),
                 ));
             }
-            (Ask::Approval(_), PromptAnswer::Decision(decision)) if decision.approved => {
-                self.consent(call, decision, step)?
-            }
             (Ask::Approval(_), PromptAnswer::Decision(_)) | (Ask::Questions(_), PromptAnswer::Answers(_)) => {}
             _ => return Err(Error::Invalid("An approval takes a decision, and questions take answers.".into())),
         }
-        let approved = matches!(reply, PromptAnswer::Decision(Decision { approved: true, .. }));
-        self.close_prompt(index, Some(&reply), approved, step);
+        if let Some(decision) = approval {
+            self.consent(call, decision, step)?;
+        }
+        self.close_prompt(index, Some(&reply), approval.is_some(), step);
         self.act_on(index, reply);
         Ok(Answered { accepted: true })
+    }
+
+    /// Removes one of the tree's remembered approvals, and returns the others.
+    pub fn forget_approval(&self, id: i64, step: &mut Step) -> Result<Vec<RememberedApproval>, Error> {
+        let mut listed: Vec<_> = self.tree.policy().grants.0.iter().map(permission::remembered).collect();
+        let index = listed.iter().position(|each| each.id == id);
+        let index = index.ok_or_else(|| Error::NotFound(format!("There is no remembered approval {id}.")))?;
+        self.tree.change_policy(&mut step.writes, |policy| _ = policy.grants.0.remove(index));
+        listed.remove(index);
+        Ok(listed)
     }
 
     /// The executor's own user has decided, or the call has ended without our hearing of it.
@@ -135,6 +152,11 @@ impl Conversation {
             && let Some(grant) = check.grant(call, remember).map_err(Error::Invalid)?
             && !self.tree.policy().grants.0.contains(&grant)
         {
+            if self.tree.policy().grants.0.len() >= MAX_REMEMBERED {
+                return Err(Error::Limit(format!(
+                    "A tree remembers at most {MAX_REMEMBERED} approvals. Remove one, or approve without `remember`."
+                )));
+            }
             self.tree.change_policy(&mut step.writes, |policy| policy.grants.0.push(grant));
         }
         Ok(())
@@ -143,12 +165,12 @@ impl Conversation {
     fn act_on(&mut self, index: usize, reply: PromptAnswer) {
         let Some(open) = self.open_call(index) else { return };
         let output = match reply {
-            PromptAnswer::Decision(Decision { approved: true, .. }) => {
+            PromptAnswer::Decision(details) if details.decision.approved => {
                 (open.approved, open.state) = (true, State::Queued);
                 return;
             }
-            PromptAnswer::Decision(Decision { reason, .. }) => {
-                ToolOutput::failure(format!("The user denied this call. {}", reason.unwrap_or_default()).trim_end())
+            PromptAnswer::Decision(DecisionDetails { decision, unattended, .. }) => {
+                permission::denial(if unattended { DeniedBy::Nobody } else { DeniedBy::User }, decision.reason)
             }
             PromptAnswer::Answers(Answers { answers, .. }) => {
                 ToolOutput { text: json!({ "answers": answers }).to_string(), ..ToolOutput::default() }

@@ -31,6 +31,8 @@ pub(crate) enum Command {
     Cancel(Responder<wire::Session>),
     Delete(Responder<wire::Session>),
     Update(SessionPatch, Responder<wire::Session>),
+    /// Removes the remembered approval with this id, and answers with those that are left.
+    ForgetApproval(i64, Responder<Vec<wire::RememberedApproval>>),
     /// Stores a new side task, unless the parent has been deleted meanwhile.
     Branch(Box<wire::Session>, Vec<Write>, Responder<wire::Session>),
     /// For the parent itself or for one of its children.
@@ -55,6 +57,7 @@ impl Command {
             | Self::Branch(.., responder) => {
                 responder.refuse(error);
             }
+            Self::ForgetApproval(_, responder) => responder.refuse(error),
             Self::ForSession(_, command) => command.refuse(error),
         }
     }
@@ -98,6 +101,10 @@ impl Parent {
                 self.update(patch, step);
                 step.respond(responder, Ok(self.view()));
             }
+            Command::ForgetApproval(rule, responder) => {
+                let left = self.conversation.forget_approval(rule, step);
+                step.respond(responder, left);
+            }
             Command::Branch(side, writes, responder) => {
                 step.writes.extend(writes);
                 let event = Event::SideSessionCreated { side_session_id: side.id, title: side.title.clone() };
@@ -140,7 +147,7 @@ impl Parent {
 
     fn update(&mut self, patch: SessionPatch, step: &mut Step) {
         if let Some(level) = patch.permission_level {
-            self.conversation.tree.change_policy(&mut step.writes, |policy| policy.level = level);
+            self.conversation.tree.change_policy(&mut step.writes, |policy| policy.set_level(level));
         }
         if let Some(title) = patch.title {
             self.conversation.row.title = title;

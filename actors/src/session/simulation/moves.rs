@@ -130,7 +130,7 @@ impl World {
                 };
                 self.command(Command::ForSession(
                     prompt.session_id,
-                    SessionCommand::Answer(PromptAnswer::Decision(decision), Responder::new(None).0),
+                    SessionCommand::Answer(PromptAnswer::Decision(decision.into()), Responder::new(None).0),
                 ));
             }
             Move::Client => self.act_as_client(die),

@@ -63,7 +63,7 @@ impl Config {
 
     /// The agent files and instructions that a session in this workspace would skip or cut, each with the cause.
     pub fn agent_warnings(&self, workspace: Option<&Path>) -> Vec<String> {
-        ProjectLoader::new(self, false).read(workspace, false).types.warnings
+        ProjectLoader::new(self, false).warnings(workspace)
     }
 
     async fn check_tools(&self) -> Vec<Finding> {

@@ -3,15 +3,17 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use entity::{ExecutionMode, session};
 use llm::Models;
 use parking_lot::Mutex;
 use protocol::{Error, Limits};
 use store::Store;
 use tokio::sync::broadcast;
+use tokio_util::sync::CancellationToken;
 use workspace::ToolRunner;
 use workspace::mcp::Catalog;
 
-use crate::agents::ProjectLoader;
+use crate::agents::{Project, ProjectLoader, local};
 use crate::claims::Claims;
 use crate::executors::Executors;
 use crate::metrics::Metrics;
@@ -36,4 +38,19 @@ pub(crate) struct Services {
     pub metrics: Arc<Metrics>,
     /// An error while every tree is halted for want of the database.
     pub outage: Mutex<Result<(), Error>>,
+}
+
+impl Services {
+    /// What the session would start with now, read on the machine that has its workspace.
+    pub async fn read_project(&self, row: &session::Model, cancel: &CancellationToken) -> Project {
+        let files = match row.execution_mode {
+            ExecutionMode::Local => {
+                cancel.run_until_cancelled(local::read_project(&self.executors, &self.hub, row)).await
+            }
+            ExecutionMode::Cloud => {
+                self.runner.read_project(row.workspace.as_ref(), Default::default(), cancel).await.ok()
+            }
+        };
+        self.agents.project(row.execution_mode, files.unwrap_or_default()).await
+    }
 }

@@ -1,5 +1,6 @@
 //! The agent that a session runs, fixed when the session first works.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -23,6 +24,7 @@ pub struct Model {
 pub struct Definition {
     pub agent_type: String,
     pub prompt: String,
+    /// What the agent was granted. The tools that accompany these are added when it is loaded.
     pub tools: Vec<String>,
     /// As their servers listed them when the session, or its parent, was made.
     pub mcp_tools: Vec<Arc<McpTool>>,
@@ -34,8 +36,34 @@ pub struct Definition {
     pub restrictions: AgentRestrictions,
     /// The part of a parent's prompt that comes from the project, which its children get too.
     pub instructions: String,
+    /// Of a parent, for the prompts of its children.
+    pub environment: Option<Box<Environment>>,
+    /// Of a parent: what its MCP servers say about their tools, by the server's name.
+    pub mcp_instructions: BTreeMap<String, String>,
     /// Set until a parent first works. Its prompt is then made again, with what the project's files say.
     pub is_provisional: bool,
+}
+
+/// Where a parent worked when it started.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Environment {
+    /// The workspace's real path.
+    pub folder: String,
+    pub system: String,
+    pub shell: String,
+    /// Absent outside a Git repository.
+    pub checkout: Option<Checkout>,
+    /// What the sandbox allows, in words for a model.
+    pub sandbox: String,
+}
+
+/// The state of a Git checkout. Each part is absent if it could not be found out.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Checkout {
+    pub branch: Option<String>,
+    pub has_uncommitted_work: Option<bool>,
 }
 
 /// What an agent's commands cannot do at any permission level.

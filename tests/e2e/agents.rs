@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::rig::{Rig, Turn, pluck};
 
-fn write(folder: &Path, path: &str, text: &str) {
+pub fn write(folder: &Path, path: &str, text: &str) {
     fs::create_dir_all(folder.join(path).parent().unwrap()).unwrap();
     fs::write(folder.join(path), text).unwrap();
 }
@@ -31,6 +31,50 @@ async fn instructions_are_read_once_when_the_session_first_works() {
     let turn = rig.model.next("parent").await;
     assert_eq!(turn.messages()[0], system);
     assert!(rig.spawn(parent, "tester", "child").await.turn.text().contains("FIRST RULES"));
+}
+
+/// A repository with uncommitted work, instructions and agent files, for a session in its subfolder `api`.
+pub fn make_project(root: &Path) {
+    write(root, "AGENTS.md", "ROOT RULE, and see @docs/style.md");
+    write(root, "docs/style.md", "IMPORTED RULE");
+    write(root, "api/CLAUDE.md", "OWN RULE");
+    write(root, ".codex/agents/coder.toml", "developer_instructions = 'OWN CODER'\nmodel = 'unheard-of'");
+    crate::git::sh(root, "git init -q -b mend-it");
+}
+
+/// `start` is the first request of a session in the project of `make_project`.
+pub fn assert_told_of_project(start: &Turn, root: &Path) {
+    let (text, folder) = (start.text(), format!("Workspace: {}", root.canonicalize().unwrap().join("api").display()));
+    let git = "on the branch mend-it, with uncommitted work";
+    for fact in ["ROOT RULE", "IMPORTED RULE", "OWN RULE", &folder, git, "Date: 20", "with the shell /", "Commands: "] {
+        assert_eq!(text.matches(fact).count(), 1, "{fact}: {text}");
+    }
+}
+
+#[tokio::test]
+async fn a_parent_and_its_children_are_told_where_they_are_and_the_user_is_warned_once() {
+    let mut rig = Rig::serving().await;
+    let root = rig.folder().join("project");
+    make_project(&root);
+    let parent = rig.session_with(json!({"workspace": root.join("api")})).await;
+    let turn = rig.begin(parent, "parent").await;
+    assert_told_of_project(&turn, &root);
+    assert!(!turn.text().contains("unheard-of"));
+
+    rig.crash().await;
+    rig.model.next("parent").await;
+    let child = rig.spawn(parent, "coder", "child").await;
+    assert_told_of_project(&child.turn, &root);
+    assert!(child.turn.text().contains("OWN CODER"));
+    assert_eq!(rig.messages(parent).await.to_string().matches("`unheard-of` is not configured").count(), 1);
+}
+
+#[tokio::test]
+async fn a_parents_first_request_stays_under_4000_tokens() {
+    let rig = Rig::serving().await;
+    let request = rig.begin(rig.session().await, "parent").await.body.to_string();
+    // Tokenizers take four or more bytes of such text for a token.
+    assert!(request.len() < 4_000 * 7 / 2, "{} bytes", request.len());
 }
 
 #[tokio::test]

@@ -101,7 +101,7 @@ async fn a_workspaces_instructions_come_from_its_executor() {
     let (_, first) = local_child(&rig, "FULL", "").await;
     first.turn.call("glob_search", json!({"pattern": "*"})).await;
     let _open = rig.model.next("child").await;
-    assert!(local_child(&rig, "FULL", "").await.1.turn.text().contains("from its CLAUDE.md:\n\nOne\nTwo\n[[child]]"));
+    assert!(local_child(&rig, "FULL", "").await.1.turn.text().contains("from its CLAUDE.md:\n\nOne\nTwo\n\n"));
 }
 
 #[tokio::test]
@@ -180,4 +180,19 @@ async fn a_refused_token_ends_the_executor_and_is_not_printed() {
         rig.run(&["local", "--server", &format!("ws://{}", rig.address), "--token", "WRONG"]).await.unwrap_err();
     assert!(error.contains("refused the token") && !error.contains("WRONG"), "{error}");
     assert!(!rig.run(&["local", "--help"]).await.unwrap().contains(TOKEN));
+}
+
+#[tokio::test]
+async fn the_project_is_read_through_the_executor_and_its_agent_files_again_after_a_restart() {
+    let mut rig = Rig::serving().await;
+    let mut executor = Executor::start(&rig).await;
+    crate::agents::make_project(&executor.root);
+    let (parent, child) = local_child(&rig, "FULL", "api").await;
+    crate::agents::assert_told_of_project(&child.turn, &executor.root);
+    assert!(child.turn.text().contains("OWN CODER"));
+
+    let address = rig.address.clone();
+    rig.set("listen", address).crash().await;
+    executor.expect("Connected").await;
+    assert!(rig.spawn(parent, "coder", "later").await.turn.text().contains("OWN CODER"));
 }

@@ -38,7 +38,7 @@ struct Notes {
 
 impl ServerHandler for Notes {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build()).with_instructions("BE BRIEF")
     }
 
     async fn list_tools(
@@ -125,6 +125,16 @@ async fn a_tree_shares_one_process_which_has_no_secret_and_which_no_other_tree_u
     assert!(environment.contains("GIVEN=fake") && !environment.contains(TOKEN) && !environment.contains(MODEL_KEY));
     second.reply.send("Noted").unwrap();
     assert_eq!(rig.model.next("second").await.result(), "Noted");
+}
+
+#[tokio::test]
+async fn a_servers_instructions_reach_the_agents_that_have_its_tools() {
+    let (rig, _server) = with_notes(ALLOWED).await;
+    let parent = rig.session().await;
+    assert!(rig.begin(parent, "parent").await.text().contains("BE BRIEF"));
+    for (agent, is_told) in [("coder", true), ("researcher", false)] {
+        assert_eq!(rig.spawn(parent, agent, agent).await.turn.text().contains("BE BRIEF"), is_told);
+    }
 }
 
 #[tokio::test]

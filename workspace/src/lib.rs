@@ -6,6 +6,7 @@ mod folder;
 pub mod git;
 pub mod mcp;
 pub mod patch;
+pub mod project;
 mod runner;
 pub mod tools;
 

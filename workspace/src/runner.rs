@@ -16,6 +16,7 @@ use crate::changes::{Changes, UndoConfig};
 use crate::command::{Confinement, Launcher, Lease, ToolboxConfig};
 use crate::folder::Folder;
 use crate::git::Git;
+use crate::project::{self, ProjectFiles, ProjectRequest};
 use crate::tools::{self, Call, ToolEffect, off_thread};
 
 /// One call of a workspace tool, already permitted.
@@ -99,12 +100,31 @@ impl ToolRunner {
         off_thread(move || changes.answer(tree, root(), request)).await
     }
 
+    /// What a session in this workspace is told about its project and this machine.
+    pub async fn read_project(
+        &self,
+        workspace: &Path,
+        request: ProjectRequest,
+        cancel: &CancellationToken,
+    ) -> Result<ProjectFiles, String> {
+        let sandbox = match self.sandbox() {
+            Ok(()) => "They run in a sandbox, and write only in the workspace and in $TMPDIR.".into(),
+            Err(_) => "This machine has no sandbox, so each needs the user's approval.".into(),
+        };
+        project::read(workspace.into(), self.data_dir.clone(), request, sandbox, &self.git, cancel).await
+    }
+
     async fn attempt(&self, job: ToolJob, cancel: CancellationToken) -> Result<ToolOutput, String> {
         let ToolJob { tool, arguments, workspace, confinement, seen, worktree, key } = job;
         if tool == changes::TOOL_NAME {
             let request = serde_json::from_str(&arguments).map_err(|error| format!("Invalid request: {error}"))?;
             let reply = serde_json::to_string(&self.answer(key.tree, &workspace, request).await?);
             return Ok(ToolOutput { text: reply.map_err(|error| error.to_string())?, ..ToolOutput::default() });
+        }
+        if tool == project::TOOL_NAME {
+            let request = serde_json::from_str(&arguments).map_err(|error| format!("Invalid request: {error}"))?;
+            let files = serde_json::to_string(&self.read_project(&workspace, request, &cancel).await?);
+            return Ok(ToolOutput { text: files.map_err(|error| error.to_string())?, ..ToolOutput::default() });
         }
         let tool = tools::find(&tool).ok_or_else(|| format!("Unknown tool `{tool}`."))?;
         let Self { data_dir, launcher, git, changes } = self.clone();

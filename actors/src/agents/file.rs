@@ -8,21 +8,17 @@ use super::tool_list::{MCP_PREFIX, ToolList};
 use super::{AgentType, front_matter};
 use crate::tools::permission;
 
-const MAX_NAME_CHARS: usize = 64;
-/// Every type's description is in every request of the parent.
-const DESCRIPTION_CHARS: usize = 1_024;
+/// Longer than any value that is taken, so that one that is too long is refused and not cut.
+const WORD_CHARS: usize = 128;
 
 /// `stem` is the file's name without its extension, which stands in for a missing `name`.
 pub(super) fn parse(text: &str, stem: &str) -> Result<AgentType, String> {
     let (settings, body) = front_matter::split(text)?;
-    let line = |key, chars| settings.get(key).map(|texts| headline(&texts.join(", ").replace("\\n", " "), chars));
-    let word = |key| line(key, 2 * MAX_NAME_CHARS).filter(|word| !word.is_empty());
+    let line = |key| settings.get(key).map(|texts| texts.join(", ").replace("\\n", " "));
+    let word = |key| line(key).map(|line| headline(&line, WORD_CHARS)).filter(|word| !word.is_empty());
 
     let name = word("name").unwrap_or_else(|| stem.into());
-    if name.chars().count() > MAX_NAME_CHARS || name.contains(char::is_control) {
-        return Err(format!("its name has a control character, or more than {MAX_NAME_CHARS} characters"));
-    }
-    let mut agent = AgentType::new(&name, &line("description", DESCRIPTION_CHARS).unwrap_or_default(), &body, &[]);
+    let mut agent = AgentType::from_file(&name, &line("description").unwrap_or_default(), &body)?;
     agent.model = word("model").filter(|model| !model.eq_ignore_ascii_case("inherit"));
     agent.wants_worktree = match word("isolation") {
         Some(word) if word.eq_ignore_ascii_case("worktree") => true,
@@ -36,10 +32,12 @@ pub(super) fn parse(text: &str, stem: &str) -> Result<AgentType, String> {
     };
     agent.definition.max_rounds = word("maxturns").map(rounds).transpose()?;
 
-    let listed =
-        |key, default: &str| ToolList::read(&settings.get(key).map_or(default.into(), |texts| texts.join(",")));
-    let (allowed, disallowed) = (listed("tools", "*")?, listed("disallowedtools", "")?.names());
+    let list = |key, default: &str| settings.get(key).map_or(default.into(), |texts| texts.join(","));
+    let allowed = ToolList::allowed(&list("tools", "*"))?;
+    let disallowed = ToolList::disallowed(&list("disallowedtools", ""))?.names();
     let definition = &mut agent.definition;
+    // Its other modes would raise a permission, which no file can.
+    definition.restrictions.read_only = word("permissionmode").is_some_and(|mode| mode.eq_ignore_ascii_case("plan"));
     definition.restrictions.commands = allowed.commands()?;
     definition.tools = allowed.names().into_iter().filter(|tool| !disallowed.contains(tool)).collect();
     definition.disallowed_tools = disallowed.into_iter().filter(|tool| tool.starts_with(MCP_PREFIX)).collect();

@@ -8,7 +8,8 @@ use std::collections::BTreeMap;
 use saphyr_parser::{Event, Parser, ScalarStyle};
 
 /// In lower case, without `-` or `_`.
-const KEYS: [&str; 7] = ["name", "description", "tools", "disallowedtools", "model", "maxturns", "isolation"];
+const KEYS: &[&str] =
+    &["name", "description", "tools", "disallowedtools", "model", "maxturns", "isolation", "permissionmode"];
 
 /// Each value is the items of a list, or one text. A key with no value is left out.
 pub(super) type Settings = BTreeMap<&'static str, Vec<String>>;
@@ -61,7 +62,7 @@ impl Entry {
         }
         let plain = word.to_lowercase().replace(['-', '_'], "");
         let entry = Self {
-            key: KEYS.into_iter().find(|key| *key == plain),
+            key: KEYS.iter().copied().find(|key| *key == plain),
             indent: indent(line),
             is_block: value.is_empty() || value.starts_with(['|', '>', '#']),
             in_example: false,

@@ -1,44 +1,67 @@
-//! Gets a LOCAL workspace's instructions, which are on another machine, from its executor.
+//! Reads a LOCAL session's project, which is on another machine, through its executor.
 
 use std::time::Duration;
 
 use entity::session;
 use protocol::wire::{Event, ToolExecute};
-use serde_json::json;
+use serde_json::{Value, json};
+use workspace::project::{self, MAX_INSTRUCTION_BYTES, ProjectFiles, ProjectRequest, introduce};
 use workspace::tools::EMPTY_FILE;
 
-use super::project::{INSTRUCTION_FILES, MAX_INSTRUCTION_BYTES, introduce};
 use crate::executors::{Answer, Executor, ExecutorQuery, Executors};
 use crate::watch::Hub;
 
 const ANSWERED_WITHIN: Duration = Duration::from_secs(10);
 const UNREAD: &str = "\n\nIf the workspace has an AGENTS.md, or else a CLAUDE.md, read it first and follow it.";
 
-/// Ready to be appended to a prompt. No session waits for an executor to connect: its model is told where to look.
-pub(crate) async fn instructions(executors: &Executors, hub: &Hub, row: &session::Model) -> String {
+/// No session waits for an executor to connect: its model is told where to look.
+pub(crate) async fn read_project(executors: &Executors, hub: &Hub, row: &session::Model) -> ProjectFiles {
     let wanted =
         ExecutorQuery { user: row.user_id, root: row.id, workspace: &row.workspace, bound: row.executor.as_deref() };
     // An executor that names no root may not be on the workspace's machine.
     let has_workspace = |executor: &Executor| executor.root.is_some() && executor.covers(&row.workspace);
-    let Some(executor) = executors.choose(&wanted, hub).filter(has_workspace) else {
-        return UNREAD.into();
-    };
-    let first = async {
-        for name in INSTRUCTION_FILES {
-            if let Some(text) = read(executors, &executor, row, name).await.and_then(|text| introduce(name, &text)) {
-                return text;
+    let unread = |warnings| ProjectFiles { instructions: UNREAD.into(), warnings, ..ProjectFiles::default() };
+    let Some(executor) = executors.choose(&wanted, hub).filter(has_workspace) else { return unread(Vec::new()) };
+    let call = async |tool: &str, arguments| call(executors, &executor, row, tool, arguments).await;
+
+    let read = async {
+        let request = ProjectRequest { root: executor.root.as_ref().map(Into::into) };
+        if let Ok(Ok(files)) = call(project::TOOL_NAME, json!(request)).await.map(|text| serde_json::from_str(&text)) {
+            return files;
+        }
+        // An executor of release 0.1.0 has only the tools that models call.
+        let warning = "The executor could not read the project, so its agent files are not used, and of its \
+                       instructions only the workspace's AGENTS.md or CLAUDE.md. It may be of an older release.";
+        let mut files = ProjectFiles { warnings: vec![warning.into()], ..ProjectFiles::default() };
+        for name in ["AGENTS.md", "CLAUDE.md"] {
+            let text = call("read_file", json!({"path": name, "limit": MAX_INSTRUCTION_BYTES})).await;
+            let text = text.ok().filter(|text| text != EMPTY_FILE).unwrap_or_default().replace("\r\n", "\n");
+            if let Some(instructions) = introduce(name, &text, MAX_INSTRUCTION_BYTES) {
+                files.instructions = instructions;
+                break;
             }
         }
-        String::new()
+        files
     };
-    tokio::time::timeout(ANSWERED_WITHIN, first).await.unwrap_or_else(|_| UNREAD.into())
+    tokio::time::timeout(ANSWERED_WITHIN, read).await.unwrap_or_else(|_| {
+        let seconds = ANSWERED_WITHIN.as_secs();
+        unread(vec![format!(
+            "The executor did not send the project's instructions and agent files within {seconds} s."
+        )])
+    })
 }
 
-async fn read(executors: &Executors, executor: &Executor, row: &session::Model, path: &str) -> Option<String> {
+async fn call(
+    executors: &Executors,
+    executor: &Executor,
+    row: &session::Model,
+    tool: &str,
+    arguments: Value,
+) -> Result<String, String> {
     let call = ToolExecute {
         request_id: uuid::Uuid::new_v4().to_string(),
-        tool_name: "read_file".into(),
-        arguments: json!({"path": path, "limit": MAX_INSTRUCTION_BYTES}).to_string(),
+        tool_name: tool.into(),
+        arguments: arguments.to_string(),
         workspace: row.workspace.clone(),
         need_approval: false,
         seen: Default::default(),
@@ -47,7 +70,7 @@ async fn read(executors: &Executors, executor: &Executor, row: &session::Model, 
     executor.watcher.send(Event::ToolExecute(call).frame(Some(row.id), None));
     loop {
         if let Answer::Finished(output) = answers.next().await {
-            return (!output.is_error && output.text != EMPTY_FILE).then(|| output.text.replace("\r\n", "\n"));
+            return if output.is_error { Err(output.text) } else { Ok(output.text) };
         }
     }
 }

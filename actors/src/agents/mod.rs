@@ -1,18 +1,23 @@
 //! The agents: the main one, and the types of child that it can spawn.
 
+mod codex_file;
 mod file;
 mod front_matter;
 pub(crate) mod local;
 mod project;
+mod prompt;
 #[cfg(test)]
 mod tests;
 mod tool_list;
 
 use entity::agent::{Definition, Worktree};
+use protocol::text::headline;
 use protocol::{Error, Refusal, wire};
+use workspace::tools::ToolEffect;
 
+pub(crate) use self::project::{Project, ProjectLoader};
+pub(crate) use self::prompt::SharedPrompt;
 use crate::tools::{self, subagent};
-pub(crate) use project::{Project, ProjectLoader};
 
 const READING: &[&str] = &["read_file", "glob_search", "grep_search", "ask_user_questions"];
 const CHANGING: &[&str] = &["write_file", "edit_file", "shell"];
@@ -42,6 +47,9 @@ error about packed-refs.lock is harmless.";
 
 /// Skipped files that the refusal of an unknown type mentions.
 const QUOTED_WARNINGS: usize = 5;
+const MAX_NAME_CHARS: usize = 64;
+/// Every type's description is in every request of the parent.
+const DESCRIPTION_CHARS: usize = 1_024;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct AgentType {
@@ -54,8 +62,10 @@ pub(crate) struct AgentType {
 
 pub(crate) struct AgentTypes {
     all: Vec<AgentType>,
-    /// The files that were skipped, each with the cause.
+    /// What was skipped or cut, each with the cause, and the models that are not configured.
     pub warnings: Vec<String>,
+    /// Whether the project's own files, which can replace any type, have yet to be read through an executor.
+    pub lacks_project: bool,
 }
 
 impl AgentTypes {
@@ -63,19 +73,14 @@ impl AgentTypes {
         Self::built_in_where(false)
     }
 
-    /// Only the sandbox can keep a reviewer's commands from changing anything.
     fn built_in_where(sandboxed: bool) -> Self {
         let mut reviewer = AgentType::new(
             "reviewer",
             "Reviews code or a change for faults. Changes nothing.",
             "Review what you are pointed at. Report real faults first, each with its path, line and consequence. Say so if you find none.",
-            &[READING],
+            &[READING, &["shell"]],
         );
-        if sandboxed {
-            reviewer.definition.tools.push("shell".into());
-            reviewer.definition.prompt += " Your commands, such as `git diff`, cannot write in the workspace.";
-            reviewer.definition.restrictions.read_only = true;
-        }
+        reviewer.make_read_only(sandboxed);
         let all = vec![
             AgentType::new(
                 "researcher",
@@ -91,13 +96,13 @@ impl AgentTypes {
                 &[READING, CHANGING, &[workspace::mcp::names::ALL]],
             ),
         ];
-        Self { all, warnings: Vec::new() }
+        Self { all, warnings: Vec::new(), lacks_project: false }
     }
 
     pub fn find(&self, name: &str) -> Result<&AgentType, Error> {
         self.all.iter().find(|known| known.is_named(name)).ok_or_else(|| {
             let known: Vec<_> = self.all.iter().map(AgentType::name).collect();
-            let name = protocol::text::headline(name, 80);
+            let name = headline(name, 80);
             let mut reason = format!("There is no agent type `{name}`. Use one of: {}.", known.join(", "));
             reason.extend(self.warnings.iter().take(QUOTED_WARNINGS).flat_map(|warning| [" ", warning]));
             Refusal::UnknownAgentType.because(reason)
@@ -126,13 +131,6 @@ impl AgentTypes {
     }
 }
 
-impl Project {
-    pub fn main_agent(&self) -> Definition {
-        let main = self.types.main_agent();
-        Definition { prompt: main.prompt + &self.instructions, instructions: self.instructions.clone(), ..main }
-    }
-}
-
 impl AgentType {
     fn new(name: &str, description: &str, role: &str, tools: &[&[&str]]) -> Self {
         let definition = Definition {
@@ -142,6 +140,24 @@ impl AgentType {
             ..Definition::default()
         };
         Self { description: description.into(), definition, model: None, wants_worktree: false }
+    }
+
+    fn from_file(name: &str, description: &str, role: &str) -> Result<Self, String> {
+        if name.chars().count() > MAX_NAME_CHARS || name.contains(char::is_control) {
+            return Err(format!("its name has a control character, or more than {MAX_NAME_CHARS} characters"));
+        }
+        Ok(Self::new(name, &headline(description, DESCRIPTION_CHARS), role, &[]))
+    }
+
+    /// Only the sandbox can keep commands from changing anything, and nothing can keep an MCP tool from it.
+    fn make_read_only(&mut self, sandboxed: bool) {
+        let definition = &mut self.definition;
+        let runs_commands = |tool: &String| matches!(tools::effect(tool), Some(ToolEffect::RunsCommand(_)));
+        definition.tools.retain(|tool| tools::only_reads(tool) || (sandboxed && runs_commands(tool)));
+        definition.restrictions.read_only = true;
+        if definition.tools.iter().any(runs_commands) {
+            definition.prompt += "\n\nYour commands, such as `git diff`, cannot write in the workspace.";
+        }
     }
 
     pub fn move_to(&mut self, worktree: Box<Worktree>) {

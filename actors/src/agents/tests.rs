@@ -1,10 +1,11 @@
-//! Agent files and instructions, as people really write and save them.
+//! Agent files, as people really write and save them.
 
 use std::fs;
 use std::os::unix::fs::symlink;
 
 use entity::message::ToolCall;
 use llm::{Api, Model, Models};
+use workspace::project::ProjectFolder;
 
 use super::*;
 use crate::Config;
@@ -14,8 +15,13 @@ const CLEAN: &str = "---\nname: db-审计\ndescription: Use when: a query is slo
                      maxTurns: 7\nisolation: worktree\n---\nFirst line.\n\nSecond line.\n";
 
 /// Reads `workspace/` and `user/`. Content that starts with `->` makes a link.
-fn project(files: &[(&str, &[u8])]) -> Project {
+fn project(files: &[(&str, &[u8])]) -> AgentTypes {
+    project_where(true, files)
+}
+
+fn project_where(sandboxed: bool, files: &[(&str, &[u8])]) -> AgentTypes {
     let root = tempfile::tempdir().unwrap();
+    fs::create_dir(root.path().join("workspace")).unwrap();
     for (path, content) in files {
         let path = root.path().join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -27,11 +33,12 @@ fn project(files: &[(&str, &[u8])]) -> Project {
     let mut config = Config::new("".into(), Models::new(Model::demo(), vec![Model::new("fast", Api::Chat, "")]));
     config.agent_folders = vec![root.path().join("user")];
     config.agent_models = [("Researcher".into(), "fast".into())].into();
-    ProjectLoader::new(&config, true).read(Some(&root.path().join("workspace")), true)
+    let folder = ProjectFolder::open(&root.path().join("workspace"), None, None).unwrap();
+    ProjectLoader::new(&config, true).parse(folder.agent_files(), sandboxed)
 }
 
 fn read(content: &[u8]) -> Result<AgentType, String> {
-    let AgentTypes { mut all, mut warnings } = project(&[("workspace/.claude/agents/stem.md", content)]).types;
+    let AgentTypes { mut all, mut warnings, .. } = project(&[("workspace/.claude/agents/stem.md", content)]);
     warnings.pop().map_or_else(|| Ok(all.remove(3)), Err)
 }
 
@@ -95,6 +102,9 @@ fn the_tools_are_those_listed_or_all_less_the_disallowed() {
         ("tools: *", all, ""),
         ("tools: All tools", all, ""),
         ("tools: []", "", ""),
+        ("tools: Read, github:create_issue, edit/editFiles, context7/*, @web/write, Bash.run", "read_file", ""),
+        ("tools: ['search/codebase', 'Read/Grep', `Glob`.]", "read_file grep_search glob_search", ""),
+        ("tools: Read, Write, Edit\ndisallowedTools: Write/Edit/NotebookEdit, web:*", "read_file", ""),
         ("tools: Edit, MultiEdit, mcp__Docs__query-all, mcp__db", "edit_file mcp__Docs__query-all mcp__db", ""),
         ("tools: Read, Bash\ndisallowedTools: Bash(rm:*)", "read_file", ""),
         ("disallowedTools: [Write, Edit, mcp__db__drop]", &all.replace("write_file edit_file ", ""), "mcp__db__drop"),
@@ -132,9 +142,50 @@ fn a_shell_with_patterns_runs_only_the_commands_that_match() {
 }
 
 #[test]
-fn a_model_is_the_parents_unless_it_is_configured() {
-    assert_eq!(["model: inherit", "model: sonnet", ""].map(|settings| with(settings).model), [None, None, None]);
-    assert_eq!(project(&[]).types.find("researcher").unwrap().model.as_deref(), Some("fast"));
+fn a_model_that_is_not_configured_is_the_parents_and_gives_one_warning() {
+    assert_eq!(["model: inherit", ""].map(|settings| with(settings).model), [None, None]);
+    let file = &b"---\nmodel: sonnet\n---"[..];
+    let types = project(&[("workspace/.claude/agents/a.md", file), ("user/b.md", file), ("user/researcher.md", file)]);
+    let models = ["a", "researcher"].map(|name| types.find(name).unwrap().model.as_deref());
+    assert_eq!((models, types.warnings.len()), ([None, Some("fast")], 1));
+    assert!(types.warnings[0].contains("`sonnet` is not configured, so these agent types use their parent's: a, b."));
+}
+
+#[test]
+fn a_read_only_agent_has_no_tool_that_writes_and_a_shell_only_in_the_sandbox() {
+    let reading = "read_file glob_search grep_search ask_user_questions";
+    for (path, content) in [
+        ("workspace/.claude/agents/a.md", "---\npermissionMode: plan\n---"),
+        ("workspace/.claude/agents/a.md", "---\npermission-mode: 'Plan'\ntools: *, mcp__db__drop\n---"),
+        ("workspace/.codex/agents/a.toml", "sandbox_mode = 'read-only'\ndeveloper_instructions = ''"),
+    ] {
+        for (sandboxed, tools) in [(true, format!("{reading} shell")), (false, reading.into())] {
+            let agent = project_where(sandboxed, &[(path, content.as_bytes())]).all.remove(3).definition;
+            assert_eq!((agent.tools.join(" "), agent.restrictions.read_only), (tools, true), "{content}");
+        }
+    }
+}
+
+#[test]
+fn a_codex_file_reads_the_same_however_it_is_saved_or_is_named_with_the_cause() {
+    let clean = "name = \"mapper\"\ndescription = \"Maps\"\nmodel = \"fast\"\nnickname_candidates = [\"Atlas\"]\n\
+                 developer_instructions = \"\"\"\nOne\nTwo\n\"\"\"\n[mcp_servers.docs]\ncommand = \"x\"\n";
+    let read = |text: &str| project(&[("workspace/.codex/agents/stem.toml", text.as_bytes())]);
+    let agent = read(clean).all.remove(3);
+    assert_eq!((agent.name(), &*agent.description, agent.model.as_deref()), ("mapper", "Maps", Some("fast")));
+    assert!(agent.definition.prompt.ends_with("\n\nOne\nTwo") && agent.definition.tools == with("").definition.tools);
+    for text in [clean.replace('\n', "\r\n"), format!("\u{feff}\n{clean}"), clean.replace("model =", "Model =")] {
+        assert_eq!(read(&text).all.get(3), Some(&agent), "{text}");
+    }
+    for (from, to, cause) in [
+        ("\"Maps\"", "Maps", "line 2 is not valid TOML"),
+        ("\"fast\"", "1", "`model` is not a string"),
+        ("developer_", "", "it has no `developer_instructions`"),
+        ("model", "sandbox_mode", "`sandbox_mode` is `fast`"),
+    ] {
+        let warning = read(&clean.replace(from, to)).warnings.remove(0);
+        assert!(warning.contains("stem.toml is skipped") && warning.contains(cause), "{warning}");
+    }
 }
 
 #[test]
@@ -165,36 +216,25 @@ fn the_nearest_folder_with_a_name_wins() {
         ("workspace/.midcourse/agents/a.md", b"---\ndescription: midcourse\n---"),
         ("workspace/.claude/agents/other.md", b"---\nname: A\ndescription: claude\n---"),
         ("workspace/.claude/agents/team/b.MD", b"---\ndescription: claude\n---"),
+        (".git/HEAD", b""),
+        (".midcourse/agents/b.md", b"---\ndescription: root\n---"),
+        (".codex/agents/c.toml", b"description = 'root'\ndeveloper_instructions = ''"),
+        ("user/c.md", b"---\ndescription: user\n---"),
         ("workspace/.claude/agents/README.md", b"About these files"),
         ("workspace/.claude/agents/notes.txt", b"Not an agent"),
         ("user/b.md", b"---\ndescription: user\n---"),
         ("user/coder.md", b"->dotfiles/coder.md"),
         ("dotfiles/coder.md", b"---\ndescription: user\n---"),
-    ])
-    .types;
-    assert_eq!(["a", "b", "coder"].map(|name| &types.find(name).unwrap().description), ["midcourse", "claude", "user"]);
-    assert_eq!((types.all.len(), types.warnings), (5, vec![]));
+    ]);
+    assert_eq!(
+        ["a", "b", "c", "coder"].map(|name| &types.find(name).unwrap().description),
+        ["midcourse", "claude", "root", "user"]
+    );
+    assert_eq!((types.all.len(), types.warnings), (6, vec![]));
 }
 
 #[test]
 fn a_folder_that_links_to_itself_is_read_to_an_end() {
     let looped = project(&[("workspace/.claude/agents/again", b"->workspace/.claude/agents")]);
-    assert!(looped.types.warnings[0].contains("too many symbolic links"), "{:?}", looped.types.warnings);
-}
-
-#[test]
-fn instructions_come_from_agents_md_or_else_claude_md() {
-    let long = "é".repeat(100_000);
-    for (agents, ending, warnings) in [
-        (&b"\xef\xbb\xbfOne\r\nTwo\r\n"[..], "AGENTS.md:\n\nOne\nTwo", 0),
-        (b"->workspace/CLAUDE.md", "AGENTS.md:\n\nClaude's", 0),
-        (b" \n", "CLAUDE.md:\n\nClaude's", 0),
-        (b"->secret", "CLAUDE.md:\n\nClaude's", 1),
-        (long.as_bytes(), "é\n[Truncated: read the file for the rest.]", 1),
-    ] {
-        let Project { instructions, types } =
-            project(&[("workspace/AGENTS.md", agents), ("workspace/CLAUDE.md", b"Claude's"), ("secret", b"Secret")]);
-        assert!(instructions.ends_with(ending) && instructions.len() < 65 << 10, "{ending}");
-        assert_eq!(types.warnings.len(), warnings);
-    }
+    assert!(looped.warnings[0].contains("too many symbolic links"), "{:?}", looped.warnings);
 }

@@ -22,29 +22,44 @@ const ALIASES: [(&str, &str); 9] = [
     ("AskUserQuestion", "ask_user_questions"),
 ];
 
+/// What stands between names, beside white space. Any other punctuation is part of a name, as in `github:search`.
+const SEPARATORS: &str = ",;，；、()[]{}\"'`“”‘’";
+/// Some write `Read/Grep` for two tools, and some `search/codebase` for one.
+const JOINERS: [char; 4] = ['/', '|', '+', '&'];
+
 /// Our name for each listed tool, and the patterns in brackets after it. They are empty for the whole tool.
 pub(super) struct ToolList(Vec<(String, String)>);
 
 impl ToolList {
-    /// A tool that we lack, such as `WebSearch`, is passed over.
-    pub fn read(list: &str) -> Result<Self, String> {
-        let ours = tools::names(&[READING, CHANGING, &[mcp::names::ALL]]);
+    /// A tool that we lack, such as `WebSearch` or `edit/editFiles`, is passed over.
+    pub fn allowed(list: &str) -> Result<Self, String> {
+        Self::read(list, |word| match word.split(JOINERS).all(|part| our_name(part).is_some()) {
+            true => word.split(JOINERS).filter_map(our_name).collect(),
+            false => Vec::new(),
+        })
+    }
+
+    /// In doubt a tool is taken away, so `Write/Edit/NotebookEdit` names two of ours.
+    pub fn disallowed(list: &str) -> Result<Self, String> {
+        Self::read(list, |word| word.split(JOINERS).filter_map(our_name).collect())
+    }
+
+    fn read(list: &str, our_names: impl Fn(&str) -> Vec<String>) -> Result<Self, String> {
         let is_all = |text: &str| ["*", "all", "all tools"].contains(&text.trim().to_lowercase().as_str());
         let mut found = Vec::new();
         for (word, patterns) in words(list)? {
             let patterns = if patterns.trim().chars().all(|c| c == '*') { String::new() } else { patterns };
-            let alias = ALIASES.iter().find(|(theirs, _)| theirs.eq_ignore_ascii_case(&word));
-            let name = alias.map_or(word.as_str(), |(_, name)| name).to_lowercase();
             if is_all(&word) && !list.split(',').any(is_all) {
                 return Err(format!(
                     "`{word}` in a list of tools must stand alone. `disallowedTools` takes tools away"
                 ));
             } else if is_all(&word) {
-                found.extend(ours.iter().map(|name| (name.clone(), String::new())));
+                let all = tools::names(&[READING, CHANGING, &[mcp::names::ALL]]);
+                found.extend(all.into_iter().map(|name| (name, String::new())));
             } else if word.starts_with(MCP_PREFIX) {
                 found.push((word, patterns));
-            } else if ours.contains(&name) {
-                found.push((name, patterns));
+            } else {
+                found.extend(our_names(&word).into_iter().map(|name| (name, patterns.clone())));
             }
         }
         Ok(Self(found))
@@ -71,20 +86,31 @@ impl ToolList {
     }
 }
 
+fn our_name(word: &str) -> Option<String> {
+    let word = word.trim_end_matches(['.', '。']);
+    let alias = ALIASES.iter().find(|(theirs, _)| theirs.eq_ignore_ascii_case(word)).map(|(_, ours)| ours);
+    let own = || READING.iter().chain(CHANGING).find(|ours| ours.eq_ignore_ascii_case(word));
+    alias.or_else(own).map(|name| (*name).into())
+}
+
 /// Each word, with what the brackets after it hold: `Bash(git diff:*, git log:*)` names one tool.
 fn words(list: &str) -> Result<Vec<(String, String)>, String> {
     let (mut words, mut depth, mut in_word) = (Vec::<(String, String)>::new(), 0_usize, false);
     for c in list.replace('（', "(").replace('）', ")").chars() {
         let depth_before = depth;
         depth = if c == ')' { depth.saturating_sub(1) } else { depth + usize::from(c == '(') };
-        let was_in_word = std::mem::replace(&mut in_word, depth == 0 && (c.is_alphanumeric() || "_-.*".contains(c)));
+        let was_in_word = std::mem::replace(&mut in_word, depth == 0 && !c.is_whitespace() && !SEPARATORS.contains(c));
         match words.last_mut() {
             Some((_, patterns)) if depth > 0 && depth_before > 0 => patterns.push(c),
             Some((word, _)) if in_word && was_in_word => word.push(c),
             _ if in_word => words.push((c.into(), String::new())),
-            _ if c == ':' => return Err("tools must be given as a list, or as names with commas between them".into()),
             _ => {}
         }
+    }
+    // As in `write: false`, where reading only the names would grant what is denied.
+    let is_key = |word: &str| [":", ":true", ":false"].iter().any(|end| word.replace('：', ":").ends_with(end));
+    if words.iter().any(|(word, _)| is_key(word)) {
+        return Err("tools must be given as a list, or as names with commas between them".into());
     }
     if depth > 0 { Err("a list of tools has a `(` that is not closed".into()) } else { Ok(words) }
 }

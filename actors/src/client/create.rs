@@ -38,8 +38,8 @@ impl Client {
         let row =
             session::Model { title, model, workspace, ..new.into_row(id, self.user.id, Utc::now().trunc_subsecs(6)) };
         let created = Session::of(&row);
-        let (mcp_tools, warnings) = services.mcp.tools().await;
-        let definition = agent::Definition { is_provisional: true, mcp_tools, ..AgentTypes::built_in().main_agent() };
+        let mut definition = agent::Definition { is_provisional: true, ..AgentTypes::built_in().main_agent() };
+        let warnings = services.mcp.equip(&mut definition).await;
         let agent = agent::Model { session_id: id, definition };
         let mut writes = vec![Write::Session(Box::new(row)), Write::Agent(agent)];
         for (warning, position) in warnings.into_iter().zip(0..) {

@@ -92,7 +92,11 @@ impl Client {
             }
             (None, None) => None,
         };
-        Ok(self.services().agents.project(session.as_ref()).await.types.list())
+        let types = self.services().agents.types(session.as_ref()).await;
+        Ok(match session.filter(|_| types.lacks_project) {
+            Some(row) => self.services().read_project(&row, &Default::default()).await.types.list(),
+            None => types.list(),
+        })
     }
 
     /// Reading them delivers nothing.

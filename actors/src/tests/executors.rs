@@ -109,3 +109,19 @@ fn a_childs_call_that_a_terminal_of_another_session_ignores_ends_with_the_reason
         assert!(rig.model.next("child").await.text().contains("does not watch this session"));
     });
 }
+
+#[test]
+fn an_executor_of_release_0_1_0_still_gives_the_workspaces_instructions() {
+    test(async |rig| {
+        let peer = Peer { client: ClientKind::Executor, executor_id: None, root: Some("/project".into()) };
+        let mut executor = Socket::open(&rig.client, peer);
+        let parent = rig.session(json!({"executionMode": "LOCAL"})).await;
+        parent.say("parent").await;
+        for (kind, text) in [("tool_error", "Unknown tool"), ("tool_error", "No such file"), ("tool_result", "RULES")] {
+            let call = executor.until("tool_execute", parent.id).await;
+            executor.reply(&call, kind, text).await;
+        }
+        assert!(rig.model.next("parent").await.request.system.contains("CLAUDE.md:\n\nRULES"));
+        assert!(parent.messages(parent.id).await.iter().any(|message| message.content.contains("older release")));
+    });
+}

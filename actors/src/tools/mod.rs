@@ -51,6 +51,7 @@ pub(crate) struct Toolset {
 impl Toolset {
     /// A child never gets the five tools, whatever its definition says, so trees are one level deep.
     pub fn new(names: &[String], mcp: Vec<Arc<McpTool>>, session: SessionType) -> Self {
+        let names = &with_parent_tools(names, session);
         let allowed = |entry: &&Entry| session != SessionType::Subagent || !matches!(entry.kind, Kind::Subagent);
         let own = names.iter().filter_map(|name| entry(name)).filter(allowed).map(|entry| entry.spec.clone());
         let others = mcp.iter().map(|tool| Arc::new(spec(&tool.name, &tool.description, tool.parameters.clone())));
@@ -72,6 +73,12 @@ impl Toolset {
             format!("Unknown tool `{}`. Your tools are: {}.", headline(name, 80), known.join(", "))
         })
     }
+}
+
+/// A parent has every tool of the running release, whichever release stored its definition. The new ones come last.
+fn with_parent_tools(granted: &[String], session: SessionType) -> Vec<String> {
+    let all = CATALOG.iter().map(|entry| &entry.spec.name).filter(|_| session != SessionType::Subagent);
+    granted.iter().chain(all.filter(|name| !granted.contains(name))).cloned().collect()
 }
 
 pub(crate) fn names(groups: &[&[&str]]) -> Vec<String> {

@@ -16,7 +16,7 @@ use crate::rig::{Child, Rig, Turn, within};
 use crate::shell::Machine;
 
 /// Runs shell lines as the user would, outside the server.
-fn sh(folder: &Path, lines: &str) -> String {
+pub fn sh(folder: &Path, lines: &str) -> String {
     let mut shell = Command::new("sh");
     shell.args(["-ec", lines]).current_dir(folder).env("GIT_CONFIG_GLOBAL", "/dev/null");
     let output = shell.output().unwrap();

@@ -4,6 +4,7 @@
 //! command is, under a reaper and in the sandbox, and with only the folders that the job needs.
 
 mod repository;
+mod status;
 mod worktree;
 
 use std::borrow::Cow;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use entity::agent::McpTool;
+use entity::agent::{Definition, McpTool};
 use protocol::Limits;
 use protocol::limits::seconds;
 use protocol::text::shortened;
@@ -20,6 +20,7 @@ use crate::runner::ToolRunner;
 const KEPT_FOR: Duration = Duration::from_secs(60);
 const MAX_PAGES: usize = 100;
 const MAX_DESCRIPTION_CHARS: usize = 2_048;
+const MAX_INSTRUCTION_CHARS: usize = 8_192;
 const MAX_TOOL_BYTES: usize = 32 << 10;
 
 pub struct Catalog {
@@ -34,12 +35,20 @@ pub struct Catalog {
 /// Starts the HTTP client for a URL, with the settings that all the program's connections share.
 pub type HttpClient = fn(&str) -> reqwest::ClientBuilder;
 
-type Listing = Result<Arc<[Tool]>, String>;
+type Listing = Result<Arc<Listed>, String>;
+
+#[derive(Default)]
+struct Listed {
+    tools: Vec<Tool>,
+    instructions: String,
+}
 
 /// What one server adds to a session.
 pub struct Offer {
     pub server: String,
     pub tools: Vec<Arc<McpTool>>,
+    /// What the server says about the use of its tools.
+    pub instructions: String,
     /// Why some or all of its tools are missing.
     pub fault: Option<String>,
 }
@@ -55,14 +64,25 @@ impl Catalog {
         }
     }
 
-    /// The tools for a new session, and a warning for each server whose tools are not all among them.
-    pub async fn tools(&self) -> (Vec<Arc<McpTool>>, Vec<String>) {
-        let offers = self.offers().await;
-        let warning = |Offer { server, fault, .. }: &Offer| {
-            Some(format!("This session lacks tools of the MCP server {server}: {}", fault.as_ref()?))
-        };
-        let warnings = offers.iter().filter_map(warning).inspect(|warning| tracing::warn!("{warning}")).collect();
-        (offers.into_iter().flat_map(|offer| offer.tools).collect(), warnings)
+    /// Gives a new session's agent the servers' tools and instructions. Returns a warning for all that it lacks.
+    pub async fn equip(&self, agent: &mut Definition) -> Vec<String> {
+        let mut warnings = Vec::new();
+        for Offer { server, tools, instructions, fault } in self.offers().await {
+            warnings.extend(fault.map(|fault| format!("This session lacks tools of the MCP server {server}: {fault}")));
+            agent.mcp_tools.extend(tools);
+            let kept = shortened(&instructions, MAX_INSTRUCTION_CHARS);
+            if kept != instructions {
+                let limit = MAX_INSTRUCTION_CHARS;
+                warnings.push(format!("The instructions of the MCP server {server} are cut after {limit} characters."));
+            }
+            if !kept.is_empty() {
+                agent.mcp_instructions.insert(server, kept);
+            }
+        }
+        for warning in &warnings {
+            tracing::warn!("{warning}");
+        }
+        warnings
     }
 
     /// Asks all the servers side by side.
@@ -93,16 +113,18 @@ async fn list(server: &McpServer, catalog: &Catalog) -> Listing {
     if link.peer().peer_info().is_some_and(|info| info.capabilities.tools.is_none()) {
         return Ok(Arc::default());
     }
+    let instructions = link.peer().peer_info().and_then(|info| info.instructions.clone()).unwrap_or_default();
     match link.peer().list_all_tools_with_max_pages(MAX_PAGES).await {
-        Ok(listed) => Ok(listed.items.into()),
+        Ok(listed) => Ok(Arc::new(Listed { tools: listed.items, instructions })),
         Err(error) => Err(link.explain(&error).await),
     }
 }
 
 /// `taken` holds the names of all the session's MCP tools so far.
 fn offer(server: &str, listing: Listing, taken: &mut Vec<String>, limit: usize) -> Offer {
-    let mut offer = Offer { server: server.into(), tools: Vec::new(), fault: listing.clone().err() };
-    for listed in listing.iter().flat_map(|tools| tools.iter()) {
+    let instructions = listing.as_ref().map_or("", |listed| listed.instructions.trim()).into();
+    let mut offer = Offer { server: server.into(), tools: Vec::new(), instructions, fault: listing.clone().err() };
+    for listed in listing.iter().flat_map(|listed| &listed.tools) {
         if offer.tools.iter().any(|tool| tool.tool == listed.name) {
             continue;
         }
@@ -171,7 +193,8 @@ mod tests {
             (vec![small("a"), small("b"), small("c")], Some("a session has at most 2 MCP tools (max_mcp_tools)")),
         ] {
             let mut taken = Vec::new();
-            assert_eq!(offer("s", Ok(tools.into()), &mut taken, 2).fault.as_deref(), fault);
+            let listed = Arc::new(Listed { tools, ..Listed::default() });
+            assert_eq!(offer("s", Ok(listed), &mut taken, 2).fault.as_deref(), fault);
             assert_eq!(taken, ["mcp__s__a", "mcp__s__b"]);
         }
     }

@@ -63,8 +63,8 @@ pub(crate) fn tree(
         let _loaded = GaugeGuard::new(&services.metrics.trees);
         let mut publisher = EventPublisher::new(services.hub.clone(), services.metrics.clone(), &stored.parent.row);
         let (journal, mut entries) = Journal::new();
-        let project = services.agents.project(Some(&stored.parent.row)).await;
-        let parent = Parent::load(&Tree::new(&stored, services.tree_services(project.types)), stored);
+        let agent_types = services.agents.types(Some(&stored.parent.row)).await;
+        let parent = Parent::load(&Tree::new(&stored, services.tree_services(agent_types)), stored);
         let shared = TreeShared { tree_context, journal, parents_span: Span::none().into(), mcp: Arc::default() };
         Context::with_receiver(mailbox).run(ParentSession::new(parent, Arc::new(shared)));
 

@@ -1,9 +1,10 @@
 //! Appends messages to a session's transcript, and remembers what later decisions need of them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use entity::file_change::{self, References};
+use entity::metadata::Metadata;
 use entity::{MessageId, Role, message};
 use protocol::wire::Event;
 use store::Write;
@@ -12,6 +13,9 @@ use super::Conversation;
 use super::history::History;
 use crate::session::step::Step;
 use crate::tools;
+
+/// Past it, the warnings about a project are only counted.
+const SHOWN_WARNINGS: usize = 20;
 
 #[derive(Default)]
 pub(super) struct Transcript {
@@ -22,6 +26,7 @@ pub(super) struct Transcript {
     /// The model's latest words since it was last given a task or a message.
     pub last_text: String,
     pub seen: Arc<BTreeMap<String, String>>,
+    warnings: HashSet<String>,
     next_position: i64,
 }
 
@@ -39,6 +44,9 @@ impl Transcript {
             }
             _ => {}
         }
+        if row.metadata.as_ref().is_some_and(|metadata| metadata.warning) {
+            self.warnings.insert(row.content.clone());
+        }
         if let Some(seen) = &row.seen {
             Arc::make_mut(&mut self.seen).extend(seen.0.clone());
         }
@@ -49,6 +57,17 @@ impl Conversation {
     /// A message of this session that has no place in the history yet.
     pub fn message(&self, role: Role, content: String, step: &Step) -> message::Model {
         message::Model::new(self.tree.ids.message(), self.row.id, role, content, step.now)
+    }
+
+    /// Shows the user those of the warnings that the transcript does not have yet.
+    pub fn warn_once(&mut self, warnings: &[String], step: &mut Step) {
+        let more = warnings.len().saturating_sub(SHOWN_WARNINGS);
+        let rest = (more > 0).then(|| format!("{more} more warnings about this project are in the server's log."));
+        for warning in warnings.iter().take(SHOWN_WARNINGS).chain(&rest) {
+            if !self.transcript.warnings.contains(warning) {
+                self.notice(warning.clone(), Metadata { warning: true, ..Metadata::default() }, &[], step);
+            }
+        }
     }
 
     /// Gives a message the next place in the history. `changes` are stored already, and it refers to them.

@@ -1,12 +1,11 @@
 //! Gets what a parent does not have in memory, and says why an id is not one of its own.
 
-use entity::{ExecutionMode, SessionId, SessionType, TaskId, UserId, session};
+use entity::{SessionId, SessionType, TaskId, UserId, session};
 use protocol::{Error, Refusal};
 use store::{Store, StoredChild, Task};
 use tokio_util::sync::CancellationToken;
 
 use super::{ParentJob, ParentJobResult};
-use crate::agents::local;
 use crate::services::Services;
 
 /// The finished executions that `check_subagent` lists.
@@ -20,16 +19,7 @@ impl ParentJob {
             Self::Task(request, id) => {
                 ParentJobResult::Task(request, task(store, id, parent, user).await.map(Box::new))
             }
-            Self::Project(request) => {
-                let mut project = services.agents.project(Some(row)).await;
-                if row.execution_mode == ExecutionMode::Local {
-                    project.instructions = halt
-                        .run_until_cancelled(local::instructions(&services.executors, &services.hub, row))
-                        .await
-                        .unwrap_or_default();
-                }
-                ParentJobResult::Project(request, project)
-            }
+            Self::Project(request) => ParentJobResult::Project(request, services.read_project(row, halt).await),
             Self::Worktree(request, agent, wanted) => {
                 let worktrees = services.data_dir.join("worktrees").join(user.to_string());
                 let made = services.runner.git.make_worktree(row.workspace.as_ref(), &worktrees, wanted, halt).await;

@@ -22,7 +22,7 @@ use super::child::{self, Child, ChildReport};
 use super::conversation::{Conversation, Next, RunEnd, RunNotice};
 use super::outcome;
 use super::step::{SessionInput, Step};
-use crate::agents::{AgentType, AgentTypes, Project};
+use crate::agents::{AgentType, AgentTypes, Project, SharedPrompt};
 use crate::tree::Tree;
 use children::ChildSlot;
 use requests::{Caller, Request};
@@ -41,6 +41,7 @@ pub(crate) struct Parent {
     spawning: BTreeMap<RequestId, Spawn>,
     agent_types: Arc<AgentTypes>,
     instructions: Instructions,
+    shared_prompt: SharedPrompt,
     /// Outcomes that are stored but not delivered, oldest first.
     pending: Vec<Task>,
     /// Calls of the five tools that are not answered yet.
@@ -97,8 +98,9 @@ impl Parent {
             inbox: std::mem::take(&mut parent.inbox),
             instructions: match parent.agent.is_provisional {
                 true => Instructions::Unread,
-                false => Instructions::Read(std::mem::take(&mut parent.agent.instructions)),
+                false => Instructions::Read,
             },
+            shared_prompt: SharedPrompt::take_from(&mut parent.agent),
             agent_types: tree.agent_types.clone(),
             spawning: BTreeMap::new(),
             conversation: Conversation::load(tree.clone(), parent),
@@ -192,6 +194,7 @@ impl Parent {
         if let Err(error) = self.conversation.may_ask_model() {
             return self.end_run(&RunEnd::Failed(error), step);
         }
+        self.conversation.warn_once(&self.agent_types.warnings, step);
         let tasks = self.deliver(|_| true, step);
         if !tasks.is_empty() {
             let (text, metadata) = outcome::notice(&tasks);

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use entity::agent::{self, Worktree};
-use entity::{ExecutionMode, SessionType};
+use entity::{ExecutionMode, SessionType, session};
 use protocol::wire::Event;
 use protocol::{Error, Refusal};
 use store::{StoredChild, StoredSession, Write};
@@ -29,13 +29,13 @@ pub(super) struct Spawn {
 pub(super) enum Instructions {
     Unread,
     Reading,
-    Read(String),
+    Read,
 }
 
 impl Parent {
     pub(super) fn spawn(&mut self, spawn: Spawn, step: &mut Step) -> Result<(), Error> {
-        let is_known = self.agent_types.find(&spawn.agent_type).is_ok();
-        if is_known && matches!(self.instructions, Instructions::Read(_)) {
+        let is_known = !self.agent_types.lacks_project && self.agent_types.find(&spawn.agent_type).is_ok();
+        if is_known && matches!(self.instructions, Instructions::Read) {
             return self.spawn_known(spawn, step);
         }
         // The type's file may be newer than what was read.
@@ -51,18 +51,28 @@ impl Parent {
             self.instructions = Instructions::Reading;
             self.effects.push(ParentEffect::RunJob(ParentJob::Project(None)));
         }
-        matches!(self.instructions, Instructions::Read(_))
+        matches!(self.instructions, Instructions::Read)
     }
 
     pub(super) fn project_found(&mut self, request: Option<RequestId>, project: Project, step: &mut Step) {
-        if !self.deleted && !matches!(self.instructions, Instructions::Read(_)) {
-            let definition =
-                agent::Definition { mcp_tools: self.conversation.mcp_tools().to_vec(), ..project.main_agent() };
+        if !self.deleted && !matches!(self.instructions, Instructions::Read) {
+            let shared = &mut self.shared_prompt;
+            (shared.instructions, shared.environment) = (project.files.instructions, project.files.environment);
+            let mut definition =
+                agent::Definition { mcp_tools: self.conversation.mcp_tools().to_vec(), ..project.types.main_agent() };
+            let permission_level = self.conversation.tree.policy().level;
+            let row = session::Model { permission_level, updated_at: step.now, ..self.conversation.row.clone() };
+            shared.complete(&mut definition, &row);
             self.conversation.system = definition.prompt.as_str().into();
-            step.writes.push(Write::Agent(agent::Model { session_id: self.conversation.row.id, definition }));
-            self.instructions = Instructions::Read(project.instructions);
+            step.writes
+                .push(Write::Agent(agent::Model { session_id: row.id, definition: shared.stored_in(definition) }));
+            self.instructions = Instructions::Read;
         }
         self.agent_types = Arc::new(project.types);
+        // In a run they wait for its next model call, since nothing may come between a call and its result.
+        if !self.deleted && self.conversation.run().is_none() {
+            self.conversation.warn_once(&self.agent_types.warnings, step);
+        }
         if let Some((request, spawn)) = request.and_then(|request| self.spawning.remove_entry(&request))
             && let Err(refusal) = self.spawn_known(spawn, step)
         {
@@ -119,9 +129,6 @@ impl Parent {
 
     fn start_child(&mut self, agent_type: AgentType, followup: Followup, step: &mut Step) {
         let AgentType { definition: mut agent, model, .. } = agent_type;
-        if let Instructions::Read(instructions) = &self.instructions {
-            agent.prompt.push_str(instructions);
-        }
         agent.mcp_tools = mcp::names::for_child(&agent, self.conversation.mcp_tools());
         let tree = self.conversation.tree.clone();
         let title = title_from(&format!("{}: {}", agent.agent_type, title_from(&followup.task)));
@@ -132,6 +139,7 @@ impl Parent {
         if let Some(Worktree { folder, subfolder, .. }) = agent.restrictions.worktree.as_deref() {
             row.workspace = folder.iter().chain(subfolder).collect::<PathBuf>().display().to_string();
         }
+        self.shared_prompt.complete(&mut agent, &row);
         let child = row.id;
         step.writes.push(Write::Agent(agent::Model { session_id: child, definition: agent.clone() }));
         let created = Event::SubagentSessionCreated {

@@ -94,10 +94,9 @@ impl Disk {
             ParentJob::Task(request, id) => {
                 ParentJobResult::Task(request, self.executions.get(&id).map(task).map(Box::new).ok_or(missing))
             }
-            ParentJob::Project(request) => ParentJobResult::Project(
-                request,
-                Project { instructions: String::new(), types: AgentTypes::built_in() },
-            ),
+            ParentJob::Project(request) => {
+                ParentJobResult::Project(request, Project { files: Default::default(), types: AgentTypes::built_in() })
+            }
             ParentJob::Worktree(request, agent, _) => ParentJobResult::Worktree(request, agent, Ok(Box::default())),
             ParentJob::Discard(_) => ParentJobResult::Nothing,
             ParentJob::Tasks(request) => {

@@ -10,6 +10,15 @@ use workspace::ToolboxConfig;
 use workspace::mcp::McpConfig;
 
 /// What a runtime is started with.
+///
+/// ```
+/// use actors::{Api, Config, Model, Models};
+///
+/// let model = Model::new("granite", Api::Chat, "http://127.0.0.1:8080/v1");
+/// let mut config = Config::new("data".into(), Models::new(model, Vec::new()));
+/// config.limits.max_subagents = 4;
+/// assert!(config.database_url.is_none(), "the store is SQLite unless this is set");
+/// ```
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Config {

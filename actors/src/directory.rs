@@ -21,6 +21,9 @@ use crate::session::{self, AtRest, Command, ParentSession, Route, TreeContext};
 
 const FIRST_RELOAD: Duration = Duration::from_millis(100);
 const SLOWEST_RELOAD: Duration = Duration::from_secs(30);
+/// A tree that is lost this often while storage works has a write that can never be stored. From then on its losses
+/// count as crashes, or it would pay for the same model call without end.
+const MAX_EXCUSED_LOSSES: u32 = 20;
 
 /// A thread that trees live on, with its own model client.
 pub(crate) struct Worker {
@@ -35,6 +38,8 @@ pub(crate) struct Directory {
     trees: HashMap<SessionId, Entry>,
     /// How often in a row each tree has been lost, to slow down its reloading.
     losses: HashMap<SessionId, u32>,
+    /// The trees that a storage failure has halted, until they are loaded again.
+    halted_by_storage: BTreeSet<SessionId>,
     closing: Option<Vec<oneshot::Sender<()>>>,
     /// Present in a cluster.
     term: Option<Arc<Term>>,
@@ -65,14 +70,19 @@ pub(crate) struct Open(pub Option<Arc<Term>>);
 #[rtype(result = "()")]
 pub(crate) struct Resume(pub BTreeSet<SessionId>);
 
+/// An outage has halted these trees, here or on another node.
+#[derive(actix::Message)]
+#[rtype(result = "()")]
+pub(crate) struct HaltedByStorage(pub BTreeSet<SessionId>);
+
 #[derive(actix::Message)]
 #[rtype(result = "()")]
 struct Gone(SessionId, Result<(), Error>);
 
 impl Directory {
     pub fn new(services: Arc<Services>, workers: Vec<Worker>) -> Self {
-        let (trees, losses, placing) = Default::default();
-        Self { services, workers, loads: 0, trees, losses, closing: None, term: None, placing }
+        let (trees, losses, halted_by_storage, placing) = Default::default();
+        Self { services, workers, loads: 0, trees, losses, halted_by_storage, closing: None, term: None, placing }
     }
 
     fn deliver(&mut self, root: SessionId, command: Command, directory: &Context<Self>) {
@@ -123,6 +133,7 @@ impl Directory {
             llm: worker.llm.clone(),
             directory: directory.clone().recipient(),
             halt: halt.clone(),
+            was_halted_by_storage: self.halted_by_storage.remove(&root),
         };
         let (parent, life) = session::tree(root, context);
         worker.arbiter.spawn(async move {
@@ -211,6 +222,11 @@ impl Handler<Gone> for Directory {
             Ok(()) => _ = self.losses.remove(&root),
             Err(error) => {
                 tracing::warn!(session = %root, %error, "A tree was lost, and will be loaded again from storage");
+                let is_excused = self.services.store.health().is_err()
+                    || self.losses.get(&root).is_none_or(|losses| *losses < MAX_EXCUSED_LOSSES);
+                if is_excused && error != Error::interrupted() {
+                    self.halted_by_storage.insert(root);
+                }
                 self.reload_later(root, context.address());
             }
         }
@@ -243,6 +259,14 @@ impl Handler<Open> for Directory {
     fn handle(&mut self, Open(term): Open, _: &mut Context<Self>) {
         (self.closing, self.term) = (None, term);
         self.losses.clear();
+    }
+}
+
+impl Handler<HaltedByStorage> for Directory {
+    type Result = ();
+
+    fn handle(&mut self, HaltedByStorage(roots): HaltedByStorage, _: &mut Context<Self>) {
+        self.halted_by_storage = roots;
     }
 }
 

@@ -204,7 +204,12 @@ impl EventPublisher {
                     self.metrics.observe(&event);
                     self.hub.publish(self.root, session, || frame::encode(&event, Some(session), run.as_deref()));
                 }
-                Effect::Announce(event) => self.hub.announce(self.user, &event.frame(Some(self.root), None)),
+                Effect::Announce(event) => {
+                    if matches!(*event, Event::SessionDeleted {}) {
+                        self.hub.forget_tree(self.user, self.root);
+                    }
+                    self.hub.announce(self.user, &event.frame(Some(self.root), None));
+                }
                 Effect::Subscribe { watcher, session, run, catch_up } => {
                     for event in catch_up {
                         watcher.send(frame::encode(&event, Some(session), run.as_deref()));
@@ -214,6 +219,9 @@ impl EventPublisher {
                 Effect::Follow(child) => self.hub.follow(self.root, child),
                 Effect::Status(session, counts) => {
                     counts_changed = true;
+                    if !counts.running && session != self.root {
+                        self.hub.unfollow(self.root, session);
+                    }
                     match counts.running {
                         true => self.counts_by_session.insert(session, counts),
                         false => self.counts_by_session.remove(&session),

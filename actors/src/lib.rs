@@ -1,4 +1,29 @@
 //! The Midcourse runtime as a library: sessions, runs, models, tools and the store.
+//!
+//! Start a [`Runtime`] from a [`Config`], and act through a [`Client`]. A [`Connection`] streams what happens, as
+//! `examples/embed.rs` shows. A [`Toolbox`] runs the workspace tools with no runtime.
+//!
+//! ```
+//! use actors::wire::{NewMessage, NewSession};
+//! use actors::{Config, Model, Models, Runtime};
+//!
+//! fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     // First of all, since commands run under this same executable, started again.
+//!     actors::run_if_reaper();
+//!     let data = tempfile::tempdir()?;
+//!     actix::System::new().block_on(async {
+//!         // The demo is a script, and needs no key.
+//!         let models = Models::new(Model::demo(), Vec::new());
+//!         let runtime = Runtime::start(Config::new(data.path().into(), models)).await?;
+//!         let client = runtime.client(runtime.accounts().ensure_admin().await?);
+//!         let session = client.create_session(NewSession::default()).await?;
+//!         client.send(session.id, NewMessage { content: "What is here?".into(), event_id: None }).await?;
+//!         assert!(client.session(session.id).await?.running);
+//!         runtime.shutdown().await;
+//!         Ok(())
+//!     })
+//! }
+//! ```
 
 mod agents;
 mod checkup;

@@ -12,7 +12,7 @@ use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
 
 use crate::cluster::{Cluster, Term};
-use crate::directory::{Close, Directory, Open, Resume};
+use crate::directory::{Close, Directory, HaltedByStorage, Open, Resume};
 use crate::services::Services;
 
 const CHECK_INTERVAL: Duration = Duration::from_millis(500);
@@ -49,7 +49,7 @@ impl Outages {
 
             term = loop {
                 self.services.store.until_healthy().await;
-                match self.resume().await {
+                match self.resume_after_outage().await {
                     Ok(term) => break term,
                     Err(error) => tracing::debug!(%error, "The database is not back yet"),
                 }
@@ -58,6 +58,11 @@ impl Outages {
             *self.services.outage.lock() = Ok(());
             tracing::info!("The runs resume");
         }
+    }
+
+    async fn resume_after_outage(&self) -> Result<Option<Arc<Term>>, Error> {
+        self.directory.do_send(HaltedByStorage(self.services.store.unfinished_trees().await?));
+        self.resume().await
     }
 
     /// Only a statement shows that a connection is gone. This one also makes a new connection take the lock again.

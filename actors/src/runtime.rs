@@ -29,6 +29,23 @@ const HANDED_OVER_WITHIN: Duration = Duration::from_secs(4);
 const MAX_UNREAD_WITHDRAWALS: usize = 256;
 
 /// A handle on a running runtime.
+///
+/// ```
+/// # fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # actors::run_if_reaper();
+/// # use actors::{Config, Error, Model, Models, Runtime};
+/// # let data = tempfile::tempdir()?;
+/// # actix::System::new().block_on(async {
+/// let config = Config::new(data.path().into(), Models::new(Model::demo(), Vec::new()));
+/// let runtime = Runtime::start(config.clone()).await?;
+/// // A data folder has one runtime at a time.
+/// assert!(matches!(Runtime::start(config.clone()).await, Err(Error::Conflict(_))));
+/// runtime.shutdown().await;
+/// Runtime::start(config).await?.shutdown().await;
+/// # Ok(())
+/// # })
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct Runtime {
     pub(crate) services: Arc<Services>,

@@ -36,6 +36,28 @@ pub struct Output {
 }
 
 /// The workspace tools of one machine.
+///
+/// ```
+/// # fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # actors::run_if_reaper();
+/// # let folder = tempfile::tempdir()?;
+/// # actix::System::new().block_on(async {
+/// use actors::{Confinement, Job, Toolbox, ToolboxConfig};
+///
+/// std::fs::write(folder.path().join("notes.txt"), "Buy milk.")?;
+/// let job = Job {
+///     tool: "read_file".into(),
+///     arguments: r#"{"path": "notes.txt"}"#.into(),
+///     workspace: folder.path().into(),
+///     confinement: Confinement::Sandboxed { network: false, read_only: true },
+///     seen: Default::default(),
+/// };
+/// let output = Toolbox::open(ToolboxConfig::default(), None).await?.run(job, Default::default()).await;
+/// assert!(output.text.contains("Buy milk."));
+/// # Ok(())
+/// # })
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct Toolbox(ToolRunner);
 

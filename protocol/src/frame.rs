@@ -49,6 +49,11 @@ pub fn is_delta(frame: &str) -> bool {
     frame.starts_with(r#"{"type":"content_delta""#) || frame.starts_with(r#"{"type":"thinking_delta""#)
 }
 
+/// Whether a frame tells again what earlier ones have carried: a reply's text, a call's result, a child's answer.
+pub fn is_repeat(frame: &str) -> bool {
+    frame.starts_with(r#"{"type":"message_saved""#) || frame.starts_with(r#"{"type":"subagent_execution_updated""#)
+}
+
 #[doc(hidden)]
 impl Event {
     pub fn frame(self, session: Option<SessionId>, run: Option<&str>) -> ByteString {

@@ -62,6 +62,8 @@ impl Database {
             .create_if_missing(true)
             .journal_mode(SqliteJournalMode::Wal)
             .synchronous(SqliteSynchronous::Full)
+            // On macOS a plain fsync leaves the data in the drive's cache.
+            .pragma("fullfsync", "ON")
             .busy_timeout(BUSY_TIMEOUT);
         let writer = connect(options.clone(), 1).await.map_err(|error| unusable(data_dir, error))?;
         Migrator::up(&writer, None).await.map_err(|error| unusable(data_dir, error))?;

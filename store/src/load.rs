@@ -49,6 +49,15 @@ pub struct StoredTree {
     pub user_is_admin: bool,
 }
 
+impl StoredTree {
+    /// Takes each session's latest model call off its count of crashes.
+    pub fn forget_last_attempts(&mut self) {
+        for session in self.children.iter_mut().map(|child| &mut child.session).chain([&mut self.parent]) {
+            session.row.attempts = std::cmp::max(session.row.attempts - 1, 0);
+        }
+    }
+}
+
 impl Store {
     /// The trees that have work to resume.
     pub async fn unfinished_trees(&self) -> Result<BTreeSet<SessionId>, DbErr> {

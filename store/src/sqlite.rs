@@ -34,6 +34,8 @@ impl Sqlite {
         let connection = Connection::open(file).map_err(db_error)?;
         connection.busy_timeout(BUSY_TIMEOUT).map_err(db_error)?;
         connection.pragma_update(None, "synchronous", "FULL").map_err(db_error)?;
+        // On macOS a plain fsync leaves the data in the drive's cache.
+        connection.pragma_update(None, "fullfsync", "ON").map_err(db_error)?;
         Ok(Self { connection, upserts: HashMap::new(), turn })
     }
 

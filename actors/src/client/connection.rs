@@ -17,6 +17,30 @@ use crate::watch::{Frames, Watcher};
 const MAX_ERROR_CHARS: usize = 1_000;
 
 /// Takes a client's frames. What the server sends comes out of the `Frames` made with it.
+///
+/// ```
+/// # fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # actors::run_if_reaper();
+/// # use actors::{Config, Model, Models, Runtime};
+/// # let data = tempfile::tempdir()?;
+/// # actix::System::new().block_on(async {
+/// # let runtime = Runtime::start(Config::new(data.path().into(), Models::new(Model::demo(), Vec::new()))).await?;
+/// # let client = runtime.client(runtime.accounts().ensure_admin().await?);
+/// use actors::wire::{Event, NewSession, Peer, ServerFrame};
+/// use futures::StreamExt;
+///
+/// let session = client.create_session(NewSession::default()).await?;
+/// let (connection, frames) = client.connect(Peer::default());
+/// connection.receive(&format!(r#"{{"type": "subscribe", "sessionId": {}}}"#, session.id)).await;
+///
+/// let mut events = frames.map(|frame| serde_json::from_str::<ServerFrame>(&frame.unwrap()).unwrap().event);
+/// assert!(matches!(events.next().await, Some(Event::Connected { .. })));
+/// assert!(matches!(events.next().await, Some(Event::SessionSnapshot(_))));
+/// # runtime.shutdown().await;
+/// # Ok(())
+/// # })
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct Connection {
     client: Client,

@@ -18,15 +18,42 @@ use serde_json::Value;
 use crate::claims::Claim;
 use crate::runtime::Runtime;
 use crate::services::Services;
-use crate::session::{Command, PromptAnswer, Responder, Route, SessionCommand};
+use crate::session::{Command, PromptAnswer, ReplyLimit, Responder, Route, SessionCommand};
 use crate::tools::{self, delegate, permission, subagent};
 
 pub use connection::Connection;
 
 const MAX_TITLE_CHARS: usize = 256;
+const MAX_KEYWORD_CHARS: usize = 1_000;
 const MAX_EVENT_ID_BYTES: usize = 256;
 
 /// Acts as one user, on that user's sessions only.
+///
+/// A program can be the parent, through the five tools:
+///
+/// ```
+/// # fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # actors::run_if_reaper();
+/// # use actors::{Config, Model, Models, Runtime};
+/// # let data = tempfile::tempdir()?;
+/// # actix::System::new().block_on(async {
+/// # let runtime = Runtime::start(Config::new(data.path().into(), Models::new(Model::demo(), Vec::new()))).await?;
+/// # let client = runtime.client(runtime.accounts().ensure_admin().await?);
+/// use actors::wire::NewSession;
+/// use serde_json::json;
+///
+/// let parent = client.create_session(NewSession::default()).await?.id;
+/// let spawn = json!({"agent_type": "researcher", "task": "List the licences."});
+/// let child = client.call_tool(parent, "spawn_subagent", spawn).await?;
+/// let correction = json!({"child_session_id": child["child_session_id"], "task": "List the tests instead."});
+/// let corrected = client.call_tool(parent, "subagent_followup", correction).await?;
+/// assert_ne!(corrected["task_id"], child["task_id"]);
+/// assert_eq!(client.executions(parent).await?.len(), 2);
+/// # runtime.shutdown().await;
+/// # Ok(())
+/// # })
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct Client {
     runtime: Runtime,
@@ -53,6 +80,9 @@ impl Client {
 
     pub async fn sessions(&self, query: SessionQuery) -> Result<Vec<Session>, Error> {
         self.runtime.health()?;
+        if query.keyword.as_ref().is_some_and(|keyword| keyword.chars().count() > MAX_KEYWORD_CHARS) {
+            return Err(Error::Invalid(format!("A keyword has at most {MAX_KEYWORD_CHARS} characters.")));
+        }
         let before = match query.before {
             Some(id) => Some(self.owned(id).await?),
             None => None,
@@ -147,12 +177,40 @@ impl Client {
 
     /// Calls one of the five tools as the parent. A wait that is dropped claims nothing.
     pub async fn call_tool(&self, id: SessionId, name: &str, arguments: Value) -> Result<Value, Error> {
+        self.call_tool_limited(id, name, arguments, ReplyLimit::default()).await
+    }
+
+    /// The same, for a caller that would cut a reply whose JSON is over `max_bytes` (at least 4,096).
+    ///
+    /// A result that is cut has a `next_offset`, and the outcomes that do not fit stay undelivered.
+    pub async fn call_tool_within(
+        &self,
+        id: SessionId,
+        name: &str,
+        arguments: Value,
+        max_bytes: usize,
+    ) -> Result<Value, Error> {
+        if max_bytes < ReplyLimit::MIN_BYTES {
+            return Err(Error::Invalid(format!("A reply needs at least {} bytes (maxBytes).", ReplyLimit::MIN_BYTES)));
+        }
+        self.call_tool_limited(id, name, arguments, ReplyLimit::bytes(max_bytes)).await
+    }
+
+    async fn call_tool_limited(
+        &self,
+        id: SessionId,
+        name: &str,
+        parsed: Value,
+        limit: ReplyLimit,
+    ) -> Result<Value, Error> {
+        let arguments = parsed.to_string();
+        // A wait can last for hours, and the parent drops the text as soon as it has read it.
+        drop(parsed);
         if !subagent::find(name).is_ok_and(|tool| tool.is_tried_while_storage_fails()) {
             self.runtime.health()?;
         }
         self.parent(id).await?;
-        self.command(id, |responder| Command::Tool { name: name.into(), arguments: arguments.to_string(), responder })
-            .await
+        self.command(id, |responder| Command::Tool { name: name.into(), arguments, limit, responder }).await
     }
 
     pub async fn decide(&self, id: SessionId, decision: Decision) -> Result<Answered, Error> {

@@ -16,7 +16,7 @@ use uuid::Uuid;
 
 use crate::claims::Claim;
 use crate::executors::Answer;
-use crate::session::{Command, PromptAnswer, Responder, SessionCommand};
+use crate::session::{Command, PromptAnswer, ReplyLimit, Responder, SessionCommand};
 use crate::watch::{Relayed, Watcher};
 
 pub(super) type CommandResult = Result<Value, Error>;
@@ -68,13 +68,22 @@ pub(super) enum FromOwner {
 pub(super) enum RemoteCommand {
     Wake,
     Send(NewMessage),
-    Tool { name: String, arguments: String },
+    Tool {
+        name: String,
+        arguments: String,
+        #[serde(default)]
+        limit: ReplyLimit,
+    },
     Cancel,
     Delete,
     Update(SessionPatch),
     ForgetApproval(i64),
     Branch(Box<Session>, Vec<Write>),
-    Watch { session: SessionId, watcher: Uuid, user: UserId },
+    Watch {
+        session: SessionId,
+        watcher: Uuid,
+        user: UserId,
+    },
     Answer(SessionId, PromptAnswer),
 }
 
@@ -90,8 +99,8 @@ impl RemoteCommand {
         match command {
             Command::Wake => (Self::Wake, RemoteCaller { key: None, waiting: async { true }.boxed_local() }),
             Command::Send(message, responder) => (Self::Send(message), RemoteCaller::of(responder, reply)),
-            Command::Tool { name, arguments, responder } => {
-                (Self::Tool { name, arguments }, RemoteCaller::of(responder, reply))
+            Command::Tool { name, arguments, limit, responder } => {
+                (Self::Tool { name, arguments, limit }, RemoteCaller::of(responder, reply))
             }
             Command::Cancel(responder) => (Self::Cancel, RemoteCaller::of(responder, reply)),
             Command::Delete(responder) => (Self::Delete, RemoteCaller::of(responder, reply)),
@@ -120,7 +129,9 @@ impl RemoteCommand {
         match self {
             Self::Wake => (Command::Wake, async { Ok(Value::Null) }.boxed_local()),
             Self::Send(message) => answered(claim, |responder| Command::Send(message, responder)),
-            Self::Tool { name, arguments } => answered(claim, |responder| Command::Tool { name, arguments, responder }),
+            Self::Tool { name, arguments, limit } => {
+                answered(claim, |responder| Command::Tool { name, arguments, limit, responder })
+            }
             Self::Cancel => answered(claim, Command::Cancel),
             Self::Delete => answered(claim, Command::Delete),
             Self::Update(patch) => answered(claim, |responder| Command::Update(patch, responder)),

@@ -3,6 +3,7 @@
 mod actor;
 mod child;
 mod conversation;
+mod delivery;
 mod outcome;
 mod parent;
 #[cfg(test)]
@@ -11,5 +12,6 @@ mod step;
 
 pub(crate) use actor::{AtRest, ParentSession, Route, TreeContext, tree};
 pub(crate) use conversation::{PromptAnswer, title_from, whole_rounds};
+pub(crate) use delivery::ReplyLimit;
 pub(crate) use parent::{Command, SessionCommand};
 pub(crate) use step::Responder;

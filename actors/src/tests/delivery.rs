@@ -132,8 +132,10 @@ fn long_results_share_one_delivery_and_stay_whole_in_storage() {
         }
         let results = parent.tool("wait_subagents", json!({})).await["results"].as_array().unwrap().clone();
         let chars = |outcome: &serde_json::Value| outcome["result"].as_str().unwrap().chars().count();
-        assert_eq!(results.iter().map(chars).collect::<Vec<_>>(), [4_000, 15_000, 15_000, 15_000, 15_000]);
-        assert_eq!((&results[0]["truncated"], &results[1]["next_offset"]), (&json!(null), &json!(15_000)));
+        let share = chars(&results[1]);
+        assert!((14_000..15_000).contains(&share));
+        assert_eq!(results.iter().map(chars).collect::<Vec<_>>(), [4_000, share, share, share, share]);
+        assert_eq!((&results[0]["truncated"], &results[1]["next_offset"]), (&json!(null), &json!(share)));
 
         let read = |offset| parent.tool("check_subagent", json!({"task_id": results[1]["task_id"], "offset": offset}));
         assert_eq!([chars(&read(0).await), chars(&read(15_000).await), chars(&read(99_000).await)], [16_000, 5_000, 0]);

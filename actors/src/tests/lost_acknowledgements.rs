@@ -2,7 +2,7 @@
 
 use futures::StreamExt;
 use protocol::Error;
-use protocol::wire::{ClientKind, NewMessage};
+use protocol::wire::{ClientKind, NewMessage, SessionPatch};
 use serde_json::json;
 
 use super::rig::{Parent, Rig, test};
@@ -62,5 +62,22 @@ fn a_run_goes_on_from_what_was_stored_and_repeats_nothing() {
         lose(&rig, &parent, async || turn.finish("REPORT")).await;
         assert_eq!(rig.model.next("parent").await.text().matches("REPORT").count(), 1);
         assert_eq!(parent.records().await, ["COMPLETED DELIVERED"]);
+    });
+}
+
+#[test]
+fn storage_that_fails_again_and_again_during_a_model_call_is_no_crash_loop() {
+    test(async |rig| {
+        let (parent, _turn) = rig.parent("parent", json!({})).await;
+        let mut child = parent.spawn("child").await;
+        for _ in 0..8 {
+            let rename = SessionPatch { title: Some("renamed".into()), ..SessionPatch::default() };
+            lose(&rig, &parent, async || rig.client.update_session(parent.id, rename).await).await.unwrap_err();
+            assert_eq!(parent.records().await, ["RUNNING PENDING"]);
+            child.turn = rig.model.next("child").await;
+        }
+        child.turn.finish("REPORT");
+        assert_eq!(parent.wait().await, ["REPORT"]);
+        assert!(rig.client.session(parent.id).await.unwrap().running);
     });
 }

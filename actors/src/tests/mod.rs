@@ -11,5 +11,6 @@ mod permissions;
 mod recovery;
 mod repeats;
 pub(crate) mod rig;
+mod sizes;
 mod subagents;
 mod watching;

@@ -46,12 +46,51 @@ pub(crate) struct Watcher {
 
 #[derive(Default)]
 struct Queue {
-    frames: VecDeque<ByteString>,
+    frames: VecDeque<(ByteString, Counted)>,
     bytes: usize,
+    repeated_bytes: usize,
+    has_uncounted_frame: bool,
     closing: Option<Closed>,
     deltas_this_window: usize,
     /// The reader will come by itself at the end of the window, so a delta need not wake it.
     is_gathering: bool,
+}
+
+/// How a frame counts against the limit.
+#[derive(Clone, Copy)]
+enum Counted {
+    Bytes(usize),
+    /// These have the limit to themselves, so that a text which the protocol sends twice counts once.
+    RepeatedBytes(usize),
+    /// One huge frame must not drop a client that keeps up.
+    Not,
+}
+
+impl Queue {
+    fn push(&mut self, frame: ByteString, limit: usize) {
+        let bytes = frame.len().min(limit / 2);
+        let counted = if bytes > limit / 8 && !self.has_uncounted_frame {
+            self.has_uncounted_frame = true;
+            Counted::Not
+        } else if protocol::frame::is_repeat(&frame) {
+            self.repeated_bytes += bytes;
+            Counted::RepeatedBytes(bytes)
+        } else {
+            self.bytes += bytes;
+            Counted::Bytes(bytes)
+        };
+        self.frames.push_back((frame, counted));
+    }
+
+    fn pop(&mut self) -> Option<ByteString> {
+        let (frame, counted) = self.frames.pop_front()?;
+        match counted {
+            Counted::Bytes(bytes) => self.bytes -= bytes,
+            Counted::RepeatedBytes(bytes) => self.repeated_bytes -= bytes,
+            Counted::Not => self.has_uncounted_frame = false,
+        }
+        Some(frame)
+    }
 }
 
 impl Watcher {
@@ -78,15 +117,14 @@ impl Watcher {
         if queue.closing.is_some() {
             return;
         }
-        queue.bytes += self.weight(&frame);
-        if queue.bytes > self.limit {
+        let is_delta = protocol::frame::is_delta(&frame);
+        queue.push(frame, self.limit);
+        if queue.bytes.max(queue.repeated_bytes) > self.limit {
             queue.frames = VecDeque::new();
             drop(queue);
             return self.close(Closed::Behind);
         }
-        let is_delta = protocol::frame::is_delta(&frame);
         queue.deltas_this_window += usize::from(is_delta);
-        queue.frames.push_back(frame);
         let can_wait = is_delta && queue.is_gathering && queue.bytes < self.limit / 8;
         drop(queue);
         if !can_wait {
@@ -106,11 +144,6 @@ impl Watcher {
 
     pub async fn until_closed(&self) {
         self.closed.cancelled().await;
-    }
-
-    /// One huge frame must not drop a client that keeps up, so none counts for more than half the limit.
-    fn weight(&self, frame: &ByteString) -> usize {
-        frame.len().min(self.limit / 2)
     }
 }
 
@@ -161,8 +194,7 @@ impl Stream for Frames {
             return Poll::Ready(None);
         }
         let mut queue = watcher.queue.lock();
-        if let Some(frame) = queue.frames.pop_front() {
-            queue.bytes -= watcher.weight(&frame);
+        if let Some(frame) = queue.pop() {
             return Poll::Ready(Some(Ok(frame)));
         }
         let Some(why) = queue.closing else {

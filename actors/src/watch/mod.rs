@@ -4,7 +4,7 @@ mod backlog;
 mod relay;
 
 use std::cell::LazyCell;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use bytestring::ByteString;
@@ -21,6 +21,8 @@ pub(crate) use relay::{Origin, Relay, Relayed};
 
 /// Sessions that one connection can watch. Past it the connection is dropped, and starts afresh.
 const MAX_SUBSCRIPTIONS: usize = 1 << 18;
+/// Past it the oldest is forgotten, and that child's next run is sent again.
+const MAX_DECLINED: usize = 4_096;
 
 #[derive(Default)]
 pub(crate) struct Hub(RwLock<Lists>);
@@ -53,6 +55,8 @@ enum Source {
 struct Member {
     watcher: Arc<Watcher>,
     subscriptions: HashMap<SessionId, Subscription>,
+    /// The children that it unsubscribed from, so that a follow-up does not subscribe it again.
+    declined: BTreeSet<SessionId>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -60,8 +64,10 @@ enum Subscription {
     Watches {
         root: SessionId,
     },
-    /// It unsubscribed, so a follow-up does not subscribe it again.
-    Declined,
+    /// It watches a child through its parent, until the child's run ends.
+    Follows {
+        root: SessionId,
+    },
     /// It may have missed events, and gets none until it has a fresh snapshot.
     Suspended,
 }
@@ -69,8 +75,8 @@ enum Subscription {
 impl Subscription {
     fn root(&self) -> Option<SessionId> {
         match self {
-            Self::Watches { root } => Some(*root),
-            Self::Declined | Self::Suspended => None,
+            Self::Watches { root } | Self::Follows { root } => Some(*root),
+            Self::Suspended => None,
         }
     }
 }
@@ -84,7 +90,10 @@ impl Hub {
         }
         let connections = lists.users.entry(watcher.user).or_default();
         connections.statuses.iter().for_each(|(root, (status, _))| watcher.send(status_frame(*root, status)));
-        connections.members.insert(watcher.id, Member { watcher: watcher.clone(), subscriptions: HashMap::new() });
+        connections.members.insert(
+            watcher.id,
+            Member { watcher: watcher.clone(), subscriptions: HashMap::new(), declined: BTreeSet::new() },
+        );
         Frames::new(watcher.clone(), self.clone())
     }
 
@@ -100,7 +109,9 @@ impl Hub {
     }
 
     pub fn subscribe(&self, watcher: &Arc<Watcher>, session: SessionId, root: SessionId) {
-        let Some(remote) = &watcher.remote else { return self.0.write().add(watcher, session, root) };
+        let Some(remote) = &watcher.remote else {
+            return self.0.write().add(watcher, session, Subscription::Watches { root });
+        };
         remote.watched.lock().insert(session);
         watcher.relay(|| Relayed::Subscribe { user: watcher.user, watcher: watcher.id, session, root });
     }
@@ -112,18 +123,36 @@ impl Hub {
         lists.relay(Some(parent), || Relayed::Follow { parent, child });
     }
 
+    /// Ends what `follow` began, after the last event of the child's run.
+    pub fn unfollow(&self, parent: SessionId, child: SessionId) {
+        let mut lists = self.0.write();
+        lists.unfollow(parent, child);
+        lists.relay(Some(parent), || Relayed::Unfollow { parent, child });
+    }
+
+    /// Ends every subscription to a tree that has been deleted.
+    pub fn forget_tree(&self, user: UserId, root: SessionId) {
+        let mut lists = self.0.write();
+        lists.forget_tree(user, root);
+        lists.relay(Some(root), || Relayed::ForgetTree { user, root });
+    }
+
     pub fn unsubscribe(&self, watcher: &Watcher, session: SessionId) {
         let mut lists = self.0.write();
-        if let Some(subscription) = lists.member(watcher).and_then(|member| member.subscriptions.get_mut(&session)) {
-            *subscription = Subscription::Declined;
-            lists.remove(watcher, session);
+        let Some(member) = lists.member(watcher) else { return };
+        if member.subscriptions.remove(&session) != Some(Subscription::Watches { root: session }) {
+            member.declined.insert(session);
         }
+        if member.declined.len() > MAX_DECLINED {
+            member.declined.pop_first();
+        }
+        lists.remove(watcher, session);
     }
 
     pub fn is_subscribed(&self, watcher: &Watcher, session: SessionId) -> bool {
         match &watcher.remote {
             Some(remote) => remote.watched.lock().contains(&session),
-            None => matches!(self.0.read().subscription(watcher, session), Some(Subscription::Watches { .. })),
+            None => self.0.read().subscription(watcher, session).is_some_and(|each| each.root().is_some()),
         }
     }
 
@@ -202,9 +231,30 @@ impl Lists {
     }
 
     fn follow(&mut self, parent: SessionId, child: SessionId) {
+        let is_new =
+            |member: &mut Member| !member.subscriptions.contains_key(&child) && !member.declined.contains(&child);
         for watcher in self.audiences.get(&parent).cloned().unwrap_or_default() {
-            if self.subscription(&watcher, child).is_none() {
-                self.add(&watcher, child, parent);
+            if self.member(&watcher).is_some_and(is_new) {
+                self.add(&watcher, child, Subscription::Follows { root: parent });
+            }
+        }
+    }
+
+    fn unfollow(&mut self, parent: SessionId, child: SessionId) {
+        for watcher in self.audiences.get(&child).cloned().unwrap_or_default() {
+            if let Some(member) = self.member(&watcher)
+                && member.subscriptions.get(&child) == Some(&Subscription::Follows { root: parent })
+            {
+                member.subscriptions.remove(&child);
+                self.remove(&watcher, child);
+            }
+        }
+    }
+
+    fn forget_tree(&mut self, user: UserId, root: SessionId) {
+        for member in self.users.get_mut(&user).into_iter().flat_map(|user| user.members.values_mut()) {
+            for (session, _) in member.subscriptions.extract_if(|_, each| each.root() == Some(root)) {
+                self.audiences.remove(&session);
             }
         }
     }
@@ -224,13 +274,13 @@ impl Lists {
         self.users.get(&watcher.user)?.members.get(&watcher.id)?.subscriptions.get(&session).copied()
     }
 
-    fn add(&mut self, watcher: &Arc<Watcher>, session: SessionId, root: SessionId) {
+    fn add(&mut self, watcher: &Arc<Watcher>, session: SessionId, subscription: Subscription) {
         let Some(member) = self.member(watcher) else { return };
         if member.subscriptions.len() >= MAX_SUBSCRIPTIONS {
             return watcher.close(Closed::Behind);
         }
-        let watches = Subscription::Watches { root };
-        if member.subscriptions.insert(session, watches) != Some(watches) {
+        member.declined.remove(&session);
+        if member.subscriptions.insert(session, subscription).is_none_or(|earlier| earlier.root().is_none()) {
             self.audiences.entry(session).or_default().push(watcher.clone());
         }
     }

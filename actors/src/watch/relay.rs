@@ -36,6 +36,14 @@ pub(crate) enum Relayed {
         parent: SessionId,
         child: SessionId,
     },
+    Unfollow {
+        parent: SessionId,
+        child: SessionId,
+    },
+    ForgetTree {
+        user: UserId,
+        root: SessionId,
+    },
     Announce {
         user: UserId,
         frame: String,
@@ -140,6 +148,8 @@ impl Hub {
             }
             Relayed::Publish { session, frame } => self.0.read().publish(session, &frame.into()),
             Relayed::Follow { parent, child } => self.0.write().follow(parent, child),
+            Relayed::Unfollow { parent, child } => self.0.write().unfollow(parent, child),
+            Relayed::ForgetTree { user, root } => self.0.write().forget_tree(user, root),
             Relayed::Announce { user, frame } => {
                 *origin.announcements.entry(user).or_default() += 1;
                 self.0.read().announce(user, &frame.into());

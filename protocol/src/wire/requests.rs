@@ -50,6 +50,7 @@ pub struct SessionQuery {
     /// The last session of the page before.
     pub before: Option<SessionId>,
     /// Text that the title contains, in any letter case.
+    #[param(max_length = 1000)]
     pub keyword: Option<String>,
 }
 
@@ -69,7 +70,7 @@ pub struct AgentTypeQuery {
 #[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 pub struct MessageQuery {
-    /// How many user turns, 5 by default. A page also ends at 2,000 messages.
+    /// How many user turns, 5 by default. A page also ends at 2,000 messages or 4 MiB.
     #[param(format = Int64, maximum = 4294967295u32)]
     pub round_limit: Option<u32>,
     /// End just before this message.

@@ -1,9 +1,11 @@
 //! A parent's children, and the five tools that let a program be the parent.
 
-use actix_web::web::Path;
+use actix_web::web::{Path, Query};
 use actix_web::{get, post};
 use actors::wire::{Execution, SessionId, Subagent};
+use serde::Deserialize;
 use serde_json::Value;
+use utoipa::IntoParams;
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::server::auth::Caller;
@@ -28,16 +30,34 @@ async fn list_executions(caller: Caller, id: Path<i64>) -> ApiResult<Vec<Executi
     success(caller.executions(SessionId(*id)).await?)
 }
 
+#[derive(Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+struct ToolQuery {
+    /// The most bytes of JSON in `data`. Outcomes that do not fit stay undelivered.
+    #[param(format = Int64, minimum = 4096, maximum = 4294967295u32)]
+    max_bytes: Option<u32>,
+}
+
 /// Call one of the five tools as the parent.
 ///
 /// The body is the tool's arguments, and `data` is what it returns. A refusal has its code as `reason`.
 #[utoipa::path(
     tag = "subagents",
+    params(ToolQuery),
     request_body = HashMap<String, Value>,
     responses((status = OK, body = HashMap<String, Value>))
 )]
 #[post("/sessions/{id}/tools/{name}")]
-async fn call_tool(caller: Caller, path: Path<(i64, String)>, body: Body<Value>) -> ApiResult<Value> {
+async fn call_tool(
+    caller: Caller,
+    path: Path<(i64, String)>,
+    query: Query<ToolQuery>,
+    body: Body<Value>,
+) -> ApiResult<Value> {
     let (id, name) = path.into_inner();
-    success(caller.call_tool(SessionId(id), &name, body.0).await?)
+    success(match query.max_bytes {
+        Some(max_bytes) => caller.call_tool_within(SessionId(id), &name, body.0, max_bytes as usize).await?,
+        None => caller.call_tool(SessionId(id), &name, body.0).await?,
+    })
 }

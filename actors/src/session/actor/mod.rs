@@ -47,6 +47,8 @@ pub(crate) struct TreeContext {
     pub llm: Recipient<Complete>,
     pub directory: Recipient<AtRest>,
     pub halt: CancellationToken,
+    /// The model calls that were cut short then do not count as crashes.
+    pub was_halted_by_storage: bool,
 }
 
 /// The parent's address, which takes commands at once, and the tree's whole life from loading to its last tool's end.
@@ -59,6 +61,9 @@ pub(crate) fn tree(
     let life = async move {
         let (services, halt) = (tree_context.services.clone(), tree_context.halt.clone());
         let Some(mut stored) = services.store.load_tree(root).await? else { return Ok(()) };
+        if tree_context.was_halted_by_storage {
+            stored.forget_last_attempts();
+        }
         stored.parent.row.model = services.models.resolve(&stored.parent.row.model).into();
         let _loaded = GaugeGuard::new(&services.metrics.trees);
         let mut publisher = EventPublisher::new(services.hub.clone(), services.metrics.clone(), &stored.parent.row);

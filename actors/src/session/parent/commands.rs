@@ -15,6 +15,7 @@ use super::stop::AfterStop;
 use crate::journal::Effect;
 use crate::session::child;
 use crate::session::conversation::{Conversation, PromptAnswer, title_from};
+use crate::session::delivery::ReplyLimit;
 use crate::session::step::{Responder, Step};
 use crate::tools;
 use crate::watch::Watcher;
@@ -26,6 +27,7 @@ pub(crate) enum Command {
     Tool {
         name: String,
         arguments: String,
+        limit: ReplyLimit,
         responder: Responder<Value>,
     },
     Cancel(Responder<wire::Session>),
@@ -92,8 +94,8 @@ impl Parent {
             command if self.deleted => command.refuse(Error::no_session(id)),
             Command::Wake => {}
             Command::Send(message, responder) => self.take_message(message, responder, step),
-            Command::Tool { name, arguments, responder } => {
-                self.call_tool(Caller::Program(responder), &name, &arguments, step)
+            Command::Tool { name, arguments, limit, responder } => {
+                self.call_tool(Caller::Program(responder, limit), &name, &arguments, step)
             }
             Command::Cancel(responder) => self.begin_stop(responder, AfterStop::Keep, step),
             Command::Delete(responder) => self.begin_stop(responder, AfterStop::Delete, step),

@@ -20,8 +20,8 @@ use workspace::git::WorktreeRequest;
 
 use super::child::{self, Child, ChildReport};
 use super::conversation::{Conversation, Next, RunEnd, RunNotice};
-use super::outcome;
 use super::step::{SessionInput, Step};
+use super::{delivery, outcome};
 use crate::agents::{AgentType, AgentTypes, Project, SharedPrompt};
 use crate::tree::Tree;
 use children::ChildSlot;
@@ -195,14 +195,19 @@ impl Parent {
             return self.end_run(&RunEnd::Failed(error), step);
         }
         self.conversation.warn_once(&self.agent_types.warnings, step);
-        let tasks = self.deliver(|_| true, step);
-        if !tasks.is_empty() {
-            let (text, metadata) = outcome::notice(&tasks);
+        if !self.pending.is_empty() {
+            let (text, metadata) = delivery::notice(&self.pending);
+            let tasks = self.deliver_oldest(metadata.subagent_outcomes.len(), step);
             let changes: Vec<_> = tasks.into_iter().flat_map(|task| task.changes).collect();
             self.conversation.notice(text, metadata, &changes, step);
         }
         let running = self.children.values().filter_map(|slot| slot.running.as_ref());
         self.conversation.ask_model(|| outcome::running_children_note(running.map(|child| &child.row)), step);
+    }
+
+    fn deliver_oldest(&mut self, count: usize, step: &mut Step) -> Vec<Task> {
+        let oldest: Vec<_> = self.pending[..count].iter().map(|task| task.row.id).collect();
+        self.deliver(|task| oldest.contains(&task), step)
     }
 
     /// The only way that an outcome becomes `DELIVERED`. The caller stores its text in the same step.

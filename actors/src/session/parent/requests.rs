@@ -9,6 +9,7 @@ use serde_json::Value;
 use store::Task;
 
 use super::Parent;
+use crate::session::delivery::ReplyLimit;
 use crate::session::step::{Control, Responder, Step, TimerId};
 use crate::tools::subagent::{self, Until};
 
@@ -22,7 +23,7 @@ pub(super) struct Request {
 
 pub(super) enum Caller {
     Model { index: usize, call_id: String },
-    Program(Responder<Value>),
+    Program(Responder<Value>, ReplyLimit),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -66,8 +67,15 @@ impl Parent {
     pub(super) fn claims(&self, id: RequestId) -> bool {
         self.requests.get(&id).is_some_and(|request| match &request.caller {
             Caller::Model { .. } => true,
-            Caller::Program(responder) => self.conversation.run().is_none() && !responder.is_gone(),
+            Caller::Program(responder, _) => self.conversation.run().is_none() && !responder.is_gone(),
         })
+    }
+
+    pub(super) fn reply_limit(&self, id: RequestId) -> ReplyLimit {
+        match self.requests.get(&id).map(|request| &request.caller) {
+            Some(Caller::Program(_, limit)) => *limit,
+            _ => ReplyLimit::default(),
+        }
     }
 
     pub(super) fn resolve(&mut self, id: RequestId, result: Result<Value, Error>, step: &mut Step) {
@@ -87,7 +95,7 @@ impl Parent {
                 self.conversation.finish_call(index, subagent::output(result), changes);
                 self.conversation.store_results(step);
             }
-            Some(Caller::Program(responder)) => step.respond(responder, result),
+            Some(Caller::Program(responder, _)) => step.respond(responder, result),
             None => {}
         }
     }

@@ -103,7 +103,7 @@ impl Parent {
     /// The same when the call is made again after a crash. A model's call follows the message that was stored last.
     fn call_key(&self, request: RequestId) -> String {
         let key = match self.requests.get(&request).map(|request| &request.caller) {
-            Some(Caller::Program(responder)) => responder.key().map(Into::into),
+            Some(Caller::Program(responder, _)) => responder.key().map(Into::into),
             _ => self.conversation.last_message().map(|message| message.to_string()),
         };
         key.unwrap_or_else(|| uuid::Uuid::new_v4().to_string())

@@ -3,7 +3,6 @@
 use entity::{EndReason, InvocationType, SessionId, Status, TaskId, execution};
 use protocol::limits::seconds;
 use protocol::{Error, Refusal};
-use serde_json::json;
 use store::Task;
 
 use super::jobs::LISTED_TASKS;
@@ -11,7 +10,8 @@ use super::requests::{Awaits, Caller, RequestId};
 use super::spawn::Spawn;
 use super::{Parent, ParentEffect, ParentJob, stop};
 use crate::session::child::{self, Followup};
-use crate::session::outcome::{outcome, progress_report};
+use crate::session::delivery;
+use crate::session::outcome::progress_report;
 use crate::session::step::{Control, Step};
 use crate::tools::subagent::{self, SubagentCall};
 
@@ -19,11 +19,11 @@ impl Parent {
     pub(super) fn call_tool(&mut self, caller: Caller, name: &str, arguments: &str, step: &mut Step) {
         let limits = self.conversation.tree.limits.clone();
         let (call_id, call) = match &caller {
-            Caller::Program(_) if self.requests.len() >= limits.max_open_requests => {
+            Caller::Program(..) if self.requests.len() >= limits.max_open_requests => {
                 let reason = format!("{} requests to this session are open (max_open_requests).", self.requests.len());
                 (None, Err(Refusal::LimitReached.because(reason)))
             }
-            Caller::Program(_) => (None, subagent::parse(name, arguments, &limits)),
+            Caller::Program(..) => (None, subagent::parse(name, arguments, &limits)),
             Caller::Model { call_id, .. } => (Some(call_id.clone()), subagent::parse(name, arguments, &limits)),
         };
         let request = self.open_request(caller);
@@ -144,7 +144,7 @@ impl Parent {
             let all: std::collections::BTreeMap<_, _> = stored.chain(running).map(|task| (task.0.id, task)).collect();
             let all: Vec<_> =
                 all.into_values().map(|(row, progress)| progress_report(row, progress, step.now)).collect();
-            json!({"success": true, "background_subagents": all, "older_left_out": is_cut})
+            delivery::task_list(all, is_cut, self.reply_limit(request))
         });
         self.resolve(request, list, step);
     }
@@ -158,7 +158,8 @@ impl Parent {
     /// Answers a check or a cancel with a finished task's outcome, which delivers it if it is pending.
     fn report(&mut self, id: RequestId, task: &Task, step: &mut Step) {
         let Some(request) = self.requests.get(&id) else { return };
-        let mut report = outcome(task, if let Awaits::Outcome(offset) = request.awaits { offset } else { 0 });
+        let offset = if let Awaits::Outcome(offset) = request.awaits { offset } else { 0 };
+        let mut report = delivery::single_outcome(task, offset, self.reply_limit(id));
         if let Awaits::Cancel(_) = request.awaits {
             report["success"] = (task.row.status == Status::Cancelled).into();
         }

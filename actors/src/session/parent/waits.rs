@@ -4,7 +4,8 @@ use serde_json::json;
 
 use super::Parent;
 use super::requests::{Awaits, Caller, Request, RequestId};
-use crate::session::outcome::{outcomes, progress_report};
+use crate::session::delivery;
+use crate::session::outcome::progress_report;
 use crate::session::step::Step;
 use crate::tools::subagent::Until;
 
@@ -24,7 +25,7 @@ impl Parent {
             let Request { caller, awaits } = &self.requests[&id];
             let one_will_do = *awaits == Awaits::Children(Until::Any) && !self.pending.is_empty();
             match caller {
-                Caller::Program(responder) if responder.is_gone() => _ = self.close(id, step),
+                Caller::Program(responder, _) if responder.is_gone() => _ = self.close(id, step),
                 _ if one_will_do || !self.has_busy_child() => self.end_wait(id, WaitEnd::Satisfied, step),
                 Caller::Model { .. } if !self.inbox.is_empty() => self.end_wait(id, WaitEnd::UserSpoke, step),
                 _ => {}
@@ -43,17 +44,14 @@ impl Parent {
             self.running().map(|child| progress_report(&child.row, Some(&child.progress), step.now)).collect();
         let mut waited = json!({
             "success": true,
-            "completed": self.pending.len(),
             "all_completed": !self.has_busy_child(),
             "timed_out": why == WaitEnd::TimedOut,
-            "results": outcomes(&self.pending),
-            "background_subagents": running,
         });
         if why == WaitEnd::UserSpoke {
             waited["interrupted_by_user"] = true.into();
         }
-        let claims = self.claims(id);
-        let delivered = self.deliver(|_| claims, step);
+        let (waited, count) = delivery::wait_reply(waited, &self.pending, running, self.reply_limit(id));
+        let delivered = self.deliver_oldest(if self.claims(id) { count } else { 0 }, step);
         self.resolve_delivering(id, Ok(waited), delivered, step);
     }
 }

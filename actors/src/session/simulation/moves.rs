@@ -215,7 +215,12 @@ impl World {
     fn call(&mut self, name: &str, arguments: &Value) {
         let (responder, reply) = Responder::new(Claims::default().take(UserId(1), "key", ROOT).now_or_never());
         self.requests.push(reply);
-        self.command(Command::Tool { name: name.into(), arguments: arguments.to_string(), responder });
+        self.command(Command::Tool {
+            name: name.into(),
+            arguments: arguments.to_string(),
+            limit: Default::default(),
+            responder,
+        });
     }
 
     fn command(&mut self, command: Command) {

@@ -13,4 +13,4 @@ pub mod wire;
 
 pub use error::{Error, Refusal};
 pub use limits::Limits;
-pub use tool::{ToolOutput, ToolSpec};
+pub use tool::{FailureCode, ToolOutput, ToolSpec};

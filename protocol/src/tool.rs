@@ -31,16 +31,32 @@ pub struct ToolOutput {
     pub seen: BTreeMap<String, String>,
 }
 
+/// The `code` in the result of a call that did not fail by itself. Clients word it.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FailureCode {
+    Denied,
+    Interrupted,
+    OutcomeUnknown,
+    NoExecutor,
+}
+
 impl ToolOutput {
     /// The result of a call that was refused or failed. The model reads it, and the run goes on.
     pub fn failure(error: impl Into<String>) -> Self {
         Self { text: json!({"success": false, "error": error.into()}).to_string(), is_error: true, ..Self::default() }
     }
 
+    pub fn failure_with_code(code: FailureCode, error: impl Into<String>) -> Self {
+        let text = json!({"success": false, "code": code, "error": error.into()}).to_string();
+        Self { text, is_error: true, ..Self::default() }
+    }
+
     /// The result of a call that may or may not have had its effect.
     pub fn outcome_unknown(cause: &str) -> Self {
-        Self::failure(format!(
-            "Tool outcome unknown: {cause}. It was not repeated, so check what it did before you try again."
-        ))
+        Self::failure_with_code(
+            FailureCode::OutcomeUnknown,
+            format!("Tool outcome unknown: {cause}. It was not repeated, so check what it did before you try again."),
+        )
     }
 }

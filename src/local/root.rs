@@ -27,7 +27,12 @@ impl Root {
     /// The real path of a session's workspace. An empty one is the root, and a relative one lies below it.
     pub fn workspace(&self, named: &str) -> Result<PathBuf, String> {
         // One message for every cause, so that the server learns nothing about the folders outside.
-        let inside = self.0.join(named).canonicalize().ok().filter(|real| real.starts_with(&self.0) && real.is_dir());
+        let inside = self
+            .0
+            .join(workspace::expand_home(named)?)
+            .canonicalize()
+            .ok()
+            .filter(|real| real.starts_with(&self.0) && real.is_dir());
         inside.ok_or_else(|| format!("The workspace {named} is not a folder under this executor's root, {self}."))
     }
 }

@@ -18,6 +18,8 @@ use super::{Failure, State};
 
 /// The routes under the API's prefix that need no token.
 pub const PUBLIC: [&str; 2] = ["/api/v1/auth/sign-in", "/api/v1/openapi.json"];
+/// Marks a token that was traded for a link. Only a browser has ever held it, so signing out revokes it.
+pub const LINK_LABEL: &str = "sign-in link";
 pub const MAX_IDEMPOTENCY_KEY_BYTES: usize = 255;
 
 /// The runtime as the request's user sees it.
@@ -101,7 +103,7 @@ impl SignIn {
             return Err(Failure::new(StatusCode::UNAUTHORIZED, message));
         }
         let admin = accounts.ensure_admin().await?;
-        let issued = accounts.add_token(admin.id, Some("sign-in link")).await?;
+        let issued = accounts.add_token(admin.id, Some(LINK_LABEL)).await?;
         *unused = None;
         Ok((issued.token, admin))
     }

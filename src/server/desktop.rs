@@ -5,8 +5,9 @@ use actix_web::web::{self, ServiceConfig};
 use actix_web::{HttpMessage, HttpRequest, HttpResponse};
 use rust_embed::{Embed, EmbeddedFile};
 
-/// Nothing but the server's own files runs or loads, and no other page can frame this one.
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; font-src 'self'; \
+/// Nothing but the server's own files runs or loads, and no other page can frame this one. A stored image is fetched
+/// with the token, and so is shown as a blob.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; font-src 'self'; \
                       connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
 /// The compressed copies that the build leaves beside a file, smallest first.

@@ -134,7 +134,7 @@ impl ImportWriter {
     }
 
     pub async fn delete_tree(&mut self, root: SessionId) -> Result<(), Error> {
-        self.queued.push(Write::DeleteTree(root));
+        self.queued.extend([Write::DeleteTree(root), Write::DeleteExecutions(root)]);
         // At once, since a batch's deletes come after its rows, and would take the tree's new rows too.
         Ok(self.flush().await?)
     }

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use entity::{SessionId, SessionType, UserId, execution, file_change, prompt, session};
 use protocol::wire;
-use sea_orm::sea_query::{Expr, Func, LikeExpr};
 use sea_orm::{ColumnTrait, DbErr, EntityTrait, ExprTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait, Select};
 
 use crate::write::in_tree;
@@ -12,6 +11,7 @@ use crate::{Fetch, Store};
 
 const DEFAULT_SESSIONS: u32 = 50;
 const MAX_SESSIONS: u32 = 200;
+const SEARCHED_AT_ONCE: usize = 500;
 
 impl Store {
     /// A user's `NORMAL` sessions, newest first, starting after `before`.
@@ -19,23 +19,27 @@ impl Store {
         &self,
         user: UserId,
         query: &wire::SessionQuery,
-        before: Option<session::Model>,
+        mut before: Option<session::Model>,
     ) -> Result<Vec<wire::Session>, DbErr> {
         use session::Column as C;
-        let rows = newest_first(SessionType::Normal)
-            .filter(C::UserId.eq(user))
-            .apply_if(before, |rows, last| {
+        let limit = query.limit.unwrap_or(DEFAULT_SESSIONS).clamp(1, MAX_SESSIONS) as usize;
+        // Titles are searched here, since SQLite, and PostgreSQL in some locales, know the letter case of ASCII only.
+        let keyword = query.keyword.as_deref().unwrap_or_default().to_uppercase();
+        let batch = if keyword.is_empty() { limit } else { SEARCHED_AT_ONCE };
+        let mut found = Vec::new();
+        loop {
+            let rows = newest_first(SessionType::Normal).filter(C::UserId.eq(user)).apply_if(before, |rows, last| {
                 let earlier = C::CreatedAt.lt(last.created_at).or(C::Id.lt(last.id));
                 rows.filter(C::CreatedAt.lte(last.created_at)).filter(earlier)
-            })
-            .apply_if(query.keyword.as_deref(), |rows, keyword| {
-                // SQLite's `lower` knows only ASCII, so other scripts are also tried as they were typed.
-                let title = || Func::lower(Expr::col(C::Title));
-                let folded = title().like(containing(&keyword.to_lowercase()));
-                rows.filter(folded.or(title().like(containing(&keyword.to_ascii_lowercase()))))
-            })
-            .limit(u64::from(query.limit.unwrap_or(DEFAULT_SESSIONS).clamp(1, MAX_SESSIONS)));
-        Ok(rows.rows(&self.db).await?.iter().map(wire::Session::of).collect())
+            });
+            let mut rows = rows.limit(batch as u64).rows(&self.db).await?;
+            let matching = rows.iter().filter(|row| row.title.to_uppercase().contains(&keyword));
+            found.extend(matching.take(limit - found.len()).map(wire::Session::of));
+            if found.len() == limit || rows.len() < batch {
+                return Ok(found);
+            }
+            before = rows.pop();
+        }
     }
 
     pub async fn side_tasks(&self, parent: SessionId) -> Result<Vec<wire::SideTask>, DbErr> {
@@ -114,9 +118,4 @@ fn newest_first(kind: SessionType) -> Select<session::Entity> {
 
 fn members(root: SessionId) -> sea_orm::sea_query::SelectStatement {
     session::Entity::find().select_only().column(session::Column::Id).filter(in_tree(root)).into_query()
-}
-
-fn containing(text: &str) -> LikeExpr {
-    let literal = text.replace('!', "!!").replace('%', "!%").replace('_', "!_");
-    LikeExpr::new(format!("%{literal}%")).escape('!')
 }

@@ -33,7 +33,10 @@ pub enum Write {
     Receipt(receipt::Model),
     Delivered(TaskId),
     Policy(SessionId, TreePolicy),
+    /// Its executions stay for the audit, without their texts.
     DeleteTree(SessionId),
+    /// For a tree that was never whole, and so leaves nothing to audit.
+    DeleteExecutions(SessionId),
     /// After a clean shutdown: the model calls that it cut short in these trees do not count as crashes.
     ForgetAttempts(Vec<SessionId>),
 }
@@ -81,6 +84,7 @@ pub(crate) fn to_statements<'a>(
     let (mut sessions, mut messages, mut executions) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
     let (mut agents, mut changes, mut receipts, mut prompts) = (BTreeMap::new(), vec![], vec![], BTreeMap::new());
     let (mut delivered, mut policies, mut deleted, mut forget) = (vec![], vec![], vec![], vec![]);
+    let mut unaudited = vec![];
     for write in writes {
         match write {
             Write::Session(row) => _ = sessions.insert(row.id, &**row),
@@ -96,6 +100,7 @@ pub(crate) fn to_statements<'a>(
             },
             Write::Policy(root, policy) => policies.push((*root, policy)),
             Write::DeleteTree(root) => deleted.push(*root),
+            Write::DeleteExecutions(root) => unaudited.push(*root),
             Write::ForgetAttempts(roots) => forget.extend(roots.iter().copied()),
         }
     }
@@ -110,6 +115,9 @@ pub(crate) fn to_statements<'a>(
     delivered.chunks(ROWS_PER_STATEMENT).try_for_each(|tasks| mark_delivered(tasks, sink))?;
     policies.into_iter().try_for_each(|(root, policy)| set_policy(root, policy, sink))?;
     deleted.into_iter().try_for_each(|root| delete_tree(root, sink))?;
+    for root in unaudited {
+        sink.run(execution::Entity::delete_many().filter(execution::Column::ParentSessionId.eq(root)).as_query())?;
+    }
     forget.chunks(ROWS_PER_STATEMENT).try_for_each(|roots| forget_attempts(roots, sink))
 }
 
@@ -171,6 +179,17 @@ fn forget_attempts(roots: &[SessionId], sink: &mut impl StatementSink) -> Result
     sink.run(reset.filter(C::Run.is_not_null()).filter(members).as_query())
 }
 
+fn erase_execution_texts(root: SessionId, sink: &mut impl StatementSink) -> Result<(), DbErr> {
+    use execution::Column as C;
+    let erase = execution::Entity::update_many()
+        .col_expr(C::TaskDescription, Expr::value(""))
+        .col_expr(C::Result, Expr::cust("NULL"))
+        .col_expr(C::Error, Expr::cust("NULL"))
+        // A branch is named after its task.
+        .col_expr(C::Branch, Expr::cust("NULL"));
+    sink.run(erase.filter(C::ParentSessionId.eq(root)).as_query())
+}
+
 fn delete_tree(root: SessionId, sink: &mut impl StatementSink) -> Result<(), DbErr> {
     fn clear<E: EntityTrait>(session: E::Column, root: SessionId, sink: &mut impl StatementSink) -> Result<(), DbErr> {
         let members = session::Entity::find().select_only().column(session::Column::Id).filter(in_tree(root));
@@ -183,6 +202,6 @@ fn delete_tree(root: SessionId, sink: &mut impl StatementSink) -> Result<(), DbE
     clear::<prompt::Entity>(prompt::Column::SessionId, root, sink)?;
     clear::<receipt::Entity>(receipt::Column::SessionId, root, sink)?;
     clear::<agent::Entity>(agent::Column::SessionId, root, sink)?;
-    clear::<execution::Entity>(execution::Column::ParentSessionId, root, sink)?;
+    erase_execution_texts(root, sink)?;
     clear::<session::Entity>(session::Column::Id, root, sink)
 }

@@ -113,7 +113,7 @@ async fn changing_the_configured_token_replaces_the_old_one() {
 }
 
 #[tokio::test]
-async fn with_no_settings_the_server_names_the_demo_and_prints_a_link_that_works_once() {
+async fn with_no_settings_the_server_names_the_demo_and_prints_a_link_that_works_once_and_until_sign_out() {
     let mut rig = Rig::serving_with(&[("token", ""), ("model", ""), ("model_url", ""), ("model_key", "")]).await;
     assert!(rig.printed().await.contains("a script and not a model"));
     let link = rig.printed().await;
@@ -124,6 +124,12 @@ async fn with_no_settings_the_server_names_the_demo_and_prints_a_link_that_works
     let admin = rig.with_token(signed_in["token"].as_str().unwrap());
     assert_eq!(admin.get("/users/me").await["isAdmin"], true);
     assert_eq!(pluck(&admin.get("/models/active").await, "scripted"), json!([true]));
+
+    let pasted = rig.with_token(admin.post("/tokens", json!({})).await["token"].as_str().unwrap());
+    for (caller, revoked, status) in [(&pasted, false, 200), (&admin, true, 401)] {
+        assert_eq!(caller.post("/auth/sign-out", json!({})).await["revoked"], revoked);
+        assert_eq!(caller.request("GET", "/users/me", json!({})).await.0, status);
+    }
 }
 
 #[tokio::test]

@@ -149,7 +149,7 @@ fn never_waiting() -> OpenOptions {
 }
 
 /// A leading `~` is the home folder, as in a shell.
-pub(crate) fn expand_home(path: &str) -> Result<PathBuf, String> {
+pub fn expand_home(path: &str) -> Result<PathBuf, String> {
     let Ok(rest) = Path::new(path).strip_prefix("~") else { return Ok(path.into()) };
     let home = std::env::home_dir().filter(|home| home.is_absolute());
     home.map(|home| home.join(rest)).ok_or_else(|| format!("{path} is in the home folder, and there is none."))

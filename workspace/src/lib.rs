@@ -12,5 +12,5 @@ pub mod tools;
 
 pub use changes::UndoConfig;
 pub use command::{Confinement, Lease, ToolboxConfig, run_if_reaper, simple_words};
-pub use folder::Folder;
+pub use folder::{Folder, expand_home};
 pub use runner::{ToolJob, ToolRunner};

@@ -126,7 +126,9 @@ impl ToolRunner {
             let files = serde_json::to_string(&self.read_project(&workspace, request, &cancel).await?);
             return Ok(ToolOutput { text: files.map_err(|error| error.to_string())?, ..ToolOutput::default() });
         }
-        let tool = tools::find(&tool).ok_or_else(|| format!("Unknown tool `{tool}`."))?;
+        let previewed = tool.strip_prefix(tools::PREVIEW_PREFIX);
+        let is_preview = previewed.is_some();
+        let tool = tools::find(previewed.unwrap_or(&tool)).ok_or_else(|| format!("Unknown tool `{tool}`."))?;
         let Self { data_dir, launcher, git, changes } = self.clone();
         let hidden = data_dir.clone();
         let (folder, recorder) = off_thread(move || {
@@ -152,6 +154,10 @@ impl ToolRunner {
             cancel,
         };
         call.proceed()?;
+        if is_preview {
+            let change = off_thread(move || tool.preview(&call)).await?;
+            return Ok(ToolOutput { text: serde_json::json!(change).to_string(), ..ToolOutput::default() });
+        }
         // A call that fails may have changed files too.
         let mut output = tool.run(call).await.unwrap_or_else(failure);
         if matches!(tool.effect(), ToolEffect::Reads) {

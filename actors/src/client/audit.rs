@@ -1,7 +1,7 @@
 //! What an admin may read of other users' work. Nothing here changes it.
 
 use protocol::Error;
-use protocol::wire::{AuditPage, AuditQuery, MessagePage, MessageQuery, SessionId, User};
+use protocol::wire::{AuditPage, AuditQuery, MessagePage, MessageQuery, Session, SessionId, User};
 
 use super::Client;
 
@@ -16,6 +16,12 @@ impl Client {
     pub async fn audit_users(&self) -> Result<Vec<User>, Error> {
         self.check_auditor()?;
         self.runtime.accounts().users().await
+    }
+
+    /// Any user's session.
+    pub async fn audit_session(&self, id: SessionId) -> Result<Session, Error> {
+        self.check_auditor()?;
+        Ok(Session::of(&self.services().store.session(id).await?.ok_or_else(|| Error::no_session(id))?))
     }
 
     /// A page of any user's transcript.

@@ -7,7 +7,7 @@ use chrono::{SubsecRound, Utc};
 use entity::metadata::Metadata;
 use entity::{Role, SessionType, agent, message, receipt, session};
 use protocol::Error;
-use protocol::wire::{ExecutionMode, NewSession, NewSideTask, Session, SessionId};
+use protocol::wire::{Event, ExecutionMode, NewSession, NewSideTask, Session, SessionId};
 use serde_json::json;
 use store::Write;
 
@@ -52,8 +52,11 @@ impl Client {
             writes.push(Write::Receipt(receipt::Model { key: claim.key.clone(), session_id: id, reply }));
         }
         // In a task of its own, so that the claim lasts until the commit even if the client goes.
-        let store = services.store.clone();
-        let commit = tokio::spawn(async move { (store.commit(writes).await, claim).0 });
+        let (store, hub, user) = (services.store.clone(), services.hub.clone(), self.user.id);
+        let announcement = Event::SessionCreated { session: created.clone() }.frame(Some(id), None);
+        let commit = tokio::spawn(async move {
+            (store.commit(writes).await.inspect(|()| hub.announce(user, &announcement)), claim).0
+        });
         let Err(error) = commit.await.unwrap_or_else(|_| Err(Error::interrupted())) else { return Ok(created) };
         // A new session has no owner at which repeats could meet, so another node may have stored its reply first.
         self.claim(self.key.as_deref(), id).await?.break_value().ok_or(error)
@@ -138,7 +141,9 @@ impl Client {
         }
         let unusable =
             |cause: &dyn std::fmt::Display| Error::Invalid(format!("{path} cannot be a workspace: {cause}."));
-        let folder = tokio::fs::canonicalize(path).await.map_err(|error| unusable(&error))?;
+        let folder = tokio::fs::canonicalize(workspace::expand_home(path).map_err(Error::Invalid)?)
+            .await
+            .map_err(|error| unusable(&error))?;
         let data_dir = &self.services().data_dir;
         if !folder.is_dir() {
             return Err(unusable(&"it is not a folder"));

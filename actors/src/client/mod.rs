@@ -1,5 +1,6 @@
 //! The runtime as one user may use it. Every request is checked here, whatever protocol it came by.
 
+mod approvals;
 mod audit;
 mod connection;
 mod create;

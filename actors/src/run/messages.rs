@@ -70,6 +70,11 @@ pub(crate) enum RunReport {
         error: String,
         overflow: bool,
     },
+    /// No executor that could take the call is connected yet.
+    AwaitingExecutor {
+        index: usize,
+        is_bound: bool,
+    },
     ExecutorFound {
         index: usize,
         executor: Executor,

@@ -7,7 +7,7 @@ use protocol::changes::CallKey;
 use protocol::limits::seconds;
 use protocol::wire::grown::{AnyEvent, GrownEvent, ToolExecuteDetails};
 use protocol::wire::{Event, ToolExecute};
-use protocol::{ToolOutput, frame};
+use protocol::{FailureCode, ToolOutput, frame};
 use serde_json::Value;
 use tokio::time::{Instant, sleep_until, timeout};
 
@@ -33,19 +33,24 @@ pub(super) async fn locate(run: Arc<RunContext>, index: usize, workspace: String
     let wait = run.services.limits.executor_wait_secs;
     let wanted =
         ExecutorQuery { user: run.tree.user, root: run.tree.root, workspace: &workspace, bound: bound.as_deref() };
+    if run.services.executors.choose(&wanted, &run.services.hub).is_none() {
+        run.report(RunReport::AwaitingExecutor { index, is_bound: bound.is_some() });
+    }
     let found = timeout(seconds(wait), run.services.executors.find(&wanted, &run.services.hub));
     match run.stop.run_until_cancelled(found).await {
         Some(Ok(executor)) => run.report(RunReport::ExecutorFound { index, executor, was_bound: bound }),
         Some(Err(_)) => {
-            let which = if bound.is_some() {
-                "The executor that this session is bound to did not connect"
-            } else {
-                "No executor connected"
+            let (which, place) = match bound {
+                Some(_) => (
+                    "The executor that this session is bound to did not connect",
+                    ", on the same machine and in the same folder as before",
+                ),
+                None => ("No executor connected", ""),
             };
             let error = format!(
-                "{which} within {wait} s, so the call did not run. The user starts one with `midcourse local`."
+                "{which} within {wait} s, so the call did not run. The user starts one with `midcourse local`{place}."
             );
-            run.finished(index, ToolOutput::failure(error));
+            run.finished(index, ToolOutput::failure_with_code(FailureCode::NoExecutor, error));
         }
         None => {}
     }

@@ -29,6 +29,7 @@ struct ProgressValues {
     activity: String,
     since: DateTime<Utc>,
     output: String,
+    published: Option<wire::SubagentProgress>,
 }
 
 impl Progress {
@@ -40,6 +41,15 @@ impl Progress {
     pub fn set_activity(&self, activity: String, now: DateTime<Utc>) {
         let mut values = self.0.lock();
         (values.activity, values.since) = (activity, now);
+    }
+
+    pub fn set_published(&self, progress: wire::SubagentProgress) {
+        self.0.lock().published = Some(progress);
+    }
+
+    /// What the parent's watchers were last told, for one who comes later.
+    pub fn published(&self) -> Option<wire::SubagentProgress> {
+        self.0.lock().published
     }
 
     pub fn append_output(&self, text: &str) {

@@ -1,5 +1,6 @@
 //! The real actors and a real store, with a mock model that answers on cue and a clock that moves when told to.
 
+mod activity;
 mod compaction;
 mod correction;
 mod delivery;

@@ -11,11 +11,11 @@ use entity::agent::McpTool;
 use entity::message::{self, ToolCall};
 use entity::{SessionType, file_change};
 use protocol::text::headline;
-use protocol::{ToolSpec, wire};
-use serde_json::Value;
+use protocol::{FailureCode, ToolOutput, ToolSpec, wire};
+use serde_json::{Value, json};
 use workspace::tools::{Tool, ToolEffect, WorkspaceTool, arguments};
 
-pub(crate) const INTERRUPTED: &str = "Interrupted: the run was stopped before this call finished.";
+const INTERRUPTED: &str = "Interrupted: the run was stopped before this call finished.";
 
 static CATALOG: LazyLock<Vec<Entry>> = LazyLock::new(|| {
     let entry = |tool: &'static dyn Tool, kind| Entry { tool, kind, spec: Arc::new(tool.spec()) };
@@ -143,9 +143,18 @@ pub(crate) fn message_view<'a>(
     wire::Message::of(row, changes, summarize)
 }
 
-/// Puts the stop before a failure's own words. A result that is JSON stays so.
+/// The result of a call that a stop has kept from finishing.
+pub(crate) fn interrupted() -> ToolOutput {
+    ToolOutput::failure_with_code(FailureCode::Interrupted, INTERRUPTED)
+}
+
+/// Puts the stop before a failure's own words.
 pub(crate) fn marked_as_interrupted(text: &str) -> String {
-    let Ok(Value::Object(mut result)) = serde_json::from_str(text) else { return format!("{INTERRUPTED}\n{text}") };
+    let Ok(Value::Object(mut result)) = serde_json::from_str(text) else {
+        return ToolOutput::failure_with_code(FailureCode::Interrupted, format!("{INTERRUPTED} {text}")).text;
+    };
+    // An outcome that is unknown stays so.
+    result.entry("code").or_insert(json!(FailureCode::Interrupted));
     let cause = result.get("error").and_then(Value::as_str).unwrap_or_default();
     result.insert("error".into(), format!("{INTERRUPTED} {cause}").trim_end().into());
     Value::Object(result).to_string()

@@ -4,8 +4,8 @@ use entity::agent::AgentRestrictions;
 use entity::message::ToolCall;
 use entity::session::Grant;
 use entity::{ExecutionMode, PermissionLevel};
-use protocol::ToolOutput;
-use protocol::wire::{Remember, RememberedApproval, Scope};
+use protocol::wire::{ApprovalReason, Remember, RememberedApproval, Scope};
+use protocol::{FailureCode, ToolOutput};
 use serde::Serialize;
 use serde_json::json;
 use sha2::{Digest, Sha256};
@@ -13,13 +13,10 @@ use store::TreePolicy;
 use workspace::tools::{CommandRequest, ToolEffect};
 use workspace::{Confinement, simple_words};
 
-const READ_ONLY: &str = "The session is read-only.";
-const NETWORK: &str = "The command asks for the network.";
-
 pub(crate) struct PermissionCheck {
     /// Matters only for a command.
     pub confinement: Confinement,
-    pub reason_to_ask: Option<&'static str>,
+    pub reason_to_ask: Option<ApprovalReason>,
     /// The command line, if the call runs one.
     command: Option<String>,
 }
@@ -33,7 +30,7 @@ impl PermissionCheck {
         can_sandbox: bool,
         restrictions: &AgentRestrictions,
     ) -> Self {
-        let read_only = (policy.level == PermissionLevel::ReadOnly).then_some(READ_ONLY);
+        let read_only = (policy.level == PermissionLevel::ReadOnly).then_some(ApprovalReason::ReadOnly);
         let sandboxed = |network| Confinement::Sandboxed { network, read_only: restrictions.read_only };
         let is_bound = restrictions.read_only || (restrictions.worktree.is_some() && can_sandbox);
         let command = effect.command(&call.arguments);
@@ -41,17 +38,17 @@ impl PermissionCheck {
             (ToolEffect::Reads | ToolEffect::SteersSubagents, _) => (sandboxed(false), None),
             (ToolEffect::Writes, _) | (ToolEffect::RunsCommand(_), None) => (sandboxed(false), read_only),
             _ if is_bound && policy.level == PermissionLevel::Full => (sandboxed(true), None),
-            (_, Some(CommandRequest { network: true, .. })) if is_bound => (sandboxed(true), Some(NETWORK)),
+            (_, Some(CommandRequest { network: true, .. })) if is_bound => {
+                (sandboxed(true), Some(ApprovalReason::Network))
+            }
             _ if is_bound => (sandboxed(false), read_only),
             _ if policy.level == PermissionLevel::Full => (Confinement::Unconfined, None),
-            _ if mode == ExecutionMode::Local => {
-                (Confinement::Unconfined, Some("The command would run on your own machine."))
-            }
-            _ if !can_sandbox => (Confinement::Unconfined, Some("This machine cannot enforce the sandbox.")),
+            _ if mode == ExecutionMode::Local => (Confinement::Unconfined, Some(ApprovalReason::OwnMachine)),
+            _ if !can_sandbox => (Confinement::Unconfined, Some(ApprovalReason::NoSandbox)),
             (_, Some(CommandRequest { unsandboxed: true, .. })) => {
-                (Confinement::Unconfined, Some("The command asks to run outside the sandbox."))
+                (Confinement::Unconfined, Some(ApprovalReason::Unsandboxed))
             }
-            (_, Some(CommandRequest { network: true, .. })) => (sandboxed(true), Some(NETWORK)),
+            (_, Some(CommandRequest { network: true, .. })) => (sandboxed(true), Some(ApprovalReason::Network)),
             _ => (sandboxed(false), read_only),
         };
         let mut check = Self { confinement, reason_to_ask: reason, command: command.map(|request| request.command) };
@@ -65,12 +62,17 @@ impl PermissionCheck {
     pub fn of_mcp(call: &ToolCall, policy: &TreePolicy, is_allowed: bool) -> Self {
         let reason = match policy.level {
             PermissionLevel::Full => None,
-            PermissionLevel::ReadOnly => Some(READ_ONLY),
-            _ => (!is_allowed).then_some("An MCP server would carry out the call, outside the sandbox."),
+            PermissionLevel::ReadOnly => Some(ApprovalReason::ReadOnly),
+            _ => (!is_allowed).then_some(ApprovalReason::McpServer),
         };
         let is_granted = policy.grants.0.iter().any(|grant| grant.tool == call.name);
         let confinement = Confinement::Sandboxed { network: false, read_only: false };
         Self { confinement, reason_to_ask: reason.filter(|_| !is_granted), command: None }
+    }
+
+    /// Whether the call would run on the server outside the sandbox.
+    pub fn needs_admin(&self, mode: ExecutionMode) -> bool {
+        self.confinement == Confinement::Unconfined && mode == ExecutionMode::Cloud
     }
 
     /// What to remember of an approved call. It reaches no further out of the sandbox than that call did.
@@ -134,7 +136,7 @@ pub(crate) fn denial(denied_by: DeniedBy, reason: Option<String>) -> ToolOutput 
         DeniedBy::User => "The user denied this call.",
         DeniedBy::Nobody => "This call needs approval, and nobody is there to ask, so it did not run.",
     };
-    let mut result = json!({"success": false, "code": "denied", "denied_by": denied_by, "error": error});
+    let mut result = json!({"success": false, "code": FailureCode::Denied, "denied_by": denied_by, "error": error});
     if let Some(reason) = reason.filter(|reason| !reason.trim().is_empty()) {
         result["error"] = format!("{error} {reason}").into();
         result["reason"] = reason.into();

@@ -51,6 +51,20 @@ export interface components {
             toolCallId: string;
             toolName: string;
         };
+        /** @description What allowing a call would do, as things stand now. */
+        ApprovalDetails: {
+            change?: components["schemas"]["FileChange"] | null;
+            /** @description Only an admin may allow it, and the caller is none. */
+            needsAdmin: boolean;
+            /** @description Why such a tool's `change` is unknown. */
+            previewError?: string | null;
+            reason?: components["schemas"]["ApprovalReason"] | null;
+        };
+        /**
+         * @description Why a call has to ask. It displays as an [`Approval::reason`].
+         * @enum {string}
+         */
+        ApprovalReason: "read_only" | "network" | "own_machine" | "no_sandbox" | "unsandboxed" | "mcp_server";
         /** @description What a prompt asks. */
         Ask: (components["schemas"]["Approval"] & {
             /** @enum {string} */
@@ -69,6 +83,14 @@ export interface components {
         AuditedExecution: components["schemas"]["Execution"] & {
             userName: string;
         };
+        /** @description What a call that has started is doing. */
+        CallActivity: {
+            kind: components["schemas"]["CallActivityKind"];
+            /** Format: date-time */
+            since: string;
+        };
+        /** @enum {string} */
+        CallActivityKind: "running" | "waiting_for_executor" | "waiting_for_bound_executor" | "waiting_for_earlier_calls";
         /**
          * @description Whether a tool call did what it was asked.
          * @enum {string}
@@ -376,6 +398,26 @@ export interface components {
             };
             /** @enum {string} */
             type: "tool_cancel";
+        } | {
+            /** @description To all the user's connections. A side task is announced by `side_session_created`. */
+            data: {
+                session: components["schemas"]["Session"];
+            };
+            /** @enum {string} */
+            type: "session_created";
+        } | {
+            /** @description Of a stored call that has no result yet. Without an activity it is queued, or its prompt is open. */
+            data: {
+                activity?: components["schemas"]["CallActivity"] | null;
+                tool_call_id: string;
+            };
+            /** @enum {string} */
+            type: "tool_call_activity";
+        } | {
+            /** @description Under the parent's id, after each round of a child, and when it begins or ceases to wait for an executor. */
+            data: components["schemas"]["SubagentProgress"];
+            /** @enum {string} */
+            type: "subagent_progress";
         };
         /** @description The record of one run of a child. */
         Execution: {
@@ -670,6 +712,10 @@ export interface components {
             token: string;
             user: components["schemas"]["User"];
         };
+        /** @description Whether signing out has revoked the token. */
+        SignedOut: {
+            revoked: boolean;
+        };
         /** @description Where a session stands: its messages up to `lastMessageId`, then `partial`, then the events that follow. */
         Snapshot: {
             executionId?: string | null;
@@ -703,6 +749,16 @@ export interface components {
             phase: components["schemas"]["Phase"];
             taskDescription?: string | null;
             title: string;
+        };
+        /** @description The sums of a child's run so far. */
+        SubagentProgress: {
+            callWait?: components["schemas"]["CallActivity"] | null;
+            childSessionId: components["schemas"]["SessionId"];
+            /** Format: int32 */
+            rounds: number;
+            /** Format: int32 */
+            toolCalls: number;
+            usage: components["schemas"]["Usage"];
         };
         /**
          * Format: int64

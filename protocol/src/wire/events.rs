@@ -148,6 +148,18 @@ pub enum Event {
     ToolCancel {
         request_id: String,
     },
+
+    /// To all the user's connections. A side task is announced by `side_session_created`.
+    SessionCreated {
+        session: Session,
+    },
+    /// Of a stored call that has no result yet. Without an activity it is queued, or its prompt is open.
+    ToolCallActivity {
+        tool_call_id: String,
+        activity: Option<CallActivity>,
+    },
+    /// Under the parent's id, after each round of a child, and when it begins or ceases to wait for an executor.
+    SubagentProgress(SubagentProgress),
 }
 
 /// Where a session stands: its messages up to `lastMessageId`, then `partial`, then the events that follow.

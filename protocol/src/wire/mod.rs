@@ -1,5 +1,6 @@
 //! What clients send and receive. The names follow Mao's protocol, so the mixed key styles are deliberate.
 
+mod activity;
 mod audit;
 mod events;
 mod frames;
@@ -9,6 +10,7 @@ mod prompts;
 mod requests;
 mod views;
 
+pub use activity::*;
 pub use audit::*;
 pub use entity::metadata::CallStatus;
 pub use entity::{

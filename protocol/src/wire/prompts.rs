@@ -24,6 +24,40 @@ pub struct Approval {
     pub asked_in_terminal: bool,
 }
 
+/// Why a call has to ask. It displays as an [`Approval::reason`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, thiserror::Error)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ApprovalReason {
+    #[error("The session is read-only.")]
+    ReadOnly,
+    #[error("The command asks for the network.")]
+    Network,
+    #[error("The command would run on your own machine.")]
+    OwnMachine,
+    #[error("This machine cannot enforce the sandbox.")]
+    NoSandbox,
+    #[error("The command asks to run outside the sandbox.")]
+    Unsandboxed,
+    #[error("An MCP server would carry out the call, outside the sandbox.")]
+    McpServer,
+}
+
+/// What allowing a call would do, as things stand now.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ApprovalDetails {
+    /// Absent if the session's permissions have changed so that the call would no longer ask.
+    pub reason: Option<ApprovalReason>,
+    /// Only an admin may allow it, and the caller is none.
+    pub needs_admin: bool,
+    /// What a tool that writes one file would make of it.
+    pub change: Option<FileChange>,
+    /// Why such a tool's `change` is unknown.
+    pub preview_error: Option<String>,
+}
+
 /// The questions of one `ask_user_questions` call.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]

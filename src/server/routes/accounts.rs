@@ -1,19 +1,25 @@
 //! Signing in, and the caller's own user and tokens.
 
 use actix_web::web::{Data, Path};
-use actix_web::{delete, get, post};
+use actix_web::{HttpRequest, delete, get, post};
 use actors::wire::{IssuedToken, Token, TokenId, User};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::server::State;
-use crate::server::auth::Caller;
+use crate::server::auth::{self, Caller};
 use crate::server::envelope::{ApiResult, success};
 use crate::server::input::Body;
 
 pub fn configure(config: &mut ServiceConfig) {
-    config.service(sign_in).service(read_user).service(list_tokens).service(create_token).service(revoke_token);
+    config
+        .service(sign_in)
+        .service(sign_out)
+        .service(read_user)
+        .service(list_tokens)
+        .service(create_token)
+        .service(revoke_token);
 }
 
 /// What follows `#signin=` in the link.
@@ -27,6 +33,12 @@ struct SignInCode {
 struct SignedIn {
     token: String,
     user: User,
+}
+
+/// Whether signing out has revoked the token.
+#[derive(Serialize, ToSchema)]
+struct SignedOut {
+    revoked: bool,
 }
 
 /// A token to make.
@@ -43,6 +55,20 @@ struct NewToken {
 async fn sign_in(state: Data<State>, body: Body<SignInCode>) -> ApiResult<SignedIn> {
     let (token, user) = state.sign_in.redeem(&body.0.code, state.runtime.accounts()).await?;
     success(SignedIn { token, user })
+}
+
+/// Revoke the token in use if it came from a sign-in link. Any other may be in use elsewhere too, and stays.
+#[utoipa::path(tag = "accounts", responses((status = OK, body = SignedOut)))]
+#[post("/auth/sign-out")]
+async fn sign_out(state: Data<State>, request: HttpRequest) -> ApiResult<SignedOut> {
+    let (id, user) = auth::authenticate(&state, auth::bearer(&request)).await?;
+    let accounts = state.runtime.accounts();
+    let revoked = accounts.tokens(user.id).await?.iter().any(|token| token.id == id && token.label == auth::LINK_LABEL);
+    if revoked {
+        accounts.revoke_token(id, Some(user.id)).await?;
+        state.revocations.announce(id);
+    }
+    success(SignedOut { revoked })
 }
 
 /// Read your own user.

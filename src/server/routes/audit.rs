@@ -2,14 +2,14 @@
 
 use actix_web::get;
 use actix_web::web::{Path, Query};
-use actors::wire::{AuditPage, AuditQuery, MessagePage, MessageQuery, SessionId, User};
+use actors::wire::{AuditPage, AuditQuery, MessagePage, MessageQuery, Session, SessionId, User};
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::server::auth::Caller;
 use crate::server::envelope::{ApiResult, success};
 
 pub fn configure(config: &mut ServiceConfig) {
-    config.service(audit_executions).service(audit_users).service(audit_messages);
+    config.service(audit_executions).service(audit_users).service(audit_session).service(audit_messages);
 }
 
 /// List every user's executions, newest first. For admins.
@@ -24,6 +24,13 @@ async fn audit_executions(caller: Caller, query: Query<AuditQuery>) -> ApiResult
 #[get("/audit/users")]
 async fn audit_users(caller: Caller) -> ApiResult<Vec<User>> {
     success(caller.audit_users().await?)
+}
+
+/// Read any user's session. For admins.
+#[utoipa::path(tag = "audit", responses((status = OK, body = Session)))]
+#[get("/audit/sessions/{id}")]
+async fn audit_session(caller: Caller, id: Path<i64>) -> ApiResult<Session> {
+    success(caller.audit_session(SessionId(*id)).await?)
 }
 
 /// Read a page of any user's transcript. For admins.

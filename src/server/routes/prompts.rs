@@ -3,7 +3,7 @@
 use actix_web::web::Path;
 use actix_web::{delete, get, post};
 use actors::wire::grown::DecisionDetails;
-use actors::wire::{Answered, Answers, Prompt, RememberedApproval, SessionId};
+use actors::wire::{Answered, Answers, ApprovalDetails, Prompt, RememberedApproval, SessionId};
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::server::auth::Caller;
@@ -11,7 +11,7 @@ use crate::server::envelope::{ApiResult, success};
 use crate::server::input::Body;
 
 pub fn configure(config: &mut ServiceConfig) {
-    config.service(list_prompts).service(decide).service(answer);
+    config.service(list_prompts).service(read_approval_details).service(decide).service(answer);
     config.service(list_remembered_approvals).service(forget_approval);
 }
 
@@ -20,6 +20,13 @@ pub fn configure(config: &mut ServiceConfig) {
 #[get("/sessions/{id}/prompts")]
 async fn list_prompts(caller: Caller, id: Path<i64>) -> ApiResult<Vec<Prompt>> {
     success(caller.prompts(SessionId(*id)).await?)
+}
+
+/// Read what allowing an open approval would do: a file's diff, and whether you may allow it.
+#[utoipa::path(tag = "prompts", responses((status = OK, body = ApprovalDetails)))]
+#[get("/sessions/{id}/approvals/{requestId}/details")]
+async fn read_approval_details(caller: Caller, path: Path<(i64, String)>) -> ApiResult<ApprovalDetails> {
+    success(caller.approval_details(SessionId(path.0), &path.1).await?)
 }
 
 /// Approve or deny a tool call. The first decision wins.

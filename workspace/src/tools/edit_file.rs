@@ -2,6 +2,7 @@
 
 use memchr::{memchr, memmem};
 use protocol::ToolOutput;
+use protocol::wire::FileChange;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -50,6 +51,13 @@ pub(super) struct Arguments {
 
 impl FileTool for EditFile {
     type Arguments = Arguments;
+
+    fn preview(call: &Call, edit: Arguments) -> Result<Option<FileChange>, String> {
+        let path = call.folder.resolve(&edit.path)?;
+        let old = call.folder.read(&path).map_err(|error| error.to_string())?;
+        let (new, _) = apply(&edit, &old)?;
+        Ok(Some(crate::patch::describe(&path.to_string_lossy(), Some(&old), &new)))
+    }
 
     fn run(call: &Call, edit: Arguments) -> Result<ToolOutput, String> {
         let failed = |error: &dyn std::fmt::Display| format!("Cannot edit {}: {error}", edit.path);

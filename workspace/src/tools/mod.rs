@@ -33,6 +33,9 @@ pub static TOOLS: &[&dyn WorkspaceTool] = &[
     &shell::Shell,
 ];
 
+/// Before a tool's name, it asks for the call's preview as JSON. An executor that does not know it runs nothing.
+pub const PREVIEW_PREFIX: &str = "preview:";
+
 /// The most text that a read or a search returns, notes aside.
 const MAX_OUTPUT_BYTES: usize = 64 << 10;
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use protocol::wire::FileChange;
 use protocol::{ToolOutput, ToolSpec};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -73,6 +74,11 @@ pub trait WorkspaceTool: Tool {
     /// Parses the arguments, so that a bad call is refused before it asks.
     fn check(&self, arguments: &str) -> Result<(), String>;
 
+    /// What the call would make of the one file that it writes, if it is such a tool. It blocks, and changes nothing.
+    fn preview(&self, _call: &Call) -> Result<Option<FileChange>, String> {
+        Ok(None)
+    }
+
     /// Once the call is cancelled it returns promptly, and only when nothing of it is still working.
     fn run(&self, call: Call) -> BoxFuture<'static, Result<ToolOutput, String>>;
 }
@@ -81,12 +87,20 @@ pub trait WorkspaceTool: Tool {
 pub(super) trait FileTool: Tool + 'static {
     type Arguments: DeserializeOwned;
 
+    fn preview(_call: &Call, _arguments: Self::Arguments) -> Result<Option<FileChange>, String> {
+        Ok(None)
+    }
+
     fn run(call: &Call, arguments: Self::Arguments) -> Result<ToolOutput, String>;
 }
 
 impl<T: FileTool> WorkspaceTool for T {
     fn check(&self, arguments: &str) -> Result<(), String> {
         arguments::parse::<T::Arguments>(arguments).map(drop)
+    }
+
+    fn preview(&self, call: &Call) -> Result<Option<FileChange>, String> {
+        <T as FileTool>::preview(call, arguments::parse(&call.arguments)?)
     }
 
     fn run(&self, call: Call) -> BoxFuture<'static, Result<ToolOutput, String>> {

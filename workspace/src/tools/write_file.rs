@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::ErrorKind;
 
 use protocol::ToolOutput;
+use protocol::wire::FileChange;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -47,6 +48,18 @@ pub(super) struct Arguments {
 
 impl FileTool for WriteFile {
     type Arguments = Arguments;
+
+    fn preview(call: &Call, Arguments { path, content }: Arguments) -> Result<Option<FileChange>, String> {
+        let path = call.folder.resolve(&path)?;
+        let old = match call.folder.read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            other => Some(other.map_err(|error| error.to_string())?),
+        };
+        let old_bytes = old.as_deref().unwrap_or_default();
+        let old_text = str::from_utf8(old_bytes).map_err(|_| Encoding::of(old_bytes).refusal())?;
+        let new = text_format::in_format_of(old_text, &content);
+        Ok(Some(crate::patch::describe(&path.to_string_lossy(), old.as_deref(), new.as_bytes())))
+    }
 
     fn run(call: &Call, Arguments { path: given, content }: Arguments) -> Result<ToolOutput, String> {
         let failed = |error: &dyn Display| format!("Cannot write {given}: {error}");

@@ -7,8 +7,8 @@ use protocol::ToolOutput;
 use protocol::changes::CallKey;
 use protocol::wire::{CallStatus, Event, ToolExecute};
 use store::Write;
+use workspace::ToolJob;
 use workspace::tools::{ToolEffect, WorkspaceTool};
-use workspace::{Confinement, ToolJob};
 
 use super::prompts::OpenPrompt;
 use super::{Conversation, Next, Round};
@@ -36,6 +36,10 @@ pub(super) struct OpenCall {
 
 pub(super) enum State {
     Queued,
+    /// LOCAL: no executor that could take it is connected.
+    AwaitingExecutor {
+        is_bound: bool,
+    },
     /// LOCAL: an executor has been found, and nothing has been sent to it yet.
     ExecutorFound(Executor),
     Asking(Box<OpenPrompt>),
@@ -87,7 +91,6 @@ impl Conversation {
                 _ => None,
             };
 
-            self.progress.set_activity(format!("tool call: {}", tools::summarize(&call)), step.now);
             let started = self.tools.find(&call.name).and_then(|kind| match kind {
                 Kind::Subagent => Ok(Some(Next::Subagents(index, call))),
                 Kind::Mcp(tool) => self.start_mcp_call(index, tool, &call, approved, step).map(|()| None),
@@ -208,9 +211,7 @@ impl Conversation {
 
     /// Checked when a command is approved, and again when it starts.
     pub(super) fn check_admin(&self, check: &PermissionCheck) -> Result<(), String> {
-        let loose_on_server =
-            check.confinement == Confinement::Unconfined && self.row.execution_mode == ExecutionMode::Cloud;
-        match loose_on_server && !self.tree.user_is_admin {
+        match check.needs_admin(self.row.execution_mode) && !self.tree.user_is_admin {
             true => Err("Only an admin may run a command on the server outside the sandbox.".into()),
             false => Ok(()),
         }
@@ -244,7 +245,7 @@ impl Conversation {
         self.withdraw_prompts(step);
         let Round::Calling(calls) = &mut self.round else { return };
         for open in calls.all[calls.stored..].iter_mut().filter(|open| !matches!(open.state, State::Done(..))) {
-            open.state = State::Done(ToolOutput::failure(tools::INTERRUPTED), Vec::new());
+            open.state = State::Done(tools::interrupted(), Vec::new());
         }
         self.store_results(step);
     }

@@ -3,6 +3,7 @@
 //! What comes next follows from the transcript alone: open calls are run, and otherwise it is the owner's turn to ask
 //! the model or to finish. A session that was just loaded therefore needs no recovery code of its own.
 
+mod activity;
 mod calls;
 mod compaction;
 mod history;
@@ -34,6 +35,7 @@ use crate::run::{RunId, RunOrder, RunReport};
 use crate::tools::{self, Toolset};
 use crate::tree::Tree;
 use crate::watch::Watcher;
+use activity::PublishedActivity;
 use calls::Calls;
 use compaction::{Compaction, ContextUsage};
 use reply::PartialReply;
@@ -64,6 +66,7 @@ pub(crate) struct Conversation {
     run_id: RunId,
     run_name: Option<Arc<str>>,
     counts: StatusCounts,
+    published: PublishedActivity,
 }
 
 /// Where the run is in its round.
@@ -129,6 +132,7 @@ impl Conversation {
             run_id: RunId(0),
             run_name: row.run.as_ref().map(|run| run.id.as_str().into()),
             counts: StatusCounts::default(),
+            published: PublishedActivity::default(),
             transcript,
             tree,
             row,
@@ -228,6 +232,7 @@ impl Conversation {
             RunReport::ExecutorFound { index, executor, was_bound } => {
                 self.bind_executor(index, executor, was_bound, step)
             }
+            RunReport::AwaitingExecutor { index, is_bound } => self.await_executor(index, is_bound),
             RunReport::Decided { index, approved } => self.decided_in_terminal(index, approved, step),
             RunReport::Finished { index, output } => {
                 self.decided_in_terminal(index, !output.is_error, step);
@@ -300,6 +305,7 @@ impl Conversation {
 
     /// Makes the phase and the tree's status follow the run and its prompts. Called after every decision.
     pub(super) fn publish_status(&mut self, stopping: bool, step: &mut Step) {
+        self.publish_activity(step);
         let approvals = self.prompts().filter(|(.., prompt)| matches!(prompt.ask, Ask::Approval(_))).count();
         let counts =
             StatusCounts { running: self.run().is_some(), approvals, questions: self.prompts().count() - approvals };
@@ -333,6 +339,7 @@ impl Conversation {
         let mut catch_up = vec![Event::SessionSnapshot(snapshot)];
         catch_up.extend(matches!(self.round, Round::Compacting(_)).then_some(Event::CompactionStart {}));
         catch_up.extend(calls.into_iter().map(reply::call_started));
+        catch_up.extend(self.published.events());
         catch_up.extend(self.prompts().map(|(.., prompt)| prompt.ask.clone().event()));
         let catch_up = catch_up.into_iter().map(Into::into).collect();
         step.effects.push(Effect::Subscribe { watcher, session: self.row.id, run: self.run_name.clone(), catch_up });

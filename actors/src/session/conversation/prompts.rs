@@ -3,7 +3,9 @@
 use entity::message::ToolCall;
 use entity::prompt;
 use protocol::wire::grown::DecisionDetails;
-use protocol::wire::{Answered, Answers, Approval, Ask, Decision, Event, Questions, RememberedApproval};
+use protocol::wire::{
+    Answered, Answers, Approval, ApprovalReason, Ask, Decision, Event, Questions, RememberedApproval,
+};
 use protocol::{Error, ToolOutput};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -47,7 +49,7 @@ impl Conversation {
         &mut self,
         index: usize,
         call: &ToolCall,
-        reason: &str,
+        reason: ApprovalReason,
         in_terminal: Option<String>,
         step: &mut Step,
     ) {
@@ -55,7 +57,11 @@ impl Conversation {
             tool_call_id: call.id.clone(),
             tool_name: call.name.clone(),
             arguments: call.arguments.clone(),
-            reason: if in_terminal.is_some() { format!("{reason} The terminal is asking.") } else { reason.into() },
+            reason: if in_terminal.is_some() {
+                format!("{reason} The terminal is asking.")
+            } else {
+                reason.to_string()
+            },
             prefix: tools::effect(&call.name).and_then(|effect| permission::suggested_prefix(effect, call)),
             asked_in_terminal: in_terminal.is_some(),
             request_id: in_terminal.unwrap_or_else(|| uuid::Uuid::new_v4().to_string()),

@@ -4,7 +4,6 @@ use entity::message::{self, Replay, ToolCall, ToolCalls};
 use entity::metadata::Metadata;
 use entity::{Role, Usage};
 use llm::Chunk;
-use protocol::ToolOutput;
 use protocol::wire::{self, CallStatus, Event, Retry};
 
 use super::calls::Calls;
@@ -93,7 +92,7 @@ impl Conversation {
             self.append(row, &[], step);
         }
         for ToolCall { id: tool_call_id, name: tool_name, .. } in draft.calls {
-            let (result, summary) = (ToolOutput::failure(tools::INTERRUPTED).text, "Interrupted".into());
+            let (result, summary) = (tools::interrupted().text, "Interrupted".into());
             self.emit(
                 Event::ToolCallResult { tool_call_id, tool_name, result, status: CallStatus::Error, summary },
                 step,

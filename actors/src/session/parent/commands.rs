@@ -66,6 +66,10 @@ impl Command {
 }
 
 impl SessionCommand {
+    fn watcher(&self) -> Option<Arc<Watcher>> {
+        if let Self::Subscribe(watcher, _) = self { Some(watcher.clone()) } else { None }
+    }
+
     pub fn serve(self, conversation: &mut Conversation, inbox: &[message::Model], step: &mut Step) {
         match self {
             Self::Subscribe(watcher, responder) => {
@@ -114,7 +118,13 @@ impl Parent {
                 step.respond(responder, Ok(*side));
             }
             Command::ForSession(session, command) if session == id => {
-                command.serve(&mut self.conversation, &self.inbox, step)
+                let watcher = command.watcher();
+                command.serve(&mut self.conversation, &self.inbox, step);
+                if let Some(watcher) = watcher {
+                    let progress = self.running().filter_map(|child| child.progress.published());
+                    let catch_up = progress.map(|progress| Event::SubagentProgress(progress).into()).collect();
+                    step.effects.push(Effect::Subscribe { watcher, session: id, run: None, catch_up });
+                }
             }
             Command::ForSession(child, command) => self.send_to_child(child, child::Input::SessionCommand(command)),
         }

@@ -1,5 +1,8 @@
 //! Builds the web desktop with npm into `OUT_DIR/desktop`, which the binary embeds. The source tree is only read.
 
+#[path = "workspace/build.rs"]
+mod sandbox_probe;
+
 use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -12,6 +15,7 @@ const LOCK: &str = "package-lock.json";
 const SOURCES: [&str; 7] = ["index.html", "package.json", LOCK, "public", "src", "tsconfig.json", "vite.config.ts"];
 
 fn main() -> Result<(), Box<dyn Error>> {
+    sandbox_probe::main();
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("OUT_DIR is not set")?);
     let embedded = out.join("desktop");
     remove(&embedded)?;

@@ -11,14 +11,18 @@ use llm::{Entry, Request};
 use protocol::Error;
 use protocol::wire::ModelInfo;
 use store::try_postgres;
-use workspace::ToolRunner;
 use workspace::mcp::Catalog;
+use workspace::{SandboxKind, ToolRunner};
 
 use crate::agents::ProjectLoader;
 use crate::cluster::try_nats;
 use crate::config::Config;
 use crate::llm_actor::{Complete, Llm};
 
+const HOW_TO_ALLOW_NAMESPACES: &str = " To allow them on Ubuntu, give this program an AppArmor profile with `userns,` \
+    or set the sysctl kernel.apparmor_restrict_unprivileged_userns=0. In Docker, use --security-opt with each of \
+    seccomp=unconfined, apparmor=unconfined and systempaths=unconfined. Elsewhere, see user.max_user_namespaces and \
+    kernel.unprivileged_userns_clone. docs/security.md has the steps.";
 const MODEL_ANSWERS_WITHIN: Duration = Duration::from_secs(60);
 
 /// The result of one check. It never holds a key.
@@ -67,7 +71,7 @@ impl Config {
     }
 
     async fn check_tools(&self) -> Vec<Finding> {
-        let runner = match ToolRunner::open(self.toolbox.clone(), None).await {
+        let runner = match ToolRunner::open(self.command_settings(), None).await {
             Ok(runner) => runner,
             Err(error) => return vec![Finding::new(Verdict::Failure, "Tools", error.to_string())],
         };
@@ -84,12 +88,16 @@ impl Config {
                 };
                 Finding::new(verdict, format!("MCP server {}", offer.server), detail)
             });
-        let sandbox = match runner.sandbox() {
-            Ok(()) => Finding::new(Verdict::Fine, "Sandbox", "enforced"),
-            Err(why) => {
-                Finding::new(Verdict::Warning, "Sandbox", format!("not enforced, so every command asks: {why}"))
+        let (verdict, detail) = match runner.sandbox_kind() {
+            SandboxKind::Namespaces => (Verdict::Fine, "enforced, with namespaces".into()),
+            SandboxKind::Landlock { why } => {
+                let way_out = if self.sandbox_namespaces { HOW_TO_ALLOW_NAMESPACES } else { "" };
+                let lacks = "Commands get no localhost, /tmp or process table of their own";
+                (Verdict::Warning, format!("enforced, but with no namespaces, since {why}. {lacks}.{way_out}"))
             }
+            SandboxKind::Missing { why } => (Verdict::Warning, format!("not enforced, so every command asks: {why}")),
         };
+        let sandbox = Finding::new(verdict, "Sandbox", detail);
         servers.chain([sandbox]).collect()
     }
 }

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use entity::PermissionLevel;
 use llm::Models;
 use protocol::Limits;
-use workspace::ToolboxConfig;
 use workspace::mcp::McpConfig;
+use workspace::{CommandSettings, ToolboxConfig};
 
 /// What a runtime is started with.
 ///
@@ -31,6 +31,8 @@ pub struct Config {
     pub limits: Limits,
     pub mcp: McpConfig,
     pub toolbox: ToolboxConfig,
+    /// Whether the sandbox uses namespaces where the kernel allows them.
+    pub sandbox_namespaces: bool,
     /// Folders of agent files for every session, after its workspace's own. The first to have a name wins.
     pub agent_folders: Vec<PathBuf>,
     /// The name of a model for an agent type, in place of what its file says.
@@ -49,9 +51,14 @@ impl Config {
             limits: Limits::default(),
             mcp: McpConfig::default(),
             toolbox: ToolboxConfig::default(),
+            sandbox_namespaces: true,
             agent_folders: Vec::new(),
             agent_models: BTreeMap::new(),
             resume_level: None,
         }
+    }
+
+    pub(crate) fn command_settings(&self) -> CommandSettings {
+        CommandSettings::new(self.toolbox.clone(), self.sandbox_namespaces, &self.limits)
     }
 }

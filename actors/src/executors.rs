@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use entity::{SessionId, UserId};
 use parking_lot::Mutex;
-use protocol::ToolOutput;
 use protocol::wire::{ClientKind, Peer};
+use protocol::{ToolOutput, ToolProgress};
 use serde::{Deserialize, Serialize};
 use tokio::sync::futures::Notified;
 use tokio::sync::{Notify, mpsc};
@@ -17,6 +17,10 @@ use crate::watch::{Hub, Relayed, Watcher};
 
 /// Starts the name of an executor that gave no id, and so cannot be recognised when it comes back.
 const ANONYMOUS: &str = "connection:";
+
+const MAX_UNREAD_ANSWERS: usize = 64;
+/// A decision, a result, and room for a client that repeats itself. Streamed output does not take it.
+const RESERVED_ANSWERS: usize = 8;
 
 #[derive(Default)]
 pub(crate) struct Executors {
@@ -32,6 +36,7 @@ pub(crate) struct Executor {
     pub name: String,
     /// It asks its own user for approval.
     pub asks_itself: bool,
+    pub tools_version: u32,
     pub watcher: Arc<Watcher>,
     pub root: Option<String>,
     /// The executors that were connected when it came. It is not one of them that has reconnected.
@@ -49,6 +54,7 @@ pub(crate) struct ExecutorQuery<'a> {
 pub(crate) enum Answer {
     /// Mao's clients do not say which way.
     Decided(Option<bool>),
+    Progressed(ToolProgress),
     Finished(ToolOutput),
 }
 
@@ -72,7 +78,7 @@ impl Executor {
 }
 
 impl Executors {
-    pub fn join(&self, watcher: &Arc<Watcher>, peer: Peer) {
+    pub fn join(&self, watcher: &Arc<Watcher>, peer: Peer, tools_version: u32) {
         if peer.client == ClientKind::Browser {
             return;
         }
@@ -80,7 +86,14 @@ impl Executors {
             .executor_id
             .map_or_else(|| format!("{ANONYMOUS}{:?} {}", peer.client, watcher.id), |id| format!("id:{id}"));
         let asks_itself = peer.client != ClientKind::Executor;
-        self.add(Executor { name, asks_itself, watcher: watcher.clone(), root: peer.root, beside: Vec::new() });
+        self.add(Executor {
+            name,
+            asks_itself,
+            tools_version,
+            watcher: watcher.clone(),
+            root: peer.root,
+            beside: Vec::new(),
+        });
     }
 
     /// An executor from another node brings its own `beside`, since this one may have started after those had left.
@@ -128,17 +141,18 @@ impl Executors {
     }
 
     pub fn expect(&self, executor: &Executor, request_id: &str) -> Answers<'_> {
-        // A decision, a result, and room for a client that repeats itself.
-        let (sender, receiver) = mpsc::channel(8);
+        let (sender, receiver) = mpsc::channel(MAX_UNREAD_ANSWERS);
         let key = (executor.watcher.id, request_id.to_owned());
         self.calls.lock().insert(key.clone(), sender);
         executor.watcher.relay(|| Relayed::CallOpened { watcher: key.0, request: key.1.clone() });
         Answers { executors: self, watcher: executor.watcher.clone(), key, receiver }
     }
 
-    /// False if this connection has no such call open.
+    /// False if this connection has no such call open, or answers it faster than the run reads.
     pub fn answer(&self, from: &Watcher, request_id: String, answer: Answer) -> bool {
-        self.calls.lock().get(&(from.id, request_id)).is_some_and(|call| call.try_send(answer).is_ok())
+        let is_output = matches!(answer, Answer::Progressed(ToolProgress::Printed(_)));
+        let has_room = |call: &&mpsc::Sender<_>| !is_output || call.capacity() > RESERVED_ANSWERS;
+        self.calls.lock().get(&(from.id, request_id)).filter(has_room).is_some_and(|call| call.try_send(answer).is_ok())
     }
 }
 
@@ -175,7 +189,14 @@ mod tests {
         let (user, bound) = (UserId(1), "connection:Cli first");
         for (beside, takes_over) in [(vec![], true), (vec![bound.into()], false)] {
             let (executors, name) = (Executors::default(), "connection:Cli second".into());
-            executors.add(Executor { name, asks_itself: true, watcher: Watcher::new(user, 0), root: None, beside });
+            executors.add(Executor {
+                name,
+                asks_itself: true,
+                tools_version: 0,
+                watcher: Watcher::new(user, 0),
+                root: None,
+                beside,
+            });
             let wanted = ExecutorQuery { user, root: SessionId(1), workspace: "", bound: Some(bound) };
             assert_eq!(executors.choose(&wanted, &Hub::default()).is_some(), takes_over);
         }

@@ -81,7 +81,7 @@ impl Runtime {
         let lease = cluster.as_ref().map(|cluster| cluster.deadline.subscribe());
         let undo = workspace::UndoConfig::within(&config.limits);
         let runner =
-            ToolRunner::open_under(lease, config.toolbox.clone(), undo, Some(&data_dir)).await.map_err(unusable)?;
+            ToolRunner::open_under(lease, config.command_settings(), undo, Some(&data_dir)).await.map_err(unusable)?;
         let limits = Arc::new(config.limits.clone());
         let services = Arc::new(Services {
             data_dir,

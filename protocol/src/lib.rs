@@ -14,3 +14,4 @@ pub mod wire;
 pub use error::{Error, Refusal};
 pub use limits::Limits;
 pub use tool::{FailureCode, ToolOutput, ToolSpec};
+pub use wire::grown::ToolProgress;

@@ -51,6 +51,10 @@ pub struct Limits {
     pub undo_days: f64,
     /// The largest file whose changes can be undone.
     pub max_undo_file_bytes: u64,
+    /// The size of one sandbox's `/tmp`, `/dev/shm` and home together, which lie in memory.
+    pub max_sandbox_bytes: u64,
+    /// With less room on the data's disk, the commands that write there are ended.
+    pub min_free_bytes: u64,
 }
 
 impl Default for Limits {
@@ -78,6 +82,8 @@ impl Default for Limits {
             max_backlog_bytes: 8 << 20,
             undo_days: 30.0,
             max_undo_file_bytes: 64 << 20,
+            max_sandbox_bytes: 4 << 30,
+            min_free_bytes: 256 << 20,
         }
     }
 }

@@ -1,6 +1,6 @@
-//! The calls that run for one connection. Each is answered once, and only when it has ended.
+//! The calls that run for one connection. Each is answered once, when it has ended, and tells its progress before.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Instant;
@@ -9,18 +9,21 @@ use futures::FutureExt;
 use protocol::ToolOutput;
 use protocol::changes::CallKey;
 use protocol::wire::grown::{GrownFrame, ToolExecuteDetails};
-use protocol::wire::{ClientFrame, ToolExecute};
+use protocol::wire::{ClientFrame, SessionId, ToolExecute};
 use serde::Serialize;
 use serde_json::Value;
+use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
-use workspace::{Confinement, ToolJob, ToolRunner};
+use workspace::{Confinement, ProgressSink, RunCommands, ToolJob, ToolRunner};
 
 use super::root::Root;
 use super::say;
 use crate::text;
 
 const LABEL_WIDTH: usize = 160;
+/// Past it, the oldest runs with no open call are forgotten, and with them how their background commands ended.
+const MAX_RUNS: usize = 1_024;
 
 pub struct Calls {
     runner: ToolRunner,
@@ -29,7 +32,13 @@ pub struct Calls {
     /// By request id.
     running: HashMap<String, CancellationToken>,
     tasks: JoinSet<(String, Reply)>,
+    /// Oldest first.
+    runs: VecDeque<(RunName, Arc<RunCommands>)>,
+    /// A call reports ten times a second at most, and the connection is given up when the server stops reading.
+    progress: (mpsc::UnboundedSender<Reply>, mpsc::UnboundedReceiver<Reply>),
 }
+
+type RunName = (Option<SessionId>, Option<String>);
 
 /// A frame for the server.
 #[derive(Serialize)]
@@ -41,12 +50,13 @@ pub enum Reply {
 
 impl Calls {
     pub fn new(runner: ToolRunner, root: Root, limit: usize) -> Self {
-        Self { runner, root, limit, running: HashMap::new(), tasks: JoinSet::new() }
+        let (running, tasks, runs) = Default::default();
+        Self { runner, root, limit, running, tasks, runs, progress: mpsc::unbounded_channel() }
     }
 
     /// Returns the answer to a call that is refused.
-    pub fn start(&mut self, details: ToolExecuteDetails) -> Option<Reply> {
-        let ToolExecuteDetails { call, tree_id, call_key, .. } = details;
+    pub fn start(&mut self, session: Option<SessionId>, details: ToolExecuteDetails) -> Option<Reply> {
+        let ToolExecuteDetails { call, tree_id, call_key, execution_id, .. } = details;
         if self.running.contains_key(&call.request_id) {
             return None;
         }
@@ -61,19 +71,38 @@ impl Calls {
         };
         let (runner, cancel) = (self.runner.clone(), CancellationToken::new());
         self.running.insert(request_id.clone(), cancel.clone());
+        let commands = self.commands_of((session, execution_id));
+        let progress = tree_id.map(|_| self.progress_of(request_id.clone()));
         self.tasks.spawn(async move {
             let started = Instant::now();
-            let output =
-                AssertUnwindSafe(runner.run(job, cancel.clone())).catch_unwind().await.unwrap_or_else(|_| ToolOutput {
-                    text: "The tool crashed: outcome unknown.".into(),
-                    is_error: true,
-                    ..ToolOutput::default()
-                });
+            let running = AssertUnwindSafe(runner.run_in(commands, job, progress, cancel.clone())).catch_unwind();
+            let output = running.await.unwrap_or_else(|_| ToolOutput::outcome_unknown("the tool crashed"));
             let outcome = if cancel.is_cancelled() { "stopped".into() } else { outcome(&output) };
             say(&format!("{label} → {outcome}, {:.1}s", started.elapsed().as_secs_f64()));
             (request_id.clone(), reply(request_id, output, tree_id.is_some()))
         });
         None
+    }
+
+    fn commands_of(&mut self, run: RunName) -> Arc<RunCommands> {
+        if let Some((_, commands)) = self.runs.iter().rfind(|(name, _)| *name == run) {
+            return commands.clone();
+        }
+        if self.runs.len() >= MAX_RUNS
+            && let Some(idle) = self.runs.iter().position(|(_, commands)| Arc::strong_count(commands) == 1)
+        {
+            self.runs.remove(idle);
+        }
+        let commands = Arc::<RunCommands>::default();
+        self.runs.push_back((run, commands.clone()));
+        commands
+    }
+
+    fn progress_of(&self, request_id: String) -> ProgressSink {
+        let sender = self.progress.0.clone();
+        Box::new(move |progress| {
+            let _ = sender.send(Reply::Grown(GrownFrame::ToolProgress { request_id: request_id.clone(), progress }));
+        })
     }
 
     fn admit(&self, call: ToolExecute, key: CallKey) -> Result<ToolJob, String> {
@@ -100,13 +129,17 @@ impl Calls {
         }
     }
 
-    /// Waits for a call to end. Dropping the future loses nothing.
+    /// Waits for a call's progress or its end. Dropping the future loses nothing.
     pub async fn next_answer(&mut self) -> Reply {
-        let Some(Ok((request_id, reply))) = self.tasks.join_next().await else {
-            return std::future::pending().await;
-        };
-        self.running.remove(&request_id);
-        reply
+        tokio::select! {
+            // A call's progress goes before its end.
+            biased;
+            Some(reply) = self.progress.1.recv() => reply,
+            Some(Ok((request_id, reply))) = self.tasks.join_next() => {
+                self.running.remove(&request_id);
+                reply
+            }
+        }
     }
 
     /// Returns once nothing of any call is still working.

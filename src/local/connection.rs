@@ -6,7 +6,8 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use futures::{SinkExt, StreamExt};
 use protocol::wire::grown::{AnyEvent, GrownEvent};
-use protocol::wire::{ClientFrame, Event};
+use protocol::wire::{ClientFrame, Event, SessionId};
+use serde::Deserialize;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until, timeout};
 use tokio_tungstenite::WebSocketStream;
@@ -55,8 +56,17 @@ where
 
 /// Frames that are not for an executor, those of a newer server too, are passed over.
 fn receive(frame: &str, calls: &mut Calls) -> Option<Reply> {
-    match serde_json::from_str(frame).ok()? {
-        AnyEvent::Grown(GrownEvent::ToolExecute(call)) => return calls.start(call),
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Addressed {
+        session_id: Option<SessionId>,
+        #[serde(flatten)]
+        event: AnyEvent,
+    }
+
+    let Addressed { session_id, event } = serde_json::from_str(frame).ok()?;
+    match event {
+        AnyEvent::Grown(GrownEvent::ToolExecute(call)) => return calls.start(session_id, call),
         AnyEvent::Released(Event::ToolCancel { request_id }) => calls.cancel(&request_id),
         AnyEvent::Released(Event::Error { message }) => super::say(&format!("The server says: {message}")),
         _ => {}

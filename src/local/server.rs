@@ -4,6 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
+use protocol::wire::grown::TOOLS_VERSION;
 use tokio::net::TcpStream;
 use tokio_tungstenite::tungstenite::Error;
 use tokio_tungstenite::tungstenite::http::StatusCode;
@@ -33,6 +34,7 @@ impl Server {
         url.query_pairs_mut()
             .append_pair("token", token.trim())
             .append_pair("client", "executor")
+            .append_pair("toolsVersion", &TOOLS_VERSION.to_string())
             .append_pair("executorId", &root.executor_id()?)
             .append_pair("root", &root.to_string());
         Ok(Self(url))

@@ -17,6 +17,7 @@ use actix_web::web::{Data, Payload, Query};
 use actix_web::{HttpRequest, HttpResponse};
 use actix_web_actors::ws::{self, CloseCode, Message, ProtocolError, WebsocketContext};
 use actors::wire::Peer;
+use actors::wire::grown::PeerDetails;
 use actors::{Closed, Connection, Frames};
 use bytes::{Bytes, BytesMut};
 use bytestring::ByteString;
@@ -49,9 +50,11 @@ pub async fn upgrade(state: Data<State>, request: HttpRequest, payload: Payload)
     let (token, user) = auth::authenticate(&state, secret.as_deref().or(auth::bearer(&request))).await?;
     let peer =
         Query::<Peer>::from_query(request.query_string()).map_err(|error| Failure::invalid(error.to_string()))?;
+    let details = Query::<PeerDetails>::from_query(request.query_string());
+    let details = details.map_err(|error| Failure::invalid(error.to_string()))?;
     let mut response = ws::handshake(&request).map_err(|error| Failure::invalid(error.to_string()))?;
 
-    let (connection, frames) = state.runtime.client(user).connect(peer.0);
+    let (connection, frames) = state.runtime.client(user).connect_with(peer.0, details.0);
     let revoked = state.revocations.watch(token);
     let inbound = Rc::new(Inbound::default());
     let (queue, queued) = mpsc::unbounded_channel();

@@ -90,12 +90,13 @@ struct Values {
     agent_models: BTreeMap<String, String>,
 }
 
-/// The folders that a sandboxed command may use besides its workspace.
+/// The folders that a sandboxed command may use besides its workspace, and whether it gets namespaces.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Sandbox {
     read: Vec<PathBuf>,
     write: Vec<PathBuf>,
+    namespaces: Option<bool>,
 }
 
 pub struct Settings {
@@ -161,6 +162,7 @@ impl Settings {
         config.agent_models = values.agent_models.clone();
         config.toolbox.sandbox_read = paths("sandbox.read", &values.sandbox.read)?;
         config.toolbox.sandbox_write = paths("sandbox.write", &values.sandbox.write)?;
+        config.sandbox_namespaces = values.sandbox.namespaces.unwrap_or(true);
         // It can hold a token and a key.
         config.toolbox.sandbox_hide.extend(sources.file());
         config.mcp = values.mcp.settle(sources)?;

@@ -147,7 +147,8 @@ impl Sources {
             let folders = |text: String| json!(text.split(':').filter(|path| !path.is_empty()).collect::<Vec<_>>());
             self.add_variable(&format!("sandbox_{access}"), &format!("sandbox.{access}"), folders)?;
         }
-        Ok(())
+        let switch = |text: String| text.parse().map_or(Value::String(text), Value::Bool);
+        self.add_variable("sandbox_namespaces", "sandbox.namespaces", switch)
     }
 
     fn add_variable(&mut self, name: &str, key: &str, parse: impl Fn(String) -> Value) -> Result<()> {

@@ -12,10 +12,10 @@ use tokio::process::{self, ChildStderr};
 use crate::rig::{Child, Rig, TOKEN, Turn, pluck, within};
 use crate::run::signal;
 
-struct Executor {
+pub struct Executor {
     process: process::Child,
     log: Lines<BufReader<ChildStderr>>,
-    root: PathBuf,
+    pub root: PathBuf,
 }
 
 /// A command that runs until it is ended, and holds a pipe open for as long as it lives.
@@ -25,7 +25,7 @@ struct Endless {
 }
 
 impl Executor {
-    async fn start(rig: &Rig) -> Self {
+    pub async fn start(rig: &Rig) -> Self {
         let root = rig.folder().join("root");
         std::fs::create_dir_all(&root).unwrap();
         let mut command = rig.command(&["local", "--server", &format!("http://{}", rig.address), "--root", "root"]);

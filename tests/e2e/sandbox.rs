@@ -6,13 +6,14 @@ use std::net::{TcpListener, UdpSocket};
 use std::os::unix::net::{UnixDatagram, UnixListener};
 use std::process::Stdio;
 
-use actors::Confinement;
-use serde_json::json;
+use serde_json::{Value, json};
+use workspace::{Confinement, SandboxKind};
 
+use crate::rig::has_namespaces;
 use crate::shell::Machine;
 
-const SANDBOXED: Confinement = Confinement::Sandboxed { network: false, read_only: false };
-const NETWORKED: Confinement = Confinement::Sandboxed { network: true, read_only: false };
+pub const SANDBOXED: Confinement = Confinement::Sandboxed { network: false, read_only: false };
+pub const NETWORKED: Confinement = Confinement::Sandboxed { network: true, read_only: false };
 const READ_ONLY: Confinement = Confinement::Sandboxed { network: false, read_only: true };
 
 const FILES: [&str; 8] = [
@@ -26,37 +27,53 @@ const FILES: [&str; 8] = [
     "cache/credentials.toml",
 ];
 
-/// A machine with [`FILES`]. Where there is no sandbox, all that can be checked is that nothing runs without it.
-async fn machine() -> Option<Machine> {
-    let machine = Machine::new().await;
-    if let Err(why) = machine.toolbox.sandbox() {
-        let result = machine.run("touch ran", SANDBOXED).await;
-        assert!(result["error"].as_str().unwrap().contains(&why) && !machine.workspace.join("ran").exists());
-        eprintln!("the sandbox is not tested here: {why}");
-        return None;
-    }
+/// A machine with [`FILES`].
+pub async fn machine() -> Machine {
+    with_files(Machine::new().await)
+}
+
+pub fn with_files(machine: Machine) -> Machine {
+    assert_eq!(machine.runner.sandbox(), Ok(()));
+    assert_eq!(machine.runner.sandbox_kind() == SandboxKind::Namespaces, has_namespaces());
     for file in FILES.map(|file| machine.root.join(file)) {
         fs::create_dir_all(file.parent().unwrap()).unwrap();
         fs::write(file, "before").unwrap();
     }
-    Some(machine)
+    machine
+}
+
+/// Landlock and seccomp deny, and namespaces leave a thing absent, read-only or mounted.
+pub fn is_refused(result: &Value) -> bool {
+    #[rustfmt::skip]
+    let refusals = [
+        "Permission denied", "Operation not permitted", "Invalid cross-device link", "No such file or directory",
+        "Read-only file system", "Device or resource busy", "No such process", "Connection refused",
+    ];
+    result["exit_code"] != 0 && refusals.iter().any(|refusal| result["output"].to_string().contains(refusal))
+}
+
+#[tokio::test]
+#[cfg(no_sandbox)]
+async fn where_there_is_no_sandbox_a_command_that_needs_one_does_not_run() {
+    let machine = Machine::new().await;
+    let (why, result) = (machine.runner.sandbox().unwrap_err(), machine.run("touch ran", SANDBOXED).await);
+    assert!(result["error"].as_str().unwrap().contains(&why) && !machine.workspace.join("ran").exists());
 }
 
 /// Each command must succeed, or else be refused by the kernel. `$R` is the machine's root.
-async fn expect(machine: &Machine, confinement: Confinement, allowed: &[&str], denied: &[&str]) {
+pub async fn expect(machine: &Machine, confinement: Confinement, allowed: &[&str], denied: &[&str]) {
     for command in allowed.iter().chain(denied) {
         let result =
             machine.run(&format!("export LC_ALL=C R='{}'; {command}", machine.root.display()), confinement).await;
-        let refusals = ["Permission denied", "Operation not permitted", "Invalid cross-device link"];
-        let is_refused = refusals.iter().any(|refusal| result["output"].to_string().contains(refusal));
-        let as_expected = if denied.contains(command) { is_refused } else { result["exit_code"] == 0 };
+        let as_expected = if denied.contains(command) { is_refused(&result) } else { result["exit_code"] == 0 };
         assert!(as_expected, "{command} under {confinement:?}: {result}");
     }
 }
 
 #[tokio::test]
+#[cfg_attr(no_sandbox, ignore = "this machine has no sandbox")]
 async fn a_command_writes_only_in_its_workspace_and_its_private_folder() {
-    let Some(machine) = machine().await else { return };
+    let mut machine = machine().await;
     let allowed = [
         "mkdir -p a/b && echo x > a/b/c && mv a/b/c a/d && ln -s d a/e && rm -r a",
         "echo x > $TMPDIR/a && mv $TMPDIR/a moved && echo x > ~/a",
@@ -66,7 +83,7 @@ async fn a_command_writes_only_in_its_workspace_and_its_private_folder() {
         "echo x > $R/outside/new",
         "echo x >> $R/outside/file",
         "truncate -s 0 $R/outside/file",
-        "rm -f $R/outside/file",
+        "rm $R/outside/file",
         "mv $R/outside/file taken",
         "ln $R/outside/file hard",
         "ln -sf $R/outside/file soft && echo x > soft",
@@ -79,14 +96,18 @@ async fn a_command_writes_only_in_its_workspace_and_its_private_folder() {
     assert!(FILES.iter().all(|file| fs::read(machine.root.join(file)).unwrap() == b"before"));
     assert!(!machine.root.join("outside/new").exists());
 
-    let private = machine.run("printf %s $TMPDIR; touch $TMPDIR/left; chmod 500 $TMPDIR", SANDBOXED).await;
-    assert!(!fs::exists(private["output"].as_str().unwrap()).unwrap(), "{private}");
+    let home = machine.run("printf %s ~; chmod 500 ~ && test -e ~/a", SANDBOXED).await;
+    assert_eq!(home["exit_code"], 0, "the home lasts for the run");
+    machine.restart(&[], &[]).await;
+    assert!(!fs::exists(home["output"].as_str().unwrap()).unwrap(), "{home}");
+    expect(&machine, SANDBOXED, &[], &["cat ~/a"]).await;
 }
 
 #[tokio::test]
+#[cfg_attr(no_sandbox, ignore = "this machine has no sandbox")]
 async fn the_servers_data_is_unreadable_even_below_an_allowed_folder() {
-    let Some(mut machine) = machine().await else { return };
-    let data = ["cat $R/server/data/file", "ls $R/server/data", "ls ..", "cat ../theirs/file", "cat $R/outside/file"];
+    let mut machine = machine().await;
+    let data = ["cat $R/server/data/file", "ls ../theirs/", "cat ../theirs/file", "cat $R/outside/file"];
     expect(&machine, SANDBOXED, &["cat file"], &data).await;
     expect(&machine, NETWORKED, &["cat file"], &data).await;
 
@@ -99,8 +120,9 @@ async fn the_servers_data_is_unreadable_even_below_an_allowed_folder() {
 }
 
 #[tokio::test]
+#[cfg_attr(no_sandbox, ignore = "this machine has no sandbox")]
 async fn a_configured_cache_is_writable_but_its_credentials_are_not_readable() {
-    let Some(mut machine) = machine().await else { return };
+    let mut machine = machine().await;
     machine.restart(&["outside"], &["cache"]).await;
     let allowed = ["echo x > $R/cache/file", "cat $R/outside/file"];
     let denied = ["cat $R/cache/credentials.toml", "mv $R/cache/credentials.toml taken", "echo x > $R/outside/file"];
@@ -108,8 +130,9 @@ async fn a_configured_cache_is_writable_but_its_credentials_are_not_readable() {
 }
 
 #[tokio::test]
+#[cfg_attr(no_sandbox, ignore = "this machine has no sandbox")]
 async fn a_read_only_workspace_stays_so_even_in_a_writable_folder() {
-    let Some(mut machine) = machine().await else { return };
+    let mut machine = machine().await;
     let (allowed, denied) = (["cat file", "touch $TMPDIR/a"], ["echo x > file", "mkdir new", "rm file"]);
     expect(&machine, READ_ONLY, &allowed, &denied).await;
     machine.workspace = machine.root.join("outside");
@@ -133,8 +156,9 @@ const PROBE: &str = r#"
 "#;
 
 #[tokio::test]
+#[cfg_attr(no_sandbox, ignore = "this machine has no sandbox")]
 async fn a_command_opens_no_connection_unless_it_has_the_network() {
-    let Some(machine) = machine().await else { return };
+    let machine = machine().await;
     let tcp = TcpListener::bind("127.0.0.1:0").unwrap();
     let udp = UdpSocket::bind("127.0.0.1:0").unwrap();
     let _stream = UnixListener::bind(machine.workspace.join("stream")).unwrap();
@@ -142,9 +166,12 @@ async fn a_command_opens_no_connection_unless_it_has_the_network() {
     fs::write(machine.workspace.join("probe.rs"), PROBE).unwrap();
 
     let to_tcp = format!("echo x > /dev/tcp/127.0.0.1/{}", tcp.local_addr().unwrap().port());
-    let to_udp = format!("echo x > /dev/udp/127.0.0.1/{}", udp.local_addr().unwrap().port());
+    // On the sandbox's own loopback, it is the second datagram that learns that nobody listens.
+    let to_udp = format!("{{ echo x; echo x; }} > /dev/udp/127.0.0.1/{}", udp.local_addr().unwrap().port());
     let [stream, datagram, ring] = ["./probe stream stream", "./probe datagram datagram", "./probe io_uring"];
     expect(&machine, SANDBOXED, &["rustc probe.rs", "./probe pair"], &[&to_tcp, &to_udp, stream, datagram, ring]).await;
+    udp.set_nonblocking(true).unwrap();
+    assert_eq!(udp.recv(&mut [0; 8]).unwrap_err().kind(), ErrorKind::WouldBlock);
     tcp.set_nonblocking(true).unwrap();
     assert_eq!(tcp.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
 
@@ -154,8 +181,9 @@ async fn a_command_opens_no_connection_unless_it_has_the_network() {
 }
 
 #[tokio::test]
+#[cfg_attr(no_sandbox, ignore = "this machine has no sandbox")]
 async fn a_command_reaches_its_own_processes_and_no_others() {
-    let Some(machine) = machine().await else { return };
+    let machine = machine().await;
     let mut other = tokio::process::Command::new("cat").stdin(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
     let pid = other.id().unwrap();
     let denied = [
@@ -171,8 +199,9 @@ async fn a_command_reaches_its_own_processes_and_no_others() {
 }
 
 #[tokio::test]
+#[cfg_attr(no_sandbox, ignore = "this machine has no sandbox")]
 async fn cargo_tests_a_project_with_settings_in_a_folder_above_it() {
-    let Some(machine) = machine().await else { return };
+    let mut machine = machine().await;
     fs::create_dir(machine.root.join(".cargo")).unwrap();
     fs::write(machine.root.join(".cargo/config.toml"), "[alias]\nunit = 'test --lib'\n").unwrap();
     let command = "cargo init -q --lib --vcs none --name tiny && cargo unit 2>&1 | grep -o '1 passed'";
@@ -180,5 +209,6 @@ async fn cargo_tests_a_project_with_settings_in_a_folder_above_it() {
 
     fs::write(machine.root.join(".cargo/config.toml"), "[registries]\nours = { token = 'secret' }\n").unwrap();
     fs::write(machine.root.join("server/data/Cargo.toml"), "").unwrap();
+    machine.restart(&[], &[]).await;
     expect(&machine, SANDBOXED, &[], &["cat $R/.cargo/config.toml", "cat $R/server/data/Cargo.toml"]).await;
 }

@@ -4,47 +4,58 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::Arc;
 
-use actors::{Confinement, Job, Toolbox, ToolboxConfig};
 use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio_util::sync::CancellationToken;
+use workspace::{CommandSettings, Confinement, RunCommands, ToolJob, ToolRunner, ToolboxConfig};
 
-/// A toolbox whose data folder, `server/data`, holds the workspace.
+use crate::rig::has_namespaces;
+
+/// The tools of a server whose data folder, `server/data`, holds the workspace. Its calls are those of one run.
 pub struct Machine {
     _temp: tempfile::TempDir,
     pub root: PathBuf,
     pub workspace: PathBuf,
-    pub toolbox: Toolbox,
+    /// Count from the next restart on.
+    pub settings: CommandSettings,
+    pub runner: ToolRunner,
+    pub run: Arc<RunCommands>,
 }
 
 impl Machine {
     pub async fn new() -> Self {
-        let temp = tempfile::tempdir().unwrap();
+        Self::within(tempfile::tempdir().unwrap()).await
+    }
+
+    pub async fn within(temp: tempfile::TempDir) -> Self {
         let root = temp.path().canonicalize().unwrap();
         let workspace = root.join("server/data/workspaces/mine");
         fs::create_dir_all(&workspace).unwrap();
-        let toolbox = Toolbox::open(ToolboxConfig::default(), None).await.unwrap();
-        let mut machine = Self { _temp: temp, root, workspace, toolbox };
-        machine.restart(&[], &[]).await;
-        machine
+        let (reaper, sandbox_hide) =
+            (Some(env!("CARGO_BIN_EXE_midcourse").into()), vec![root.join("server/config.toml")]);
+        let toolbox = ToolboxConfig { reaper, sandbox_hide, ..ToolboxConfig::default() };
+        let settings = CommandSettings { namespaces: has_namespaces(), ..toolbox.into() };
+        let runner = ToolRunner::open(settings.clone(), Some(&root.join("server/data"))).await.unwrap();
+        Self { _temp: temp, root, workspace, settings, runner, run: Arc::default() }
     }
 
-    /// Opens the toolbox anew, with these folders allowed to sandboxed commands.
+    /// Ends the run and opens the tools anew, with these folders allowed to sandboxed commands.
     pub async fn restart(&mut self, read: &[&str], write: &[&str]) {
         let paths = |paths: &[&str]| paths.iter().map(|path| self.root.join(path)).collect();
-        let reaper = Some(env!("CARGO_BIN_EXE_midcourse").into());
-        let sandbox_hide = paths(&["server/config.toml"]);
-        let config = ToolboxConfig { reaper, sandbox_read: paths(read), sandbox_write: paths(write), sandbox_hide };
-        self.toolbox = Toolbox::open(config, Some(&self.root.join("server/data"))).await.unwrap();
+        (self.settings.toolbox.sandbox_read, self.settings.toolbox.sandbox_write) = (paths(read), paths(write));
+        self.run = Arc::default();
+        self.runner = ToolRunner::open(self.settings.clone(), Some(&self.root.join("server/data"))).await.unwrap();
     }
 
     /// The tool's JSON, or the text of its refusal.
     pub async fn call(&self, arguments: Value, confinement: Confinement, cancel: CancellationToken) -> Value {
-        let (workspace, arguments) = (self.workspace.clone(), arguments.to_string());
-        let job = Job { tool: "shell".into(), arguments, workspace, confinement, seen: Default::default() };
-        let output = self.toolbox.run(job, cancel).await;
+        let (workspace, arguments, (seen, worktree, key)) =
+            (self.workspace.clone(), arguments.to_string(), Default::default());
+        let job = ToolJob { tool: "shell".into(), arguments, workspace, confinement, seen, worktree, key };
+        let output = self.runner.run_in(self.run.clone(), job, None, cancel).await;
         let result = serde_json::from_str(&output.text).unwrap_or(json!({"error": output.text}));
         assert_eq!(output.is_error, result.get("error").is_some(), "{result}");
         result
@@ -77,6 +88,7 @@ async fn a_command_gives_its_exit_code_and_its_output_in_order() {
         ("cat; read line", 1, ""),
         ("{ : </dev/tty; } 2>/dev/null || echo no terminal", 0, "no terminal\n"),
         ("printf 'a\\377'", 0, "a\u{fffd}"),
+        (r"printf '\033[1;31mFAILED\033[0m 3'", 0, "FAILED 3"),
         ("yes | head -1", 0, "y\n"),
         ("exec >&- 2>&-; exit 3", 3, ""),
         ("kill -9 0", 137, ""),
@@ -94,6 +106,26 @@ async fn a_command_that_cannot_run_is_refused_with_the_cause() {
     for (command, cause) in [(" ", "empty"), ("echo \0", "NUL"), (&"x".repeat(200_000), "120 KiB")] {
         let result = machine.run(command, Confinement::Unconfined).await;
         assert!(result["error"].as_str().unwrap().contains(cause), "{result}");
+    }
+}
+
+#[tokio::test]
+async fn a_command_runs_in_the_folder_that_it_names_or_not_at_all() {
+    let machine = Machine::new().await;
+    fs::create_dir(machine.workspace.join("web")).unwrap();
+    std::os::unix::fs::symlink("..", machine.workspace.join("out")).unwrap();
+    let absolute = machine.workspace.join("web").display().to_string();
+    for (cwd, ran_in) in [
+        ("web", Some("web\n")),
+        (&absolute, Some("web\n")),
+        ("", Some("mine\n")),
+        ("gone", None),
+        ("..", None),
+        ("out", None),
+    ] {
+        let arguments = json!({"command": "basename \"$PWD\"", "cwd": cwd});
+        let result = machine.call(arguments, Confinement::Unconfined, CancellationToken::new()).await;
+        assert_eq!(result["output"].as_str(), ran_in, "{cwd}: {result}");
     }
 }
 
@@ -174,13 +206,23 @@ mod strays {
     }
 
     #[tokio::test]
+    async fn below_min_free_bytes_a_command_that_writes_is_ended_and_one_that_makes_room_is_not() {
+        let mut machine = Machine::new().await;
+        machine.settings.min_free_bytes = u64::MAX;
+        machine.restart(&[], &[]).await;
+        let result =
+            machine.run("while :; do head -c 1000000 /dev/zero; sleep 0.01; done > big", Confinement::Unconfined).await;
+        assert!(result["error"].as_str().unwrap().contains("min_free_bytes"), "{result}");
+        assert_eq!(machine.run("rm big", Confinement::Unconfined).await, json!({"exit_code": 0, "output": ""}));
+    }
+
+    #[tokio::test]
     async fn a_command_whose_reaper_is_killed_is_still_ended() {
         let machine = Machine::new().await;
-        let mut alive = machine.watch();
-        // More output than a pipe holds proves that the reaper is past starting the command.
-        let command = "exec 3>alive; head -c 2000000 /dev/zero; sleep 600 & kill -9 $PPID; wait";
+        let alive = machine.watch();
+        let command = "exec 3>alive; setsid sleep 600 & kill -9 $PPID; wait";
         let result = machine.run(command, Confinement::Unconfined).await;
         assert!(result["error"].as_str().unwrap().contains("unknown"), "{result}");
-        assert_eq!(alive.read(&mut [0]).await.unwrap(), 0);
+        assert_all_ended(alive);
     }
 }

@@ -13,11 +13,11 @@ use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
 use crate::changes::{Changes, UndoConfig};
-use crate::command::{Confinement, Launcher, Lease, ToolboxConfig};
+use crate::command::{CommandSettings, Confinement, Launcher, Lease, SandboxKind};
 use crate::folder::Folder;
 use crate::git::Git;
 use crate::project::{self, ProjectFiles, ProjectRequest};
-use crate::tools::{self, Call, ToolEffect, off_thread};
+use crate::tools::{self, Call, ProgressSink, RunCommands, ToolEffect, off_thread};
 
 /// One call of a workspace tool, already permitted.
 #[derive(Clone, Debug)]
@@ -46,18 +46,18 @@ pub struct ToolRunner {
 impl ToolRunner {
     /// `data_dir` is the server's data, which no sandboxed command may reach; an executor has none.
     /// Waits until no command of a dead server is alive.
-    pub async fn open(config: ToolboxConfig, data_dir: Option<&Path>) -> io::Result<ToolRunner> {
+    pub async fn open(config: impl Into<CommandSettings>, data_dir: Option<&Path>) -> io::Result<ToolRunner> {
         Self::open_under(None, config, UndoConfig::default(), data_dir).await
     }
 
     /// Under a lease, every command ends when that runs out, and no server waits for another's commands.
     pub async fn open_under(
         lease: Option<Lease>,
-        config: ToolboxConfig,
+        config: impl Into<CommandSettings>,
         undo: UndoConfig,
         data_dir: Option<&Path>,
     ) -> io::Result<ToolRunner> {
-        let data_dir = data_dir.map(Path::to_owned);
+        let (config, data_dir) = (config.into(), data_dir.map(Path::to_owned));
         spawn_blocking(move || {
             let data_dir =
                 data_dir.map(|dir| fs::create_dir_all(&dir).and_then(|()| dir.canonicalize())).transpose()?;
@@ -74,6 +74,11 @@ impl ToolRunner {
         self.launcher.enforces_sandbox()
     }
 
+    /// The first call tries the namespaces out, which takes a few milliseconds.
+    pub fn sandbox_kind(&self) -> SandboxKind {
+        self.launcher.sandbox_kind()
+    }
+
     pub(crate) fn launcher(&self) -> &Launcher {
         &self.launcher
     }
@@ -81,9 +86,20 @@ impl ToolRunner {
     /// Every failure is an output with `is_error`. After `cancel` it returns promptly, and only once nothing of the
     /// call is still working. Dropping the future ends the call too.
     pub async fn run(&self, job: ToolJob, cancel: CancellationToken) -> ToolOutput {
+        self.run_in(Arc::default(), job, None, cancel).await
+    }
+
+    /// The same for a call of a run. A background command gives its result to `progress`, and returns at its end.
+    pub async fn run_in(
+        &self,
+        commands: Arc<RunCommands>,
+        job: ToolJob,
+        progress: Option<ProgressSink>,
+        cancel: CancellationToken,
+    ) -> ToolOutput {
         let cancel = cancel.child_token();
         let _on_drop = cancel.drop_guard_ref();
-        let output = self.attempt(job, cancel.clone()).await;
+        let output = self.attempt(commands, job, progress, cancel.clone()).await;
         output.unwrap_or_else(failure)
     }
 
@@ -107,14 +123,17 @@ impl ToolRunner {
         request: ProjectRequest,
         cancel: &CancellationToken,
     ) -> Result<ProjectFiles, String> {
-        let sandbox = match self.sandbox() {
-            Ok(()) => "They run in a sandbox, and write only in the workspace and in $TMPDIR.".into(),
-            Err(_) => "This machine has no sandbox, so each needs the user's approval.".into(),
-        };
+        let sandbox = self.sandbox_kind().describe().into();
         project::read(workspace.into(), self.data_dir.clone(), request, sandbox, &self.git, cancel).await
     }
 
-    async fn attempt(&self, job: ToolJob, cancel: CancellationToken) -> Result<ToolOutput, String> {
+    async fn attempt(
+        &self,
+        commands: Arc<RunCommands>,
+        job: ToolJob,
+        progress: Option<ProgressSink>,
+        cancel: CancellationToken,
+    ) -> Result<ToolOutput, String> {
         let ToolJob { tool, arguments, workspace, confinement, seen, worktree, key } = job;
         if tool == changes::TOOL_NAME {
             let request = serde_json::from_str(&arguments).map_err(|error| format!("Invalid request: {error}"))?;
@@ -151,6 +170,8 @@ impl ToolRunner {
             launcher,
             git,
             recorder: recorder.clone(),
+            commands,
+            progress,
             cancel,
         };
         call.proceed()?;

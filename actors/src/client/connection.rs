@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use protocol::text::shortened;
-use protocol::wire::grown::GrownFrame;
+use protocol::wire::grown::{GrownFrame, PeerDetails};
 use protocol::wire::{ClientFrame, Event, NewMessage, Peer, SessionId};
 use protocol::{Error, ToolOutput};
 use serde::Deserialize;
@@ -50,9 +50,14 @@ pub struct Connection {
 impl Client {
     /// `connected` is the first frame.
     pub fn connect(&self, peer: Peer) -> (Connection, Frames) {
+        self.connect_with(peer, PeerDetails::default())
+    }
+
+    /// The same for a connection that says more of itself.
+    pub fn connect_with(&self, peer: Peer, details: PeerDetails) -> (Connection, Frames) {
         let services = self.services();
         let watcher = Watcher::new(self.user.id, services.limits.max_backlog_bytes);
-        services.executors.join(&watcher, peer);
+        services.executors.join(&watcher, peer, details.tools_version);
         let frames = services.hub.join(&watcher);
         (Connection { client: self.clone().once(None), watcher }, frames)
     }
@@ -87,6 +92,7 @@ impl Connection {
             GrownFrame::ApprovalResult { session_id, data } => {
                 self.client.decide_with(session_id, data).await.map(drop)
             }
+            GrownFrame::ToolProgress { request_id, progress } => self.answer(request_id, Answer::Progressed(progress)),
             GrownFrame::Released => self.carry_out_released(serde_json::from_str(text).map_err(not_understood)?).await,
         }
     }

@@ -74,10 +74,10 @@ impl IncomingPipe {
             }
             ToOwner::Gone(id) => _ = self.calls.borrow().get(&id).inspect(|gone| gone.cancel()),
             ToOwner::Unwatch(root) => services.hub.set_mirrored(self.pipe, root, false),
-            ToOwner::ExecutorJoined { watcher, user, name, asks_itself, root, beside } => {
+            ToOwner::ExecutorJoined { watcher, user, name, asks_itself, tools_version, root, beside } => {
                 let watcher = self.stand_in(watcher, user);
                 self.executors.borrow_mut().insert(watcher.id, watcher.clone());
-                services.executors.add(Executor { name, asks_itself, watcher, root, beside });
+                services.executors.add(Executor { name, asks_itself, tools_version, watcher, root, beside });
             }
             ToOwner::ExecutorLeft(watcher) => {
                 self.executors.borrow_mut().remove(&watcher).inspect(|executor| executor.close(Closed::Shutdown));

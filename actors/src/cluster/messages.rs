@@ -45,6 +45,8 @@ pub(super) enum ToOwner {
         user: UserId,
         name: String,
         asks_itself: bool,
+        #[serde(default)]
+        tools_version: u32,
         root: Option<String>,
         beside: Vec<String>,
     },

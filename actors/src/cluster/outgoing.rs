@@ -178,8 +178,16 @@ impl<'a> OutgoingPipe<'a> {
         for executor in self.term.services.executors.connected_here() {
             let (watcher, user) = (executor.watcher.id, executor.watcher.user);
             if self.executors.insert(watcher, executor.clone()).is_none() {
-                let Executor { name, asks_itself, root, watcher: connection, beside } = executor;
-                self.outbox.send(&ToOwner::ExecutorJoined { watcher, user, name, asks_itself, root, beside });
+                let Executor { name, asks_itself, tools_version, root, watcher: connection, beside } = executor;
+                self.outbox.send(&ToOwner::ExecutorJoined {
+                    watcher,
+                    user,
+                    name,
+                    asks_itself,
+                    tools_version,
+                    root,
+                    beside,
+                });
                 self.departures.push(async move { connection.until_closed().map(|()| watcher).await }.boxed_local());
             }
         }

@@ -18,6 +18,10 @@ use crate::journal::{CommitSignal, TransactionGuard};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct RunId(pub u64);
 
+/// Tells a run's calls apart, across its replies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct CallNumber(pub u64);
+
 /// `index` is a call's place in its reply.
 pub(crate) enum RunOrder {
     CallModel(Arc<Request>),
@@ -37,6 +41,8 @@ pub(crate) enum RunOrder {
         tool: Arc<McpTool>,
         arguments: Box<Map<String, Value>>,
     },
+    /// Each answers with `BackgroundEnded`.
+    EndBackgroundCommands,
     /// Commits what the run leaves in its worktree, with this message. A stop does not end it.
     CommitWorktree(Box<Worktree>, String),
 }
@@ -87,6 +93,21 @@ pub(crate) enum RunReport {
     },
     Finished {
         index: usize,
+        output: ToolOutput,
+    },
+    Printed {
+        index: usize,
+        text: String,
+    },
+    /// The call has its result, and its command goes on.
+    Backgrounded {
+        index: usize,
+        number: CallNumber,
+        result: String,
+    },
+    /// `output` has what the command changed.
+    BackgroundEnded {
+        number: CallNumber,
         output: ToolOutput,
     },
     Committed(Branch),

@@ -3,6 +3,7 @@
 mod messages;
 mod model;
 mod remote;
+mod workspace_call;
 
 use std::sync::Arc;
 
@@ -11,6 +12,7 @@ use entity::SessionId;
 use futures::FutureExt;
 use protocol::ToolOutput;
 use tokio_util::sync::CancellationToken;
+use workspace::RunCommands;
 use workspace::mcp::Connections;
 
 use crate::journal::{Journal, TransactionGuard};
@@ -18,8 +20,9 @@ use crate::llm_actor::Complete;
 use crate::services::Services;
 use crate::tools;
 use crate::tree::Tree;
+use workspace_call::WorkspaceCall;
 
-pub(crate) use messages::{Execute, FromRun, RunId, RunOrder, RunReport, Stop, Stopped};
+pub(crate) use messages::{CallNumber, Execute, FromRun, RunId, RunOrder, RunReport, Stop, Stopped};
 pub(crate) use remote::Remote;
 
 pub(crate) struct RunContext {
@@ -53,7 +56,13 @@ impl RunContext {
 
 pub(crate) struct Run {
     run: Arc<RunContext>,
+    commands: Arc<RunCommands>,
+    /// Ends the workspace calls that are open, which between two rounds are the background commands.
+    end_calls: CancellationToken,
+    last_call: CallNumber,
     working: usize,
+    /// How many of `working` are workspace calls.
+    open_calls: usize,
     is_asking_model: bool,
     owes_stopped: bool,
     guard: Option<TransactionGuard>,
@@ -61,7 +70,23 @@ pub(crate) struct Run {
 
 impl Run {
     pub fn new(run: RunContext) -> Self {
-        Self { run: Arc::new(run), working: 0, is_asking_model: false, owes_stopped: false, guard: None }
+        Self {
+            commands: Arc::default(),
+            end_calls: run.stop.child_token(),
+            last_call: CallNumber(0),
+            run: Arc::new(run),
+            working: 0,
+            open_calls: 0,
+            is_asking_model: false,
+            owes_stopped: false,
+            guard: None,
+        }
+    }
+
+    fn open_call(&mut self, index: usize) -> Arc<WorkspaceCall> {
+        self.last_call.0 += 1;
+        self.open_calls += 1;
+        Arc::new(WorkspaceCall::new(self.run.clone(), index, self.last_call, self.end_calls.clone()))
     }
 
     fn acknowledge(&mut self) {
@@ -81,6 +106,7 @@ impl Handler<Execute> for Run {
     fn handle(&mut self, Execute(order, committed): Execute, context: &mut Context<Self>) {
         let run = self.run.clone();
         let asks_model = matches!(order, RunOrder::CallModel(_));
+        let opens_call = matches!(order, RunOrder::CallTool { .. } | RunOrder::CallExecutor(_));
         let work = match order {
             RunOrder::CommitWorktree(worktree, message) => async move {
                 run.report(RunReport::Committed(run.services.runner.git.commit(&worktree, &message).await))
@@ -92,8 +118,11 @@ impl Handler<Execute> for Run {
                 async move { _ = run.stop.run_until_cancelled(model::call(&run, request, committed)).await }
                     .boxed_local()
             }
+            RunOrder::EndBackgroundCommands => {
+                return std::mem::replace(&mut self.end_calls, run.stop.child_token()).cancel();
+            }
             RunOrder::CallTool { index, job } => {
-                async move { run.finished(index, run.services.runner.run(job, run.stop.clone()).await) }.boxed_local()
+                self.open_call(index).run_here(self.commands.clone(), job).boxed_local()
             }
             RunOrder::CallMcpTool { index, tool, arguments } => async move {
                 let output = run.stop.run_until_cancelled(run.mcp.call(&run.services.mcp, &tool, *arguments)).await;
@@ -103,14 +132,16 @@ impl Handler<Execute> for Run {
             RunOrder::FindExecutor { index, workspace, bound } => {
                 remote::locate(run, index, workspace, bound).boxed_local()
             }
-            RunOrder::CallExecutor(call) => {
-                async move { run.finished(call.index, remote::call(&run, *call).await) }.boxed_local()
+            RunOrder::CallExecutor(remote) => {
+                let call = self.open_call(remote.index);
+                async move { call.finished(remote::call(&call, *remote).await) }.boxed_local()
             }
         };
         self.working += 1;
         self.is_asking_model = asks_model;
-        context.spawn(work.into_actor(self).map(|(), run, _| {
+        context.spawn(work.into_actor(self).map(move |(), run, _| {
             run.working -= 1;
+            run.open_calls -= usize::from(opens_call);
             run.acknowledge();
         }));
     }
@@ -121,7 +152,7 @@ impl Handler<Stop> for Run {
 
     fn handle(&mut self, Stop(guard): Stop, _: &mut Context<Self>) {
         // A tool takes its time to end, and the tree's other commits must not wait for that.
-        self.guard = guard.filter(|_| self.working == 0 || self.is_asking_model);
+        self.guard = guard.filter(|_| self.working == 0 || (self.is_asking_model && self.open_calls == 0));
         self.run.stop.cancel();
         self.owes_stopped = true;
         self.acknowledge();

@@ -11,6 +11,7 @@ use protocol::{FailureCode, ToolOutput, frame};
 use serde_json::Value;
 use tokio::time::{Instant, sleep_until, timeout};
 
+use super::workspace_call::WorkspaceCall;
 use super::{RunContext, RunReport};
 use crate::executors::{Answer, Executor, ExecutorQuery};
 use crate::tools::permission::{self, DeniedBy};
@@ -56,7 +57,11 @@ pub(super) async fn locate(run: Arc<RunContext>, index: usize, workspace: String
     }
 }
 
-pub(super) async fn call(run: &RunContext, Remote { index, executor, execute, key, run: name }: Remote) -> ToolOutput {
+pub(super) async fn call(
+    call: &WorkspaceCall,
+    Remote { index, executor, execute, key, run: name }: Remote,
+) -> ToolOutput {
+    let run = &call.run;
     if executor.watcher.is_closed() {
         return ToolOutput::failure("The executor disconnected before the call was sent, so it did not run.");
     }
@@ -91,13 +96,19 @@ pub(super) async fn call(run: &RunContext, Remote { index, executor, execute, ke
                     is_denied = !approved;
                     run.report(RunReport::Decided { index, approved });
                 }
+                Answer::Progressed(progress) => call.progressed(progress),
                 Answer::Decided(None) => match timeout(DENIAL_FOLLOWS_WITHIN, answers.next()).await {
                     Ok(Answer::Finished(output)) => return output,
-                    _ => run.report(RunReport::Decided { index, approved: true }),
+                    next => {
+                        run.report(RunReport::Decided { index, approved: true });
+                        if let Ok(Answer::Progressed(progress)) = next {
+                            call.progressed(progress);
+                        }
+                    }
                 },
             },
             () = executor.watcher.until_closed() => return ToolOutput::outcome_unknown("the executor disconnected during the call"),
-            () = run.stop.cancelled(), if !cancelled => {
+            () = call.cancel.cancelled(), if !cancelled => {
                 cancelled = true;
                 send(cancel.clone());
             }
@@ -117,7 +128,10 @@ pub(super) async fn call(run: &RunContext, Remote { index, executor, execute, ke
         if !cancelled && std::mem::take(&mut may_be_unseen) {
             deadline = None;
         }
-        deadline.get_or_insert_with(|| Instant::now() + allowed);
+        match call.is_in_background() && !cancelled {
+            true => deadline = None,
+            false => _ = deadline.get_or_insert_with(|| Instant::now() + allowed),
+        }
     }
 }
 
@@ -127,6 +141,7 @@ fn denied_in_terminal(failure: &ToolOutput) -> ToolOutput {
 }
 
 fn allowed_time(execute: &ToolExecute) -> Duration {
-    let command = workspace::tools::find(&execute.tool_name).and_then(|tool| tool.effect().command(&execute.arguments));
-    command.map_or(FILE_TOOL_TIMEOUT, |command| command.timeout)
+    let Some(tool) = workspace::tools::find(&execute.tool_name) else { return FILE_TOOL_TIMEOUT };
+    let command = tool.effect().command(&execute.arguments);
+    command.map_or(FILE_TOOL_TIMEOUT + tool.longest_wait(&execute.arguments), |command| command.timeout)
 }

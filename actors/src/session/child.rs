@@ -268,6 +268,9 @@ impl Child {
 
     /// Work in a worktree goes onto its branch first, unless a correction carries on with it at once.
     fn end(&mut self, state: State, run_end: RunEnd, step: &mut Step) -> State {
+        if self.conversation.ends_commands_first(&run_end, step) {
+            return state;
+        }
         let commits = self.conversation.run().is_some() && !matches!(run_end, RunEnd::Cancelled(EndReason::Corrected));
         let Some(worktree) = self.conversation.restrictions.worktree.clone().filter(|_| commits) else {
             return self.close(state, run_end, step);

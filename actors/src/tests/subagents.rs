@@ -13,7 +13,7 @@ fn a_parent_is_offered_the_five_tools_and_a_child_none_of_them() {
         assert!(subagent::names().iter().all(|name| turn.tools().contains(name)));
         let child = parent.spawn("child").await;
         let own = ["read_file", "glob_search", "grep_search", "ask_user_questions", "write_file", "edit_file", "shell"];
-        assert_eq!(child.turn.tools(), own);
+        assert_eq!(child.turn.tools(), [&own[..], &["check_process", "stop_process"]].concat());
 
         child.turn.call("spawn_subagent", json!({"agent_type": "coder", "task": "grandchild"}));
         turn.call("delegate", json!({"agent_type": "coder", "task": "old"}));

@@ -1,6 +1,7 @@
 //! The tools that a model can call: which there are, which a session is offered, and how a call reads in one line.
 
 pub(crate) mod delegate;
+pub(crate) mod old_executor;
 pub(crate) mod permission;
 pub(crate) mod questions;
 pub(crate) mod subagent;
@@ -13,7 +14,7 @@ use entity::{SessionType, file_change};
 use protocol::text::headline;
 use protocol::{FailureCode, ToolOutput, ToolSpec, wire};
 use serde_json::{Value, json};
-use workspace::tools::{Tool, ToolEffect, WorkspaceTool, arguments};
+use workspace::tools::{PROCESS_TOOLS, Tool, ToolEffect, WorkspaceTool, arguments};
 
 const INTERRUPTED: &str = "Interrupted: the run was stopped before this call finished.";
 
@@ -53,7 +54,11 @@ impl Toolset {
     pub fn new(names: &[String], mcp: Vec<Arc<McpTool>>, session: SessionType) -> Self {
         let names = &with_parent_tools(names, session);
         let allowed = |entry: &&Entry| session != SessionType::Subagent || !matches!(entry.kind, Kind::Subagent);
-        let own = names.iter().filter_map(|name| entry(name)).filter(allowed).map(|entry| entry.spec.clone());
+        let runs_commands = names.iter().any(|name| matches!(effect(name), Some(ToolEffect::RunsCommand(_))));
+        let process_tools = PROCESS_TOOLS.iter().map(|tool| tool.name());
+        let listed = names.iter().map(String::as_str).filter(|name| process_tools.clone().all(|tool| tool != *name));
+        let all = listed.chain(process_tools.clone().map(|name| -> &str { name }).filter(|_| runs_commands));
+        let own = all.filter_map(entry).filter(allowed).map(|entry| entry.spec.clone());
         let others = mcp.iter().map(|tool| Arc::new(spec(&tool.name, &tool.description, tool.parameters.clone())));
         Self { specs: own.chain(others).collect(), mcp }
     }

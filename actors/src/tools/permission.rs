@@ -35,7 +35,7 @@ impl PermissionCheck {
         let is_bound = restrictions.read_only || (restrictions.worktree.is_some() && can_sandbox);
         let command = effect.command(&call.arguments);
         let (confinement, reason) = match (effect, &command) {
-            (ToolEffect::Reads | ToolEffect::SteersSubagents, _) => (sandboxed(false), None),
+            (ToolEffect::Reads | ToolEffect::StopsCommand | ToolEffect::SteersSubagents, _) => (sandboxed(false), None),
             (ToolEffect::Writes, _) | (ToolEffect::RunsCommand(_), None) => (sandboxed(false), read_only),
             _ if is_bound && policy.level == PermissionLevel::Full => (sandboxed(true), None),
             (_, Some(CommandRequest { network: true, .. })) if is_bound => {

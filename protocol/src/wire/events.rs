@@ -79,6 +79,11 @@ pub enum Event {
         tool_call_id: String,
         arguments: String,
     },
+    /// What a running command has printed since. A new subscriber gets the end of it so far.
+    ToolOutputDelta {
+        tool_call_id: String,
+        delta: String,
+    },
     ToolCallResult {
         tool_call_id: String,
         tool_name: String,

@@ -18,13 +18,15 @@ pub struct ToolExecuteDetails {
     pub call: ToolExecute,
     /// The parent of the call's tree. A server that sends it also takes the answer as a `tool_output` frame.
     pub tree_id: Option<SessionId>,
+    /// Names the run, within the frame's session. A background command belongs to it.
+    pub execution_id: Option<String>,
     /// Names the call in its tree, so that its changes can be asked for if its answer is lost.
     pub call_key: Option<String>,
 }
 
 impl From<ToolExecute> for ToolExecuteDetails {
     fn from(call: ToolExecute) -> Self {
-        Self { call, tree_id: None, call_key: None }
+        Self { call, tree_id: None, execution_id: None, call_key: None }
     }
 }
 
@@ -53,6 +55,17 @@ impl DecisionDetails {
             unattended: true,
         }
     }
+}
+
+/// The version of the workspace tools that this release has. An executor that names none has those of 0.1.0.
+pub const TOOLS_VERSION: u32 = 2;
+
+/// What an executor says of itself in its URL, beside a `Peer`.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct PeerDetails {
+    pub tools_version: u32,
 }
 
 /// The events whose `data` has grown, under the same `type` as in `Event`.
@@ -97,6 +110,11 @@ pub enum GrownFrame {
     ApprovalResult {
         session_id: SessionId,
         data: DecisionDetails,
+    },
+    /// What an executor tells of a call before its end.
+    ToolProgress {
+        request_id: String,
+        progress: crate::ToolProgress,
     },
     #[serde(other)]
     Released,

@@ -6,8 +6,9 @@ use super::{Gate, outcomes, repository, sh, shell};
 use crate::rig::pluck;
 
 #[tokio::test]
+#[cfg_attr(no_sandbox, ignore = "this machine has no sandbox")]
 async fn a_commands_changes_are_listed_but_not_earlier_or_ignored_ones() {
-    let Some((rig, parent, workspace)) = repository("READ_WRITE").await else { return };
+    let (rig, parent, workspace) = repository("READ_WRITE").await;
     sh(&workspace, "echo dirty >> src/file; echo old > untouched; echo old > gone; echo old > linked");
     let child = rig.spawn(parent, "coder", "child").await;
     let command = "echo two >> src/file; rm gone; ln -sf src linked; printf '\\0' > binary; echo new > 'naïve file'; touch build.log";
@@ -22,8 +23,9 @@ async fn a_commands_changes_are_listed_but_not_earlier_or_ignored_ones() {
 }
 
 #[tokio::test]
+#[cfg_attr(no_sandbox, ignore = "this machine has no sandbox")]
 async fn what_others_change_during_a_command_is_not_counted_as_its_own() {
-    let Some((rig, parent, workspace)) = repository("READ_WRITE").await else { return };
+    let (rig, parent, workspace) = repository("READ_WRITE").await;
     let (slow, quick) = (rig.spawn(parent, "coder", "slow").await, rig.spawn(parent, "coder", "quick").await);
     let mut gate = Gate::new(&workspace.join(".git"));
     slow.turn.call("shell", json!({"command": format!("touch first.txt; {}; touch last.txt", gate.lines)})).await;

@@ -8,11 +8,11 @@ use super::{outcomes, repository, sh, shell, spawn};
 use crate::rig::Rig;
 
 /// The filter is in the user's own configuration, where `git lfs install` puts it.
-async fn with_large_file() -> Option<(Rig, i64, PathBuf)> {
-    let (rig, parent, workspace) = repository("READ_WRITE").await?;
+async fn with_large_file() -> (Rig, i64, PathBuf) {
+    let (rig, parent, workspace) = repository("READ_WRITE").await;
     sh(rig.folder(), "GIT_CONFIG_GLOBAL=$PWD/.gitconfig git lfs install --skip-repo");
     as_user(&rig, &workspace, "git lfs track '*.bin'; echo large > a.bin; git add .; git commit -qm Large");
-    Some((rig, parent, workspace))
+    (rig, parent, workspace)
 }
 
 fn as_user(rig: &Rig, workspace: &Path, lines: &str) -> String {
@@ -23,7 +23,7 @@ fn as_user(rig: &Rig, workspace: &Path, lines: &str) -> String {
 #[tokio::test]
 #[ignore = "needs git-lfs"]
 async fn a_worktree_has_the_large_files_and_its_branch_their_pointers() {
-    let Some((rig, parent, workspace)) = with_large_file().await else { return };
+    let (rig, parent, workspace) = with_large_file().await;
     let (child, branch) = spawn(&rig, parent, "child").await;
     let command = "git config --global filter.lfs.process && grep -x large a.bin && echo larger > a.bin";
     shell(&rig, child.turn, "child", command).await.finish("Done").await;
@@ -36,7 +36,7 @@ async fn a_worktree_has_the_large_files_and_its_branch_their_pointers() {
 #[tokio::test]
 #[ignore = "needs git-lfs"]
 async fn a_change_to_a_large_file_is_listed_and_reviewed_with_nothing_stored_in_the_repository() {
-    let Some((rig, parent, workspace)) = with_large_file().await else { return };
+    let (rig, parent, workspace) = with_large_file().await;
     let stored = sh(&workspace, "find .git/lfs -type f");
     let child = rig.spawn(parent, "coder", "child").await;
     shell(&rig, child.turn, "child", "echo larger > a.bin; touch small").await.finish("Done").await;
@@ -49,7 +49,7 @@ async fn a_change_to_a_large_file_is_listed_and_reviewed_with_nothing_stored_in_
 #[tokio::test]
 #[ignore = "needs git-lfs"]
 async fn a_large_file_that_was_never_downloaded_stays_a_pointer() {
-    let Some((rig, parent, workspace)) = with_large_file().await else { return };
+    let (rig, parent, workspace) = with_large_file().await;
     sh(&workspace, "rm -r .git/lfs/objects");
     let (child, _) = spawn(&rig, parent, "child").await;
     shell(&rig, child.turn, "child", "grep 'oid sha256:' a.bin").await;

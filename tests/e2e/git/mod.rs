@@ -1,6 +1,7 @@
 //! Children in Git worktrees, and what commands change in a Git workspace.
 
 mod changes;
+mod commits;
 mod lfs;
 mod worktrees;
 
@@ -13,7 +14,6 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
 
 use crate::rig::{Child, Rig, Turn, within};
-use crate::shell::Machine;
 
 /// Runs shell lines as the user would, outside the server.
 pub fn sh(folder: &Path, lines: &str) -> String {
@@ -28,14 +28,13 @@ const REPOSITORY: &str = "git init -q -b main; mkdir src; echo one > src/file; e
                           git -c user.name=Test -c user.email=test@localhost commit -qm First";
 const CHECKOUT: &str = "git status --porcelain; git symbolic-ref HEAD; git rev-parse HEAD; cat src/file .git/config";
 
-/// A session whose workspace is a repository. Absent where there is no sandbox, so that each command would ask.
-async fn repository(level: &str) -> Option<(Rig, i64, PathBuf)> {
-    Machine::new().await.toolbox.sandbox().inspect_err(|why| eprintln!("worktrees are not tested here: {why}")).ok()?;
+/// A session whose workspace is a repository.
+async fn repository(level: &str) -> (Rig, i64, PathBuf) {
     let rig = Rig::serving().await;
     let parent = rig.session_with(json!({"permissionLevel": level})).await;
     let workspace = rig.workspace(parent).await;
     sh(&workspace, REPOSITORY);
-    Some((rig, parent, workspace))
+    (rig, parent, workspace)
 }
 
 fn isolated(tag: &str) -> Value {

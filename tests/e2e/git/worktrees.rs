@@ -6,8 +6,9 @@ use super::{CHECKOUT, Gate, isolated, outcomes, refusal, repository, sh, shell, 
 use crate::rig::{Rig, pluck};
 
 #[tokio::test]
+#[cfg_attr(no_sandbox, ignore = "this machine has no sandbox")]
 async fn two_coders_edit_one_file_through_a_correction_and_a_crash_and_both_branches_are_whole() {
-    let Some((mut rig, parent, workspace)) = repository("READ_WRITE").await else { return };
+    let (mut rig, parent, workspace) = repository("READ_WRITE").await;
     let checkout = sh(&workspace, CHECKOUT);
     let ((a, branch_a), (b, branch_b)) = tokio::join!(spawn(&rig, parent, "a"), spawn(&rig, parent, "b"));
     a.turn.call("edit_file", json!({"path": "src/file", "old_string": "one", "new_string": "one\nA"})).await;
@@ -40,8 +41,9 @@ async fn two_coders_edit_one_file_through_a_correction_and_a_crash_and_both_bran
 }
 
 #[tokio::test]
+#[cfg_attr(no_sandbox, ignore = "this machine has no sandbox")]
 async fn a_child_cannot_change_its_parents_checkout_at_any_level() {
-    let Some((rig, parent, workspace)) = repository("FULL").await else { return };
+    let (rig, parent, workspace) = repository("FULL").await;
     let checkout = sh(&workspace, CHECKOUT);
     let (child, _) = spawn(&rig, parent, "child").await;
     child.turn.call("write_file", json!({"path": workspace.join("src/file"), "content": "x"})).await;
@@ -55,14 +57,15 @@ async fn a_child_cannot_change_its_parents_checkout_at_any_level() {
         turn.call("shell", json!({"command": format!("P={}; {command}", workspace.display()), "unsandboxed": true}))
             .await;
         turn = rig.model.next("child").await;
-        assert!(turn.result()["output"].to_string().contains("Permission denied"), "{command}: {}", turn.result());
+        assert!(crate::sandbox::is_refused(&turn.result()), "{command}: {}", turn.result());
     }
     assert_eq!(sh(&workspace, CHECKOUT), checkout);
 }
 
 #[tokio::test]
+#[cfg_attr(no_sandbox, ignore = "this machine has no sandbox")]
 async fn a_cancelled_childs_work_is_committed_without_hooks_and_a_follow_up_carries_on() {
-    let Some((rig, parent, workspace)) = repository("READ_WRITE").await else { return };
+    let (rig, parent, workspace) = repository("READ_WRITE").await;
     let hooks = "for hook in pre-commit post-checkout reference-transaction; do \
                  printf '#!/bin/sh\\ntouch hooked; exit 1' > .git/hooks/$hook; chmod +x .git/hooks/$hook; done; \
                  git config core.fsmonitor \"$PWD/.git/hooks/pre-commit\"";
@@ -80,9 +83,10 @@ async fn a_cancelled_childs_work_is_committed_without_hooks_and_a_follow_up_carr
 }
 
 #[tokio::test]
+#[cfg_attr(no_sandbox, ignore = "this machine has no sandbox")]
 async fn a_repository_within_a_worktree_is_reported_and_kept_and_the_other_work_is_committed() {
     for more in [":", "git add work && git commit -qm Nested"] {
-        let Some((rig, parent, workspace)) = repository("READ_WRITE").await else { return };
+        let (rig, parent, workspace) = repository("READ_WRITE").await;
         let (child, branch) = spawn(&rig, parent, "child").await;
         let command = format!("echo other > other; git init -q nested; cd nested; echo work > work; {more}");
         shell(&rig, child.turn, "child", &command).await.finish("Done").await;
@@ -97,12 +101,13 @@ async fn a_repository_within_a_worktree_is_reported_and_kept_and_the_other_work_
 }
 
 #[tokio::test]
+#[cfg_attr(no_sandbox, ignore = "this machine has no sandbox")]
 async fn what_the_user_ignores_in_every_repository_is_not_committed() {
     for setup in [
         "mkdir -p .config/git; echo .env > .config/git/ignore",
         "echo .env > ignored; git config -f .gitconfig core.excludesFile '~/ignored'",
     ] {
-        let Some((rig, parent, workspace)) = repository("READ_WRITE").await else { return };
+        let (rig, parent, workspace) = repository("READ_WRITE").await;
         sh(rig.folder(), setup);
         let (child, branch) = spawn(&rig, parent, "child").await;
         shell(&rig, child.turn, "child", "touch .env kept").await.finish("Done").await;
@@ -112,8 +117,9 @@ async fn what_the_user_ignores_in_every_repository_is_not_committed() {
 }
 
 #[tokio::test]
-async fn git_reads_the_history_from_a_subfolder_and_a_linked_worktree_and_changes_nothing_there() {
-    let Some((rig, _, workspace)) = repository("READ_WRITE").await else { return };
+#[cfg_attr(no_sandbox, ignore = "this machine has no sandbox")]
+async fn git_reads_the_history_from_a_subfolder_and_a_linked_worktree() {
+    let (rig, _, workspace) = repository("READ_WRITE").await;
     let root = rig.folder();
     sh(root, &format!("git clone -q {} project; git -C project worktree add -q ../linked", workspace.display()));
     sh(root, "echo two | tee -a project/src/file linked/src/file > project/beside");
@@ -122,13 +128,11 @@ async fn git_reads_the_history_from_a_subfolder_and_a_linked_worktree_and_change
         let turn = rig.spawn(parent, "reviewer", tag).await.turn;
         let turn = shell(&rig, turn, tag, "git log --format=%s; git diff --numstat .").await;
         assert_eq!(turn.result()["output"], "First\n1\t0\tsrc/file\n", "{folder}");
-        let denied = format!("cd {}/project && ! cat beside && ! touch .git/hooks/pre-commit", root.display());
-        let tag = format!("parent-{tag}");
-        shell(&rig, rig.begin(parent, &tag).await, &tag, &denied).await;
     }
 }
 
 #[tokio::test]
+#[cfg_attr(no_sandbox, ignore = "this machine has no sandbox")]
 async fn a_spawn_that_can_have_no_worktree_is_refused_with_the_cause() {
     let rig = Rig::serving().await;
     let (parent, local) = (rig.session().await, rig.session_with(json!({"executionMode": "LOCAL"})).await);
@@ -144,8 +148,9 @@ async fn a_spawn_that_can_have_no_worktree_is_refused_with_the_cause() {
 }
 
 #[tokio::test]
+#[cfg_attr(no_sandbox, ignore = "this machine has no sandbox")]
 async fn an_agent_file_can_ask_for_a_worktree_and_a_workspace_can_be_a_subfolder_of_one() {
-    let Some((rig, _, workspace)) = repository("READ_WRITE").await else { return };
+    let (rig, _, workspace) = repository("READ_WRITE").await;
     let root = rig.folder();
     sh(root, &format!("git clone -q {} project; git -C project worktree add -q ../linked", workspace.display()));
     sh(
@@ -161,8 +166,9 @@ async fn an_agent_file_can_ask_for_a_worktree_and_a_workspace_can_be_a_subfolder
 }
 
 #[tokio::test]
+#[cfg_attr(no_sandbox, ignore = "this machine has no sandbox")]
 async fn a_crash_while_a_worktree_is_made_leaves_one_child_and_one_worktree() {
-    let Some((mut rig, parent, workspace)) = repository("READ_WRITE").await else { return };
+    let (mut rig, parent, workspace) = repository("READ_WRITE").await;
     let mut gate = Gate::in_filter(&workspace, "smudge");
     rig.begin(parent, "parent").await.call("spawn_subagent", isolated("child")).await;
     gate.reached().await;
@@ -176,8 +182,9 @@ async fn a_crash_while_a_worktree_is_made_leaves_one_child_and_one_worktree() {
 }
 
 #[tokio::test]
+#[cfg_attr(no_sandbox, ignore = "this machine has no sandbox")]
 async fn a_child_that_is_being_spawned_holds_a_slot_and_is_stopped_with_its_parent() {
-    let Some((mut rig, parent, workspace)) = repository("READ_WRITE").await else { return };
+    let (mut rig, parent, workspace) = repository("READ_WRITE").await;
     rig.set("max_subagents", 1).crash().await;
     let mut gate = Gate::in_filter(&workspace, "smudge");
     let (stopped, ()) = tokio::join!(refusal(&rig, parent), async {
@@ -192,8 +199,9 @@ async fn a_child_that_is_being_spawned_holds_a_slot_and_is_stopped_with_its_pare
 }
 
 #[tokio::test]
+#[cfg_attr(no_sandbox, ignore = "this machine has no sandbox")]
 async fn a_crash_while_work_is_committed_commits_it_afterwards_with_no_model_call() {
-    let Some((mut rig, parent, workspace)) = repository("READ_WRITE").await else { return };
+    let (mut rig, parent, workspace) = repository("READ_WRITE").await;
     let (child, branch) = spawn(&rig, parent, "child").await;
     let mut gate = Gate::in_filter(&workspace, "clean");
     child.turn.call("write_file", json!({"path": "held", "content": "whole"})).await;

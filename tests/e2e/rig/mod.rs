@@ -34,6 +34,11 @@ pub async fn within<T>(what: &str, future: impl Future<Output = T>) -> T {
         .unwrap_or_else(|_| panic!("never happened: {what}"))
 }
 
+/// Whether the tests' sandboxes have namespaces. `MIDCOURSE_TEST_NAMESPACES=false` runs the tests without.
+pub fn has_namespaces() -> bool {
+    !cfg!(no_namespaces) && !std::env::var("MIDCOURSE_TEST_NAMESPACES").is_ok_and(|value| value == "false")
+}
+
 /// One field of each item of a JSON array, as an array.
 pub fn pluck(items: &Value, field: &str) -> Value {
     items.as_array().expect("an array").iter().map(|item| item[field].clone()).collect()
@@ -68,6 +73,7 @@ impl Rig {
         let mut rig = Self { model, folder, settings: BTreeMap::new(), server: None };
         rig.set("listen", "127.0.0.1:0").set("data_dir", data).set("token", TOKEN).set("log", "debug");
         rig.set("model", "fake").set("model_url", url).set("model_key", MODEL_KEY);
+        rig.set("sandbox_namespaces", has_namespaces());
         if std::env::var("MIDCOURSE_TEST_STORE").is_ok_and(|store| store == "postgres") {
             rig.set("database_url", services::new_database().await);
         }

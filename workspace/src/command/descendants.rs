@@ -70,6 +70,19 @@ impl Descendants {
     }
 }
 
+/// Kills and collects every process below this one, except these children and what is below them.
+pub(super) fn kill_all_but(spared: &[Pid]) {
+    loop {
+        let killed: Vec<_> = children().into_iter().filter(|child| !spared.contains(child) && kill(*child)).collect();
+        if killed.is_empty() {
+            return;
+        }
+        for child in killed {
+            let _ = process::waitpid(Some(child), WaitOptions::empty());
+        }
+    }
+}
+
 /// A child's id is ours until it is collected, so this cannot hit a stranger. Its group goes with it, because a signal
 /// to a group also catches the processes that are being forked.
 fn kill(child: Pid) -> bool {
@@ -86,6 +99,13 @@ fn children() -> Vec<Pid> {
     // That list is an option of the kernel's build. Without it, each process is asked for its parent.
     all_processes()
         .filter(|pid| ProcessAncestry::of(*pid).is_some_and(|its| its.parent == Some(process::getpid())))
+        .collect()
+}
+
+/// The descendants of a process, as they are at this moment.
+pub(super) fn below(ancestor: Pid) -> Vec<Pid> {
+    all_processes()
+        .filter(|pid| ProcessAncestry::of(*pid).is_some_and(|ancestry| ancestry.descends_from(ancestor)))
         .collect()
 }
 
@@ -106,6 +126,11 @@ impl ProcessAncestry {
         let stat = String::from_utf8_lossy(&stat);
         let mut ids = stat.rsplit_once(')')?.1.split_whitespace().skip(1).map(parse);
         Some(Self { parent: ids.next()?, group: ids.next()? })
+    }
+
+    pub fn descends_from(self, ancestor: Pid) -> bool {
+        let mut line = std::iter::successors(Some(self), |ancestry| Self::of(ancestry.parent?));
+        line.any(|ancestry| ancestry.parent == Some(ancestor))
     }
 }
 

@@ -3,6 +3,8 @@
 use std::env;
 use std::ffi::OsString;
 
+use super::Variables;
+
 #[rustfmt::skip]
 const INHERITED: &[&str] = &[
     // The user and the locale.
@@ -15,7 +17,7 @@ const INHERITED: &[&str] = &[
     "BUN_INSTALL", "COREPACK_HOME", "PYENV_ROOT", "PYENV_VERSION", "PYTHONPATH", "PYTHONUSERBASE", "VIRTUAL_ENV",
     "CONDA_PREFIX", "UV_PYTHON_INSTALL_DIR", "RBENV_ROOT", "GEM_HOME", "GEM_PATH", "ASDF_DATA_DIR", "MISE_DATA_DIR",
     "CC", "CXX", "CFLAGS", "CXXFLAGS", "LDFLAGS", "CPATH", "LIBRARY_PATH", "LD_LIBRARY_PATH", "PKG_CONFIG_PATH",
-    "SDKROOT", "DEVELOPER_DIR",
+    "SDKROOT", "DEVELOPER_DIR", "PLAYWRIGHT_BROWSERS_PATH", "PUPPETEER_CACHE_DIR",
 ];
 
 /// Variables that name the certificate authorities to trust.
@@ -26,15 +28,16 @@ pub(super) const CERTIFICATES: &[&str] = &[
 ];
 
 /// Inherited in either letter case, unless the address holds a password.
-const PROXIES: &[&str] = &["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"];
+pub(super) const PROXIES: &[&str] = &["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"];
 
 /// Nobody is there to see colours, turn a page or answer a prompt.
 const FIXED: [(&str, &str); 5] =
     [("TERM", "dumb"), ("NO_COLOR", "1"), ("PAGER", "cat"), ("GIT_EDITOR", "true"), ("GIT_TERMINAL_PROMPT", "0")];
 
-pub(super) fn for_commands() -> impl Iterator<Item = (OsString, OsString)> {
-    let inherited =
-        env::vars_os().filter(|(name, value)| is_inherited(&name.to_string_lossy(), &value.to_string_lossy()));
+/// A later entry overrides an earlier one.
+pub(super) fn for_commands(variables: &Variables) -> impl Iterator<Item = (OsString, OsString)> {
+    let all = env::vars_os().chain(variables.iter().map(|(name, value)| (name.into(), value.into())));
+    let inherited = all.filter(|(name, value)| is_inherited(&name.to_string_lossy(), &value.to_string_lossy()));
     inherited.chain(FIXED.map(|(name, value)| (name.into(), value.into())))
 }
 

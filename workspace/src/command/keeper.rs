@@ -18,7 +18,7 @@ use rustix::process::Pid;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::descendants::{self, Descendants};
-use super::reaper::time_left;
+use super::time_left;
 
 /// A program sees the end of its input too, and gets this long to exit by itself.
 const GRACE: Duration = Duration::from_secs(1);

@@ -1,4 +1,4 @@
-//! The server's side of a command: starts its reaper and waits for the report.
+//! Starts this program again, as the supervisor of commands or as the keeper of an MCP server.
 
 use std::fs::{File, TryLockError};
 use std::io;
@@ -8,21 +8,22 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process_group};
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
-use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::process::{Child, ChildStderr, ChildStdin, Command};
 use tokio::sync::OnceCell;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
-use super::sandbox::{self, SandboxPolicy};
-use super::{Confined, ExtraPaths, Finished, KEEPER_FLAG, Lease, Plan, REAPER_FLAG, Report, environment};
-use crate::command::{Confinement, ToolboxConfig};
+use super::sandbox::{self, Layout, SandboxPolicy};
+use super::supervisor_handle::write_line;
+use super::{
+    CommandSettings, Confinement, Exit, ExtraPaths, KEEPER_FLAG, Lease, Plan, Printed, SUPERVISOR_FLAG, SandboxKind,
+    SandboxSpec, Setup, SupervisorHandle, Variables, environment,
+};
 
 const LOCK_FILE: &str = "commands.lock";
 
 pub struct Launcher {
-    config: ToolboxConfig,
+    settings: CommandSettings,
     data_dir: Option<PathBuf>,
     lease: Option<Lease>,
     enforcement: Result<(), String>,
@@ -32,7 +33,7 @@ pub struct Launcher {
 
 impl Launcher {
     /// Blocks until the reapers of an earlier server have finished.
-    pub fn open(config: ToolboxConfig, data_dir: Option<PathBuf>, lease: Option<Lease>) -> io::Result<Self> {
+    pub fn open(settings: CommandSettings, data_dir: Option<PathBuf>, lease: Option<Lease>) -> io::Result<Self> {
         // Made under a lease too, since a keeper expects to find it.
         let lock = data_dir.as_deref().map(open_lock).transpose()?;
         if let (Some(lock), None) = (lock, &lease) {
@@ -45,56 +46,74 @@ impl Launcher {
             }
             lock.unlock()?;
         }
-        Ok(Self { config, data_dir, lease, enforcement: sandbox::probe(), policy: OnceCell::new() })
+        Ok(Self { settings, data_dir, lease, enforcement: sandbox::probe(), policy: OnceCell::new() })
     }
 
     pub fn enforces_sandbox(&self) -> Result<(), String> {
         self.enforcement.clone()
     }
 
-    /// Returns once all the command's processes have ended. Dropping the future ends them too.
-    pub async fn run(
+    pub fn sandbox_kind(&self) -> SandboxKind {
+        let namespaces = || match self.settings.namespaces {
+            true => sandbox::probe_namespaces(),
+            false => Err("the setting sandbox.namespaces turns them off".into()),
+        };
+        match self.enforces_sandbox().map(|()| namespaces()) {
+            Ok(Ok(())) => SandboxKind::Namespaces,
+            Ok(Err(why)) => SandboxKind::Landlock { why },
+            Err(why) => SandboxKind::Missing { why },
+        }
+    }
+
+    /// Runs one command under a supervisor of its own, and returns how it ended and the head and tail of its output.
+    pub(crate) async fn run(
         &self,
         command: String,
-        workspace: &Path,
+        folder: &Path,
         timeout: Duration,
         confinement: Confinement,
         extra_paths: ExtraPaths,
         cancel: &CancellationToken,
-    ) -> io::Result<Finished> {
-        let sandbox = match confinement {
+    ) -> io::Result<(Exit, String)> {
+        let variables = Variables::new();
+        let (supervisor, network) = match confinement {
             Confinement::Sandboxed { network, read_only } => {
-                Some(Confined { policy: self.policy().await?.clone(), network, read_only, extra_paths })
+                let spec = SandboxSpec { workspace: folder.into(), read_only, extra_paths, variables };
+                (self.start_sandboxed(spec).await?, network)
             }
-            Confinement::Unconfined => None,
+            Confinement::Unconfined => (self.start_unconfined(&variables).await?, true),
         };
+        let (plan, mut printed) = (Plan { command, folder: folder.into(), timeout, network }, Printed::default());
+        let exit = supervisor.run(&plan, |text| printed.push(text), cancel).await?;
+        Ok((exit, printed.take_unread()))
+    }
+
+    pub(crate) async fn start_unconfined(&self, variables: &Variables) -> io::Result<SupervisorHandle> {
+        self.start_supervisor(None, variables).await
+    }
+
+    pub(crate) async fn start_sandboxed(&self, spec: SandboxSpec) -> io::Result<SupervisorHandle> {
+        let (policy, variables) = (self.policy().await?.clone(), spec.variables.clone());
+        let has_namespaces = self.sandbox_kind() == SandboxKind::Namespaces;
+        let layout = Layout::new(policy, spec, has_namespaces.then_some(self.settings.max_sandbox_bytes)).await?;
+        self.start_supervisor(Some(layout), &variables).await
+    }
+
+    async fn start_supervisor(&self, sandbox: Option<Layout>, variables: &Variables) -> io::Result<SupervisorHandle> {
+        let lock = self.data_dir.as_deref().map(open_lock).transpose()?;
+        lock.as_ref().map(File::lock_shared).transpose()?;
+        let min_free_bytes = if lock.is_some() { self.settings.min_free_bytes } else { 0 };
+        let mut program = self.this_program(SUPERVISOR_FLAG, variables)?;
+        program.stdout(Stdio::null()).stderr(lock.map_or_else(Stdio::null, Stdio::from));
         let mut lease = self.lease.clone();
         let lease_ends = lease.as_mut().map(|lease| *lease.borrow_and_update());
-        let plan =
-            serde_json::to_string(&Plan { command, workspace: workspace.into(), timeout, lease_ends, sandbox })? + "\n";
-
-        let mut reaper = self.spawn_reaper()?;
-        let (mut input, output) = reaper.stdin.take().zip(reaper.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
-        let hold_input = async move {
-            // A reaper that does not take the plan sends no report either, which is the error.
-            let _ = input.write_all(plan.as_bytes()).await;
-            cancel.run_until_cancelled(pass_on_renewals(lease, &mut input)).await;
-            cancel.cancelled().await;
-            drop(input);
-            std::future::pending().await
-        };
-        let finished = tokio::select! {
-            finished = last_report(output) => finished,
-            never = hold_input => never,
-        };
-        reaper.wait().await?;
-        finished
+        SupervisorHandle::start(program, &Setup { lease_ends, min_free_bytes, sandbox }, lease).await
     }
 
     async fn policy(&self) -> io::Result<&SandboxPolicy> {
         self.enforces_sandbox().map_err(|why| io::Error::other(format!("the sandbox cannot be enforced: {why}")))?;
         let survey = || {
-            let (config, data_dir) = (self.config.clone(), self.data_dir.clone());
+            let (config, data_dir) = (self.settings.toolbox.clone(), self.data_dir.clone());
             spawn_blocking(move || SandboxPolicy::survey(&config, data_dir))
         };
         Ok(self.policy.get_or_try_init(survey).await?)
@@ -102,7 +121,8 @@ impl Launcher {
 
     /// Starts a keeper, once `describe` has added its program's command line. All three streams are piped.
     pub fn keep(&self, describe: impl FnOnce(&mut Command) -> &mut Command) -> io::Result<Child> {
-        let mut keeper = self.supervisor(KEEPER_FLAG)?;
+        let mut keeper = self.this_program(KEEPER_FLAG, &Variables::new())?;
+        keeper.stdin(Stdio::piped()).stdout(Stdio::piped());
         keeper.arg(self.data_dir.as_ref().map(|folder| folder.join(LOCK_FILE)).unwrap_or_default());
         describe(&mut keeper);
         let Some(mut lease) = self.lease.clone() else { return keeper.stderr(Stdio::piped()).spawn() };
@@ -113,21 +133,12 @@ impl Launcher {
         process.stderr = Some(ChildStderr::from_std(OwnedFd::from(ours.try_clone()?).into())?);
         let mut input = ChildStdin::from_std(OwnedFd::from(ours).into())?;
         lease.mark_changed();
-        tokio::spawn(async move { pass_on_renewals(Some(lease), &mut input).await });
+        tokio::spawn(async move { pass_on_renewals(lease, &mut input).await });
         Ok(process)
     }
 
-    fn spawn_reaper(&self) -> io::Result<Child> {
-        let lock = self.data_dir.as_deref().map(open_lock).transpose()?;
-        if let Some(lock) = &lock {
-            lock.lock_shared()?;
-        }
-        self.supervisor(REAPER_FLAG)?.stderr(lock.map_or_else(Stdio::null, Stdio::from)).spawn()
-    }
-
-    /// This program again, as a reaper or a keeper.
-    fn supervisor(&self, flag: &str) -> io::Result<Command> {
-        let program = match &self.config.reaper {
+    fn this_program(&self, flag: &str, variables: &Variables) -> io::Result<Command> {
+        let program = match &self.settings.toolbox.reaper {
             Some(program) => program.clone(),
             // This name still leads to the running program after an upgrade has replaced its file.
             None if cfg!(target_os = "linux") => "/proc/self/exe".into(),
@@ -138,41 +149,21 @@ impl Launcher {
             .arg0("midcourse")
             .arg(flag)
             .env_clear()
-            .envs(environment::for_commands())
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
+            .envs(environment::for_commands(variables))
             // Out of the reach of Ctrl-C, and of whatever kills the server's group.
             .process_group(0);
         Ok(command)
     }
 }
 
-async fn pass_on_renewals(lease: Option<Lease>, input: &mut ChildStdin) -> Option<()> {
-    let mut lease = lease?;
+async fn pass_on_renewals(mut lease: Lease, keeper: &mut ChildStdin) -> Option<()> {
     loop {
         lease.changed().await.ok()?;
-        let line = serde_json::to_string(&*lease.borrow_and_update()).ok()? + "\n";
-        input.write_all(line.as_bytes()).await.ok()?;
+        let ends = *lease.borrow_and_update();
+        write_line(keeper, &ends).await.ok()?;
     }
 }
 
 fn open_lock(data_dir: &Path) -> io::Result<File> {
     File::options().read(true).append(true).create(true).open(data_dir.join(LOCK_FILE))
-}
-
-async fn last_report(output: ChildStdout) -> io::Result<Finished> {
-    let (mut lines, mut started) = (BufReader::new(output).lines(), None);
-    while let Some(line) = lines.next_line().await? {
-        match serde_json::from_str(&line) {
-            Ok(Report::Started { group }) => started = Pid::from_raw(group),
-            Ok(Report::Finished(finished)) => return Ok(finished),
-            Ok(Report::Failed(why)) => return Err(io::Error::other(why)),
-            Err(_) => break,
-        }
-    }
-    // The reaper was killed. The command's process group is all that can still be found.
-    if let Some(group) = started {
-        let _ = kill_process_group(group, Signal::KILL);
-    }
-    Err(io::Error::other("the process that watched over it ended without a report, so its outcome is unknown"))
 }

@@ -1,122 +1,93 @@
 //! The subreaper: a process that runs one command and leaves none of its processes behind.
 
-use std::fs::File;
-use std::io::{self, PipeWriter, Read, Write};
-use std::os::fd::AsFd;
+use std::io::{self, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::time::{Duration, SystemTime};
-use std::{env, process};
+use std::path::Path;
+use std::pin::pin;
+use std::process::{self, Command, Stdio};
 
 use rustix::process::{Pid, setsid};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
-use tokio::net::unix::pipe::Receiver;
+use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::descendants::{self, Descendants};
-use super::excerpt::Excerpt;
-use super::sandbox::{Restriction, Sandbox};
-use super::{CommandEnd, Finished, KEEPER_FLAG, Plan, REAPER_FLAG, Report, keeper};
+use super::free_space::FreeSpace;
+use super::sandbox::Sandbox;
+use super::{CommandEnd, Exit, Plan, Report};
 
-/// The most that Linux lets a pipe hold by default.
-const PIPE_BYTES: u64 = 1 << 20;
-
-/// The subreaper's whole `main`. Call it first of all: it returns at once unless this process was started as one.
-pub fn run_if_reaper() {
-    if env::args_os().nth(1).is_some_and(|argument| argument == KEEPER_FLAG) {
-        keeper::run(env::args_os().skip(2).collect());
-    }
-    if env::args_os().nth(1).is_none_or(|argument| argument != REAPER_FLAG) {
-        return;
-    }
+pub(super) fn run(server: &UnixStream, output: OwnedFd, sandbox: Option<&Sandbox>, min_free_bytes: u64) -> ! {
+    // Unwinding would go on into the supervisor's frames, and remove the sandbox's folder.
+    std::panic::set_hook(Box::new(|_| process::exit(1)));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let finished = runtime.and_then(|runtime| runtime.block_on(supervise()));
-    report(&finished.map_or_else(|error| Report::Failed(error.to_string()), Report::Finished));
+    let exit = runtime.and_then(|runtime| runtime.block_on(watch_over(server, output, sandbox, min_free_bytes)));
+    report(server, exit);
     process::exit(0);
 }
 
-/// A server that is dead reads no report, and the cleaning up goes on without it.
-fn report(report: &Report) {
-    if let Ok(line) = serde_json::to_string(report) {
-        let _ = writeln!(io::stdout(), "{line}");
+/// A server that is dead reads no report.
+pub(super) fn report(mut server: &UnixStream, exit: io::Result<Exit>) {
+    let report = exit.map_or_else(|error| Report::Failed(error.to_string()), Report::Exited);
+    if let (Ok(line), Ok(())) = (serde_json::to_string(&report), server.set_nonblocking(false)) {
+        let _ = server.write_all((line + "\n").as_bytes());
     }
 }
 
-async fn supervise() -> io::Result<Finished> {
+async fn watch_over(
+    server: &UnixStream,
+    output: OwnedFd,
+    sandbox: Option<&Sandbox>,
+    min_free_bytes: u64,
+) -> io::Result<Exit> {
     let mut child_ended = signal(SignalKind::child())?;
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut hangup = signal(SignalKind::hangup())?;
     descendants::adopt_orphans()?;
 
-    let mut server = BufReader::new(Receiver::from_owned_fd(io::stdin().as_fd().try_clone_to_owned()?)?).lines();
+    server.set_nonblocking(true)?;
+    let mut server = BufReader::new(tokio::net::UnixStream::from_std(server.try_clone()?)?).lines();
     let plan: Plan = serde_json::from_str(&server.next_line().await?.unwrap_or_default())?;
-    if time_left(plan.lease_ends).is_zero() {
-        return Err(io::Error::other("the server's lease has run out"));
-    }
 
-    let (reader, writer) = io::pipe()?;
-    let mut output = Receiver::from_owned_fd(reader.into())?;
-    let mut command = shell(&plan, writer)?;
-    let sandbox = plan.sandbox.as_ref().map(|confined| Sandbox::prepare(confined, &plan.workspace, &mut command));
-    let (_sandbox, restriction) = sandbox.transpose()?.unzip();
-    let shell = spawn(command, restriction)?;
-    let mut descendants = Descendants::of(shell);
-    report(&Report::Started { group: shell.as_raw_pid() });
+    let free_space = FreeSpace::guard(min_free_bytes, &plan.folder);
+    let mut command = shell_command(&plan, output)?;
+    let shell = match sandbox {
+        Some(sandbox) => sandbox.spawn(&mut command, plan.network),
+        None => command.spawn(),
+    };
+    let mut descendants = Descendants::of(Pid::from_child(&shell?));
 
-    let mut deadline = std::pin::pin!(tokio::time::sleep(plan.timeout));
-    let mut lease = std::pin::pin!(tokio::time::sleep(time_left(plan.lease_ends)));
-    let (mut excerpt, mut buffer, mut is_open) = (Excerpt::default(), vec![0; 64 << 10], true);
+    let mut deadline = pin!(tokio::time::sleep(plan.timeout));
+    let mut fills_the_disk = pin!(free_space.until_command_fills_the_disk());
     let end = loop {
         tokio::select! {
-            read = output.read(&mut buffer), if is_open => match read {
-                Ok(count @ 1..) => excerpt.push(&buffer[..count]),
-                _ => is_open = false,
-            },
             _ = child_ended.recv() => if descendants.shell_has_exited() { break CommandEnd::Exited },
             () = &mut deadline => break CommandEnd::TimedOut,
-            () = &mut lease => break CommandEnd::Interrupted,
-            renewal = server.next_line() => match renewal.ok().flatten().and_then(|line| serde_json::from_str(&line).ok()) {
-                None => break CommandEnd::Interrupted,
-                ends => lease.set(tokio::time::sleep(time_left(ends))),
-            },
+            () = &mut fills_the_disk => break CommandEnd::DiskAlmostFull,
+            _ = server.next_line() => break CommandEnd::Interrupted,
             _ = terminate.recv() => break CommandEnd::Interrupted,
             _ = interrupt.recv() => break CommandEnd::Interrupted,
             _ = hangup.recv() => break CommandEnd::Interrupted,
         }
     };
     let has_survivors = !descendants.kill_all();
-
-    // Takes what is in the pipe without waiting for its end, which a survivor could put off for ever.
-    let mut rest = Vec::new();
-    let _ = File::from(output.into_nonblocking_fd()?).take(PIPE_BYTES).read_to_end(&mut rest);
-    excerpt.push(&rest);
-    Ok(Finished { end, exit_code: descendants.exit_code(), output: excerpt.into_text(), has_survivors })
+    Ok(Exit { end, code: descendants.exit_code(), has_survivors })
 }
 
-pub(super) fn time_left(lease_ends: Option<SystemTime>) -> Duration {
-    lease_ends.map_or(Duration::MAX, |ends| ends.duration_since(SystemTime::now()).unwrap_or_default())
-}
-
-fn shell(plan: &Plan, output: PipeWriter) -> io::Result<Command> {
-    // Models write Bash. One on the PATH could lie in a workspace, so only the system's is taken.
+/// Models write Bash. One on the PATH could lie in a workspace, so only the system's is taken.
+pub(crate) fn shell() -> &'static Path {
     let shells = ["/bin/bash", "/usr/local/bin/bash", "/run/current-system/sw/bin/bash"].map(Path::new);
-    let mut command =
-        Command::new(shells.into_iter().find(|shell| shell.exists()).map_or("/bin/sh".into(), PathBuf::from));
-    command.args(["-c", "--", &plan.command]).current_dir(&plan.workspace);
-    command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
-    Ok(command)
+    shells.into_iter().find(|shell| shell.exists()).unwrap_or(Path::new("/bin/sh"))
 }
 
-/// Starts the shell in a session of its own: it has no terminal, and its `kill 0` does not reach the reaper.
-#[expect(unsafe_code, reason = "only `pre_exec` can restrict the shell and leave the reaper free")]
-fn spawn(mut command: Command, mut restriction: Option<Restriction>) -> io::Result<Pid> {
-    let enter = move || {
-        setsid()?;
-        restriction.take().map_or(Ok(()), Restriction::enforce)
-    };
-    // SAFETY: no lock can be held at the fork: the reaper's only other thread waits for a signal to judge.
-    unsafe { command.pre_exec(enter) };
-    Ok(Pid::from_child(&command.spawn()?))
+/// The shell gets a session of its own: it has no terminal, and its `kill 0` does not reach the reaper.
+#[expect(unsafe_code, reason = "only `pre_exec` can start a session")]
+fn shell_command(plan: &Plan, output: OwnedFd) -> io::Result<Command> {
+    let mut command = Command::new(shell());
+    command.args(["-c", "--", &plan.command]).current_dir(&plan.folder);
+    command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
+    // SAFETY: it is one system call.
+    unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) };
+    Ok(command)
 }

@@ -61,12 +61,23 @@ impl Git {
         Self { launcher, data_dir, locks: Default::default() }
     }
 
-    /// What a command needs for `git diff` and `git log` in a subfolder or a linked worktree, whose `.git` lies outside.
-    pub async fn history(&self, workspace: &Path) -> ExtraPaths {
-        let (workspace, data_dir) = (workspace.to_owned(), self.data_dir.clone());
-        let repository = off_thread(move || Repository::of(&workspace, data_dir.as_deref())).await;
-        let read = repository.into_iter().flat_map(|found| [found.top.join(".git"), found.shared]);
-        ExtraPaths { read: read.filter(|path| path.to_str().is_some()).collect(), ..ExtraPaths::default() }
+    /// What a command needs in a subfolder or a linked worktree, to read the repository and to commit.
+    pub async fn repository_outside(&self, workspace: &Path) -> ExtraPaths {
+        let (folder, data_dir) = (workspace.to_owned(), self.data_dir.clone());
+        let found = off_thread(move || {
+            let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
+            Ok((Repository::of(&folder, data_dir.as_deref())?, home))
+        });
+        let Ok((Repository { top, shared, .. }, home)) = found.await else { return ExtraPaths::default() };
+        // A repository of dotfiles must not open the whole home.
+        let (mut read, mut write) = match home.is_some_and(|home| home.starts_with(&top)) {
+            true => (vec![top.join(".git"), shared], Vec::new()),
+            false => (vec![top, shared.clone()], vec![shared]),
+        };
+        for paths in [&mut read, &mut write] {
+            paths.retain(|path| !path.starts_with(workspace) && path.to_str().is_some());
+        }
+        ExtraPaths { read, write, kept: None }
     }
 
     /// The script's last line, or else why it failed.
@@ -94,11 +105,12 @@ impl Git {
         let extra_paths = ExtraPaths { read: vec![top.clone(), shared.clone()], write, kept: None };
         let finished =
             self.launcher.run(command, script.folder, script.timeout, confinement, extra_paths, cancel).await;
-        let finished = finished.map_err(|error| format!("Git could not be run: {error}"))?;
-        match (finished.end, finished.exit_code) {
-            (CommandEnd::Exited, 0) => Ok(finished.output.lines().last().unwrap_or_default().into()),
-            (CommandEnd::Exited, _) => Err(headline(last_chars(&finished.output, ERROR_CHARS), ERROR_CHARS)),
+        let (exit, output) = finished.map_err(|error| format!("Git could not be run: {error}"))?;
+        match (exit.end, exit.code) {
+            (CommandEnd::Exited, 0) => Ok(output.lines().last().unwrap_or_default().into()),
+            (CommandEnd::Exited, _) => Err(headline(last_chars(&output, ERROR_CHARS), ERROR_CHARS)),
             (CommandEnd::TimedOut, _) => Err(format!("Git took longer than {} s", script.timeout.as_secs())),
+            (CommandEnd::DiskAlmostFull, _) => Err("the disk is almost full (min_free_bytes)".into()),
             (CommandEnd::Interrupted, _) => Err("Git was interrupted".into()),
         }
     }

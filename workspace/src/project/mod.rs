@@ -83,7 +83,7 @@ impl ProjectFolder {
         let environment = Environment {
             folder: self.top.root.iter().chain(&self.subfolder).collect::<PathBuf>().display().to_string(),
             system: format!("{} on {}", std::env::consts::OS, std::env::consts::ARCH),
-            shell: if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" }.into(),
+            shell: crate::command::shell().display().to_string(),
             checkout: self.repository.as_ref().map(checkout),
             sandbox: String::new(),
         };

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use entity::agent::Worktree;
 use tokio_util::sync::CancellationToken;
 
+use super::{ProgressSink, RunCommands};
 use crate::changes::Recorder;
 use crate::command::{Confinement, Launcher};
 use crate::folder::Folder;
@@ -25,6 +26,9 @@ pub struct Call {
     pub(crate) launcher: Arc<Launcher>,
     pub(crate) git: Arc<Git>,
     pub(crate) recorder: Arc<Recorder>,
+    pub(crate) commands: Arc<RunCommands>,
+    /// Absent for a call outside any run.
+    pub(crate) progress: Option<ProgressSink>,
     pub(crate) cancel: CancellationToken,
 }
 

@@ -1,17 +1,21 @@
 //! The `shell` tool.
 
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use protocol::ToolOutput;
 use protocol::limits::seconds;
+use protocol::{ToolOutput, ToolProgress};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::hints::{Circumstances, hint};
+use super::process::Process;
 use super::{Call, CommandRequest, Tool, ToolEffect, WorkspaceTool, arguments, summary};
-use crate::command::{CommandEnd, Confinement};
+use crate::command::{CommandEnd, Confinement, Exit, Plan, SandboxKind, SandboxSpec, SupervisorHandle, Variables};
 use crate::git;
 
 pub(super) struct Shell;
@@ -23,9 +27,8 @@ impl Tool for Shell {
 
     fn description(&self) -> &'static str {
         "Run a shell command in the workspace, with no stdin or terminal. Returns `exit_code` and `output` \
-         (stdout and stderr; the first and last 16 KiB when long). Each call starts afresh, and all its \
-         processes, background ones too, end with it. It may run in a sandbox that opens no socket and \
-         writes only in the workspace and in $TMPDIR (not /tmp), which lasts for the call."
+         (stdout and stderr; the first and last 16 KiB when long). Each call is a new shell, and its processes end \
+         with it, those started with `&` too. For a server or a watcher, set `background`."
     }
 
     fn parameters(&self) -> Value {
@@ -37,7 +40,10 @@ impl Tool for Shell {
     }
 
     fn summary(&self, arguments: &Value) -> String {
-        summary("Run", &arguments["command"])
+        match arguments["cwd"].as_str().filter(|folder| !matches!(*folder, "" | ".")) {
+            Some(_) => format!("{} {}", summary("Run", &arguments["command"]), summary("in", &arguments["cwd"])),
+            None => summary("Run", &arguments["command"]),
+        }
     }
 }
 
@@ -48,9 +54,13 @@ const MAX_COMMAND_BYTES: usize = 120 << 10;
 #[derive(Debug, Deserialize, JsonSchema)]
 struct ShellArguments {
     command: String,
-    /// Default 600.
+    /// The folder to run in, within the workspace.
+    cwd: Option<String>,
+    /// Return a `process_id` at once, for check_process and stop_process. It runs until you give your final answer.
+    background: Option<bool>,
+    /// Default 600, and none in the background.
     timeout_seconds: Option<f64>,
-    /// Allow network connections, to localhost too. The user may be asked.
+    /// Allow connections to outside the sandbox. The user may be asked.
     network: Option<bool>,
     /// Run outside the sandbox, if the command cannot work in it. The user may be asked.
     unsandboxed: Option<bool>,
@@ -72,12 +82,19 @@ impl ShellArguments {
 
     fn into_request(self) -> CommandRequest {
         let (network, unsandboxed) = (self.network == Some(true), self.unsandboxed == Some(true));
-        CommandRequest { timeout: self.timeout(), command: self.command, network, unsandboxed }
+        // A background command answers at once, however long it then runs.
+        let timeout = if self.is_background() { seconds(DEFAULT_TIMEOUT_SECS) } else { self.timeout() };
+        CommandRequest { timeout, command: self.command, network, unsandboxed }
+    }
+
+    fn is_background(&self) -> bool {
+        self.background == Some(true)
     }
 
     /// Models send 0 for an argument that they do not care about.
     fn timeout(&self) -> Duration {
-        seconds(self.timeout_seconds.filter(|timeout| *timeout > 0.0).unwrap_or(DEFAULT_TIMEOUT_SECS))
+        let default = if self.is_background() { f64::INFINITY } else { DEFAULT_TIMEOUT_SECS };
+        seconds(self.timeout_seconds.filter(|timeout| *timeout > 0.0).unwrap_or(default))
     }
 }
 
@@ -91,40 +108,100 @@ impl WorkspaceTool for Shell {
     }
 }
 
+/// A background command gives its result early, as progress. Its output at the end is only for its changes.
 async fn run(call: Call) -> Result<ToolOutput, String> {
-    let confinement = call.confinement;
     let arguments = ShellArguments::parse(&call.arguments)?;
-    let timeout = arguments.timeout();
-    let (root, may_write) = (&call.folder.root, !matches!(confinement, Confinement::Sandboxed { read_only: true, .. }));
-    let mut extra_paths = match &call.worktree {
-        Some(worktree) => {
-            git::extra_paths(worktree).await.map_err(|cause| format!("The worktree cannot be used: {cause}"))?
-        }
-        None => call.git.history(root).await,
-    };
-    extra_paths.write.retain(|_| may_write);
-    if may_write {
+    let (is_background, timeout) = (arguments.is_background(), arguments.timeout());
+    let network = !matches!(call.confinement, Confinement::Sandboxed { network: false, .. });
+    let plan = Plan { folder: folder(&call, arguments.cwd.as_deref())?, command: arguments.command, timeout, network };
+    let supervisor = call.cancel.run_until_cancelled(supervisor(&call)).await.ok_or(super::call::INTERRUPTED)??;
+
+    if !matches!(call.confinement, Confinement::Sandboxed { read_only: true, .. }) {
         let recorder = call.recorder.clone();
         let _ = tokio::task::spawn_blocking(move || recorder.use_snapshots()).await;
     }
     call.proceed()?;
-    let finished = call.launcher.run(arguments.command, root, timeout, confinement, extra_paths, &call.cancel).await;
-    let finished = finished.map_err(|error| format!("The command failed to run: {error}"))?;
+    let process = Arc::new(Process::new(call.cancel.child_token()));
+    let running = supervisor.run(&plan, |text| process.print(text), &process.stop);
+    let exit = if is_background {
+        let report = call.progress.as_ref().ok_or("This program runs no command in the background.")?;
+        let id = call.commands.add_background(process.clone())?;
+        report(ToolProgress::Backgrounded(json!({"process_id": id, "running": true}).to_string()));
+        running.await
+    } else {
+        process.stream_during(call.progress.as_ref(), running).await
+    };
 
-    let mut result = json!({"exit_code": finished.exit_code, "output": finished.output});
-    match finished.end {
-        CommandEnd::Exited => {}
+    let ending = match &exit {
+        Ok(exit) => describe(exit, &call, &plan, &process),
+        Err(error) => json!({"exit_code": -1, "error": format!("The command failed to run: {error}")}),
+    };
+    let is_error = ending.get("error").is_some();
+    process.end(ending);
+    let text = if is_background { String::new() } else { process.take_result().to_string() };
+    Ok(ToolOutput { text, is_error, ..ToolOutput::default() })
+}
+
+fn folder(call: &Call, cwd: Option<&str>) -> Result<PathBuf, String> {
+    let Some(cwd) = cwd else { return Ok(call.folder.root.clone()) };
+    let refused = |cause| format!("The command did not run. `cwd` must be a folder in the workspace: {cause}");
+    let folder = call.folder.root.join(call.folder.resolve(cwd).map_err(refused)?);
+    if folder.is_dir() { Ok(folder) } else { Err(refused(format!("there is no folder {cwd}."))) }
+}
+
+async fn supervisor(call: &Call) -> Result<Arc<SupervisorHandle>, String> {
+    let (workspace, variables) = (call.folder.root.clone(), Variables::new());
+    let started = match call.confinement {
+        Confinement::Unconfined => call.launcher.start_unconfined(&variables).await.map(Arc::new),
+        Confinement::Sandboxed { read_only, .. } => {
+            let mut extra_paths = match &call.worktree {
+                Some(worktree) => {
+                    git::extra_paths(worktree).await.map_err(|cause| format!("The worktree cannot be used: {cause}"))?
+                }
+                None => call.git.repository_outside(&workspace).await,
+            };
+            extra_paths.write.retain(|_| !read_only);
+            call.commands.sandbox(&call.launcher, SandboxSpec { workspace, read_only, extra_paths, variables }).await
+        }
+    };
+    started.map_err(|error| format!("The command failed to run: {error}"))
+}
+
+/// The result's fields beside `output`.
+fn describe(exit: &Exit, call: &Call, plan: &Plan, process: &Process) -> Value {
+    let mut ending = json!({"exit_code": exit.code});
+    match exit.end {
+        CommandEnd::Exited => {
+            if let Confinement::Sandboxed { network, read_only } = call.confinement
+                && exit.code != 0
+            {
+                let has_namespaces = call.launcher.sandbox_kind() == SandboxKind::Namespaces;
+                let circumstances = Circumstances { workspace: &call.folder.root, has_namespaces, network, read_only };
+                if let Some(hint) = hint(&process.last_words(), circumstances) {
+                    ending["hint"] = hint.into();
+                }
+            }
+        }
         CommandEnd::TimedOut => {
-            result["timed_out"] = true.into();
-            result["error"] = format!("The command timed out after {} s and was killed.", timeout.as_secs_f64()).into();
+            ending["timed_out"] = true.into();
+            ending["error"] =
+                format!("The command timed out after {} s and was killed.", plan.timeout.as_secs_f64()).into();
+        }
+        CommandEnd::Interrupted if process.stop.is_cancelled() && !call.cancel.is_cancelled() => {
+            ending["stopped"] = true.into();
         }
         CommandEnd::Interrupted => {
-            result["interrupted"] = true.into();
-            result["error"] = "The command was interrupted and killed.".into();
+            ending["interrupted"] = true.into();
+            ending["error"] = "The command was interrupted and killed.".into();
+        }
+        CommandEnd::DiskAlmostFull => {
+            ending["error"] = "The command was killed for writing to a disk that is almost full (min_free_bytes). \
+                               Delete files that are not needed, such as those that it has just written."
+                .into();
         }
     }
-    if finished.has_survivors {
-        result["warning"] = "Processes that now belong to another user could not be ended.".into();
+    if exit.has_survivors {
+        ending["warning"] = "Processes that now belong to another user could not be ended.".into();
     }
-    Ok(ToolOutput { text: result.to_string(), is_error: finished.end != CommandEnd::Exited, ..ToolOutput::default() })
+    ending
 }

@@ -48,6 +48,8 @@ pub enum ToolEffect {
     Writes,
     /// With the function that finds the command in a call's arguments, so that none can run unjudged.
     RunsCommand(fn(&str) -> Result<CommandRequest, String>),
+    /// Ends a command that the run itself has started.
+    StopsCommand,
     /// Starts, reads or stops the session's children.
     SteersSubagents,
 }
@@ -77,6 +79,11 @@ pub trait WorkspaceTool: Tool {
     /// What the call would make of the one file that it writes, if it is such a tool. It blocks, and changes nothing.
     fn preview(&self, _call: &Call) -> Result<Option<FileChange>, String> {
         Ok(None)
+    }
+
+    /// How long a call may wait on purpose, beside the time of a command that it runs.
+    fn longest_wait(&self, _arguments: &str) -> Duration {
+        Duration::ZERO
     }
 
     /// Once the call is cancelled it returns promptly, and only when nothing of it is still working.

@@ -5,6 +5,7 @@ use entity::metadata::Metadata;
 use entity::{ExecutionMode, MessageId, Role, file_change};
 use protocol::ToolOutput;
 use protocol::changes::CallKey;
+use protocol::wire::grown::TOOLS_VERSION;
 use protocol::wire::{CallStatus, Event, ToolExecute};
 use store::Write;
 use workspace::ToolJob;
@@ -32,6 +33,8 @@ pub(super) struct OpenCall {
     pub call: ToolCall,
     pub state: State,
     pub approved: bool,
+    /// The end of its command's output so far.
+    pub printed: String,
 }
 
 pub(super) enum State {
@@ -50,7 +53,7 @@ pub(super) enum State {
 
 impl Calls {
     pub fn new(message: MessageId, calls: Vec<ToolCall>) -> Self {
-        let open = |call| OpenCall { call, state: State::Queued, approved: false };
+        let open = |call| OpenCall { call, state: State::Queued, approved: false, printed: String::new() };
         Self { message, all: calls.into_iter().map(open).collect(), stored: 0 }
     }
 
@@ -80,7 +83,7 @@ impl Conversation {
             self.store_results(step);
             let calls = match &mut self.round {
                 Round::Idle => return Next::Turn,
-                Round::Replying(_) | Round::Compacting(_) => return Next::Wait,
+                Round::Replying(_) | Round::Compacting(_) | Round::EndingCommands { .. } => return Next::Wait,
                 Round::Calling(calls) => calls,
             };
             let Some(index) = calls.next_to_start() else { return Next::Wait };
@@ -137,6 +140,9 @@ impl Conversation {
             return Ok(());
         }
 
+        if executor.as_ref().is_some_and(|executor| executor.tools_version < TOOLS_VERSION) {
+            tools::old_executor::check(&call.name, &call.arguments)?;
+        }
         let check = self.check_permission(tool, &call);
         let asks = check.reason_to_ask.filter(|_| !approved);
         let in_terminal = executor.as_ref().is_some_and(|executor| executor.asks_itself);
@@ -280,21 +286,33 @@ impl Conversation {
         }
     }
 
+    /// Takes the changes out of a call's output.
+    pub(super) fn store_changes(
+        &mut self,
+        call_id: &str,
+        output: &mut ToolOutput,
+        step: &mut Step,
+    ) -> Vec<file_change::Model> {
+        let mut rows = Vec::new();
+        for change in std::mem::take(&mut output.changes) {
+            let row = change.into_row(self.tree.ids.change(), self.row.id);
+            self.emit(Event::file_change(&row, call_id), step);
+            step.writes.push(Write::FileChange(row.clone()));
+            self.changed.push(row.clone());
+            rows.push(row);
+        }
+        rows
+    }
+
     fn store_result(
         &mut self,
         call: ToolCall,
-        output: ToolOutput,
+        mut output: ToolOutput,
         mut changes: Vec<file_change::Model>,
         step: &mut Step,
     ) {
         self.count_repeat(&call, &output);
-        for change in output.changes {
-            let row = change.into_row(self.tree.ids.change(), self.row.id);
-            self.emit(Event::file_change(&row, &call.id), step);
-            step.writes.push(Write::FileChange(row.clone()));
-            self.changed.push(row.clone());
-            changes.push(row);
-        }
+        changes.extend(self.store_changes(&call.id, &mut output, step));
         let status = if output.is_error { CallStatus::Error } else { CallStatus::Success };
         let summary = tools::summarize_result(&call, &output.text);
         let row = message::Model {

@@ -5,6 +5,7 @@
 
 mod activity;
 mod calls;
+mod commands;
 mod compaction;
 mod history;
 mod mcp;
@@ -14,6 +15,7 @@ mod reply;
 mod summary;
 mod transcript;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use entity::agent::AgentRestrictions;
@@ -31,7 +33,7 @@ use store::{StoredSession, Write};
 use super::outcome::Progress;
 use super::step::{Control, Step};
 use crate::journal::{Effect, StatusCounts};
-use crate::run::{RunId, RunOrder, RunReport};
+use crate::run::{CallNumber, RunId, RunOrder, RunReport};
 use crate::tools::{self, Toolset};
 use crate::tree::Tree;
 use crate::watch::Watcher;
@@ -63,6 +65,8 @@ pub(crate) struct Conversation {
     transcript: Transcript,
     context_usage: ContextUsage,
     round: Round,
+    /// The id of the call that started each background command that still runs.
+    background: BTreeMap<CallNumber, String>,
     run_id: RunId,
     run_name: Option<Arc<str>>,
     counts: StatusCounts,
@@ -75,6 +79,10 @@ enum Round {
     Replying(PartialReply),
     Compacting(Box<Compaction>),
     Calling(Calls),
+    /// The run is over but for its background commands.
+    EndingCommands {
+        failure: Option<String>,
+    },
 }
 
 /// What the run needs from the session that owns it.
@@ -129,6 +137,7 @@ impl Conversation {
             max_rounds: agent.max_rounds.unwrap_or(u32::MAX).min(tree.limits.max_rounds),
             round: Calls::left_open(&history).map_or(Round::Idle, Round::Calling),
             context_usage: ContextUsage::default(),
+            background: BTreeMap::new(),
             run_id: RunId(0),
             run_name: row.run.as_ref().map(|run| run.id.as_str().into()),
             counts: StatusCounts::default(),
@@ -159,9 +168,9 @@ impl Conversation {
         self.row.run.as_ref()?.stop
     }
 
-    /// The model's latest reply is whole, and calls no tool.
+    /// The model's latest reply is whole, and calls no tool, and no command is still being ended.
     pub(super) fn has_answered(&self) -> bool {
-        self.transcript.answered
+        self.transcript.answered && !matches!(self.round, Round::EndingCommands { .. })
     }
 
     pub(super) fn last_text(&self) -> &str {
@@ -239,8 +248,12 @@ impl Conversation {
                 self.finish_call(index, output, Vec::new());
                 self.store_results(step);
             }
+            RunReport::Printed { index, text } => self.take_printed(index, text, step),
+            RunReport::Backgrounded { index, number, result } => self.background_started(index, number, result, step),
+            RunReport::BackgroundEnded { number, output } => return self.background_ended(number, output, step),
             RunReport::Failed { error, overflow } => return self.model_failed(error, overflow, step),
             RunReport::Died => {
+                self.forget_background();
                 self.give_up_started_call();
                 return Some(RunNotice::Failed(
                     "The run ended on an internal error. The server's log has more.".into(),
@@ -278,6 +291,7 @@ impl Conversation {
     /// Ends the run, which has nothing in flight any more.
     pub(super) fn finish(&mut self, run_end: &RunEnd, step: &mut Step) -> RunState {
         self.close_round(step);
+        self.forget_background();
         let (mut error, mut end_reason) = (None, None);
         match run_end {
             RunEnd::Completed => {}
@@ -340,6 +354,7 @@ impl Conversation {
         catch_up.extend(matches!(self.round, Round::Compacting(_)).then_some(Event::CompactionStart {}));
         catch_up.extend(calls.into_iter().map(reply::call_started));
         catch_up.extend(self.published.events());
+        catch_up.extend(self.printed_so_far());
         catch_up.extend(self.prompts().map(|(.., prompt)| prompt.ask.clone().event()));
         let catch_up = catch_up.into_iter().map(Into::into).collect();
         step.effects.push(Effect::Subscribe { watcher, session: self.row.id, run: self.run_name.clone(), catch_up });

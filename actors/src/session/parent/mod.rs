@@ -225,7 +225,9 @@ impl Parent {
 
     fn end_run(&mut self, run_end: &RunEnd, step: &mut Step) {
         self.forget_model_requests(step);
-        self.conversation.finish(run_end, step);
+        if !self.conversation.ends_commands_first(run_end, step) {
+            self.conversation.finish(run_end, step);
+        }
     }
 
     fn resume(&mut self, step: &mut Step) {

@@ -7,13 +7,14 @@ use std::{env, fs};
 
 use serde::{Deserialize, Serialize};
 
-use super::{git_settings, toolchains};
-use crate::command::ToolboxConfig;
+use super::toolchains;
 use crate::command::environment::CERTIFICATES;
+use crate::command::{SandboxSpec, ToolboxConfig};
 
 #[rustfmt::skip]
 const SYSTEM: &[&str] = &[
     "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/snap", "/nix/store", "/gnu/store",
+    "/run/current-system", "/var/cache/fontconfig",
     "/home/linuxbrew/.linuxbrew", "/proc", "/sys/devices/system", "/sys/fs/cgroup", "/sys/kernel/mm",
     // Often a link into /run.
     "/etc/resolv.conf", "/run/systemd/resolve",
@@ -30,6 +31,8 @@ const CREDENTIALS: &[&str] = &[
     "local/etc/npmrc", ".netrc", ".pypirc", ".git-credentials", ".gem/credentials", ".ssh",
 ];
 
+const MAX_LINKS_IN_A_ROW: usize = 8;
+
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(in crate::command) struct SandboxPolicy {
     pub(super) read: BTreeSet<PathBuf>,
@@ -39,8 +42,8 @@ pub(in crate::command) struct SandboxPolicy {
     pub(super) data_dir: Option<PathBuf>,
     /// Lead toolchains to their folders, which they would look for in the command's private home.
     pub(super) variables: BTreeMap<String, PathBuf>,
-    /// What every command has in its `~/.gitconfig`.
-    pub(super) git_settings: String,
+    /// The symbolic links on the way to the allowed folders, such as `/bin`, with their targets.
+    pub(super) links: BTreeMap<PathBuf, PathBuf>,
 }
 
 impl SandboxPolicy {
@@ -48,21 +51,56 @@ impl SandboxPolicy {
         let mut policy = Self { data_dir, ..Self::default() };
         let system = SYSTEM.iter().map(PathBuf::from);
         let certificates = CERTIFICATES.iter().filter_map(env::var_os).map(PathBuf::from);
-        policy.read.extend(existing(system.chain(certificates).chain(config.sandbox_read.iter().cloned())));
+        let readable: Vec<_> = system.chain(certificates).chain(config.sandbox_read.iter().cloned()).collect();
+        for path in readable.iter().chain(&config.sandbox_write) {
+            policy.add_links_on_the_way(path);
+        }
+        policy.read.extend(existing(readable));
         policy.write.extend(existing(config.sandbox_write.iter().cloned()));
         toolchains::allow(&mut policy, &|name| env::var_os(name));
-        git_settings::allow(&mut policy);
 
         policy.secrets.extend(SERVICE_SETTINGS.iter().map(PathBuf::from));
         policy.secrets.extend(existing(config.sandbox_hide.iter().cloned()));
         add_private_files(Path::new("/etc"), &mut policy.secrets);
-        let folders = policy.read.iter().chain(&policy.write);
-        let credentials = folders.flat_map(|folder| CREDENTIALS.iter().map(|name| folder.join(name)));
-        policy.secrets.extend(existing(credentials));
-
-        // The plan travels as JSON, which has no other paths.
-        policy.read.retain(|path| path.to_str().is_some());
+        policy.hide_credentials();
         policy
+    }
+
+    /// Adds the toolchains that a session's own variables name. What lies in the workspace is readable anyway, and a
+    /// command could have made it a link to anything.
+    pub(super) fn add_session(&mut self, spec: &SandboxSpec) {
+        let variable = |name: &str| match spec.variables.get(name) {
+            Some(value) => {
+                env::join_paths(env::split_paths(value).filter(|path| !path.starts_with(&spec.workspace))).ok()
+            }
+            None => env::var_os(name),
+        };
+        toolchains::allow(self, &variable);
+        self.hide_credentials();
+    }
+
+    pub(super) fn add_links_on_the_way(&mut self, path: &Path) {
+        let mut pending = vec![(path.to_owned(), 0)];
+        while let Some((path, depth)) = pending.pop() {
+            for step in path.ancestors().filter(|_| depth < MAX_LINKS_IN_A_ROW) {
+                let Ok(target) = step.read_link() else { continue };
+                let Some((folder, name)) = existing(step.parent().map(Into::into)).next().zip(step.file_name()) else {
+                    continue;
+                };
+                pending.push((folder.join(&target), depth + 1));
+                self.links.insert(folder.join(name), target);
+            }
+        }
+    }
+
+    fn hide_credentials(&mut self) {
+        let folders = self.read.iter().chain(&self.write);
+        let credentials = folders.flat_map(|folder| CREDENTIALS.iter().map(|name| folder.join(name)));
+        self.secrets.extend(existing(credentials));
+
+        // The layout travels as JSON, which has no other paths.
+        self.read.retain(|path| path.to_str().is_some());
+        self.links.retain(|link, target| link.to_str().and(target.to_str()).is_some());
     }
 }
 

@@ -13,14 +13,39 @@ use seccompiler::{
 const DENIED: &[i64] = &[
     // A ring opens sockets without the system calls that the filter sees.
     libc::SYS_io_uring_setup, libc::SYS_io_uring_enter, libc::SYS_io_uring_register,
-    // Keys, memory, queues and semaphores that the user's other processes share.
+    // Keys that the user's other processes share.
     libc::SYS_add_key, libc::SYS_keyctl, libc::SYS_request_key,
-    libc::SYS_shmget, libc::SYS_shmat, libc::SYS_shmctl,
-    libc::SYS_msgget, libc::SYS_msgsnd, libc::SYS_msgrcv, libc::SYS_msgctl, libc::SYS_mq_open, libc::SYS_mq_unlink,
-    libc::SYS_semget, libc::SYS_semop, libc::SYS_semtimedop, libc::SYS_semctl,
     // Views into the kernel.
     libc::SYS_bpf, libc::SYS_perf_event_open, libc::SYS_syslog,
 ];
+
+/// Memory, queues and semaphores, which the user's other processes share unless a namespace parts them.
+#[rustfmt::skip]
+const SYSTEM_V_IPC: &[i64] = &[
+    libc::SYS_shmget, libc::SYS_shmat, libc::SYS_shmctl,
+    libc::SYS_msgget, libc::SYS_msgsnd, libc::SYS_msgrcv, libc::SYS_msgctl, libc::SYS_mq_open, libc::SYS_mq_unlink,
+    libc::SYS_semget, libc::SYS_semop, libc::SYS_semtimedop, libc::SYS_semctl,
+];
+
+/// What the filter leaves to a command, because it is approved or because another wall confines it.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Allowed {
+    pub internet_sockets: bool,
+    pub unix_sockets: UnixSockets,
+    pub system_v_ipc: bool,
+}
+
+/// No command may reach a Unix socket that was made outside: those of Docker and D-Bus run anything.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum UnixSockets {
+    /// Only a connected pair of streams.
+    #[default]
+    None,
+    /// Streams, which the reaper connects.
+    Brokered,
+    /// Landlock confines them.
+    Any,
+}
 
 /// The bits of a socket's type that are not flags.
 const SOCKET_TYPE: u64 = 0xf;
@@ -33,36 +58,40 @@ const SIOCSPGRP: i32 = 0x8902;
 /// Answers as a kernel does that has no such call, so that programs fall back on an older one.
 pub(super) const MISSING: u32 = libc::SECCOMP_RET_ERRNO | libc::ENOSYS.cast_unsigned();
 
-pub(super) fn filter(network: bool, truncation_is_confined: bool) -> io::Result<BpfProgram> {
-    let program = compile(network, truncation_is_confined);
+pub(super) fn filter(allowed: Allowed, truncation_is_confined: bool) -> io::Result<BpfProgram> {
+    let program = compile(allowed, truncation_is_confined);
     let program = program.map_err(|error| io::Error::other(format!("seccomp failed: {error}")))?;
     // Its flags lie in memory, where a filter cannot read them.
     let missing = divert(if truncation_is_confined { &[] } else { &[libc::SYS_openat2] }, MISSING);
     Ok(deny_x32().into_iter().chain(missing).chain(program).collect())
 }
 
-fn compile(network: bool, truncation_is_confined: bool) -> Result<BpfProgram, BackendError> {
+fn compile(allowed: Allowed, truncation_is_confined: bool) -> Result<BpfProgram, BackendError> {
     // A call is denied if one of its rules matches, or if it has none.
-    let mut denied: BTreeMap<_, _> = DENIED.iter().map(|call| (*call, Vec::new())).collect();
+    let calls = DENIED.iter().chain(if allowed.system_v_ipc { &[] } else { SYSTEM_V_IPC });
+    let mut denied: BTreeMap<_, _> = calls.map(|call| (*call, Vec::new())).collect();
 
-    // Unix sockets stay closed even with the network: those of Docker and D-Bus run anything, outside the file rules.
+    // A stream is connected once, but a datagram can be sent to any address.
+    let datagrams = || match allowed.unix_sockets {
+        UnixSockets::Any => Ok(Vec::new()),
+        UnixSockets::None | UnixSockets::Brokered => [libc::SOCK_DGRAM, libc::SOCK_RAW]
+            .map(|kind| rule(&[(0, Eq, libc::AF_UNIX), (1, MaskedEq(SOCKET_TYPE), kind)]))
+            .into_iter()
+            .collect(),
+    };
+    denied.insert(libc::SYS_socketpair, [vec![rule(&[(0, Ne, libc::AF_UNIX)])?], datagrams()?].concat());
+
     // Name lookup uses netlink.
-    let other_family = [(0, Ne, libc::AF_INET), (0, Ne, libc::AF_INET6), (0, Ne, libc::AF_NETLINK)];
-    denied.insert(libc::SYS_socket, if network { vec![rule(&other_family)?] } else { Vec::new() });
-
-    // A pair of streams is connected for good, but a datagram can be sent to any address.
-    let pairs = vec![
-        rule(&[(0, Ne, libc::AF_UNIX)])?,
-        rule(&[(1, MaskedEq(SOCKET_TYPE), libc::SOCK_DGRAM)])?,
-        rule(&[(1, MaskedEq(SOCKET_TYPE), libc::SOCK_RAW)])?,
-    ];
-    denied.insert(libc::SYS_socketpair, pairs);
+    let mut other_family = vec![(0, Ne, libc::AF_INET), (0, Ne, libc::AF_INET6), (0, Ne, libc::AF_NETLINK)];
+    other_family.extend((allowed.unix_sockets != UnixSockets::None).then_some((0, Ne, libc::AF_UNIX)));
+    let sockets = [vec![rule(&other_family)?], datagrams()?].concat();
+    denied.insert(libc::SYS_socket, if allowed.internet_sockets { sockets } else { Vec::new() });
 
     // Lowering another process's limits makes the kernel kill it.
     let sets_limit = SeccompCondition::new(2, SeccompCmpArgLen::Qword, Ne, 0)?;
     denied.insert(libc::SYS_prlimit64, vec![SeccompRule::new(vec![condition(0, Ne, 0)?, sets_limit])?]);
 
-    // Typing into a terminal, should the configuration allow one to be opened, and signals by way of a descriptor.
+    // Typing into a terminal, and signals by way of a descriptor.
     let any_of = |requests: &[i32]| requests.iter().map(|it| rule(&[(1, Eq, *it)])).collect::<Result<_, _>>();
     denied.insert(libc::SYS_ioctl, any_of(&[libc::TIOCSTI as i32, FIOSETOWN, SIOCSPGRP])?);
     denied.insert(libc::SYS_fcntl, any_of(&[libc::F_SETOWN, F_SETOWN_EX])?);
@@ -135,7 +164,7 @@ mod tests {
         let (path, mode) = (file.path(), Mode::empty());
         fs::write(path, "whole").unwrap();
         let filtered = || {
-            seccompiler::apply_filter(&super::filter(false, false).unwrap()).unwrap();
+            seccompiler::apply_filter(&super::filter(Default::default(), false).unwrap()).unwrap();
             for flags in [OFlags::RDONLY, OFlags::ACCMODE].map(|access| access | OFlags::TRUNC) {
                 assert_eq!(open(path, flags, mode).unwrap_err(), Errno::PERM);
                 assert_eq!(openat(CWD, path, flags, mode).unwrap_err(), Errno::PERM);

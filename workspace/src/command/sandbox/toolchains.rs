@@ -23,6 +23,8 @@ const TOOLCHAINS: &[(&str, &str)] = &[
     (".sdkman", "SDKMAN_DIR"),
     (".asdf", "ASDF_DATA_DIR"),
     (".local/share/mise", "MISE_DATA_DIR"),
+    (".cache/ms-playwright", "PLAYWRIGHT_BROWSERS_PATH"),
+    (".cache/puppeteer", "PUPPETEER_CACHE_DIR"),
 ];
 
 /// Variables that name an installation with no usual place.
@@ -45,6 +47,12 @@ pub(super) fn allow(policy: &mut SandboxPolicy, variable: &dyn Fn(&str) -> Optio
         env::split_paths(&variable("PATH").unwrap_or_default()).filter(|dir| dir.is_absolute()).collect();
     // A service often has a home of its own, and runs the toolchains in someone else's.
     let homes: Vec<_> = existing(path.iter().filter_map(|dir| home_of(dir)).chain(named("HOME"))).collect();
+
+    let usual_places = homes.iter().flat_map(|home| TOOLCHAINS.iter().map(|(usual, _)| home.join(usual)));
+    let names = INSTALLATIONS.iter().chain(TOOLCHAINS.iter().map(|(_, name)| name));
+    for place in names.filter_map(|name| named(name)).chain(usual_places).chain(path.iter().cloned()) {
+        policy.add_links_on_the_way(&place);
+    }
 
     let mut folders: Vec<_> = existing(INSTALLATIONS.iter().filter_map(|name| named(name))).collect();
     for (usual, name) in TOOLCHAINS {

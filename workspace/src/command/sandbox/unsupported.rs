@@ -1,13 +1,12 @@
 //! The sandbox where there is none: every attempt to use it fails.
 
 use std::io;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::PathBuf;
+use std::process::{Child, Command};
 
 use serde::{Deserialize, Serialize};
 
-use super::Confined;
-use crate::command::ToolboxConfig;
+use super::{SandboxSpec, ToolboxConfig};
 
 const WHY: &str = "it needs Linux";
 
@@ -15,27 +14,36 @@ pub(super) fn probe() -> Result<(), String> {
     Err(WHY.into())
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct SandboxPolicy {}
+pub(super) fn probe_namespaces() -> Result<(), String> {
+    probe()
+}
+
+#[derive(Clone)]
+pub(super) struct SandboxPolicy;
 
 impl SandboxPolicy {
     pub fn survey(_: &ToolboxConfig, _: Option<PathBuf>) -> Self {
-        Self {}
+        Self
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Layout {}
+
+impl Layout {
+    pub async fn new(_: SandboxPolicy, _: SandboxSpec, _: Option<u64>) -> io::Result<Self> {
+        Err(io::Error::other(WHY))
     }
 }
 
 pub(super) enum Sandbox {}
 
 impl Sandbox {
-    pub fn prepare(_: &Confined, _: &Path, _: &mut Command) -> io::Result<(Self, Restriction)> {
-        Err(io::Error::other(WHY))
+    pub fn enter(layout: &Layout) -> io::Result<Self> {
+        match *layout {}
     }
-}
 
-pub(super) enum Restriction {}
-
-impl Restriction {
-    pub fn enforce(self) -> io::Result<()> {
-        match self {}
+    pub fn spawn(&self, _: &mut Command, _: bool) -> io::Result<Child> {
+        match *self {}
     }
 }

@@ -1,0 +1,56 @@
+//! Reports one call of a workspace tool to its session, whether it runs here or on an executor.
+//!
+//! A background command is a call that has its result early and stays open, so a stop waits for it as for any other.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use protocol::{ToolOutput, ToolProgress};
+use tokio_util::sync::CancellationToken;
+use workspace::{RunCommands, ToolJob};
+
+use super::{CallNumber, RunContext, RunReport};
+
+pub(super) struct WorkspaceCall {
+    pub run: Arc<RunContext>,
+    pub cancel: CancellationToken,
+    index: usize,
+    number: CallNumber,
+    is_in_background: AtomicBool,
+}
+
+impl WorkspaceCall {
+    pub fn new(run: Arc<RunContext>, index: usize, number: CallNumber, cancel: CancellationToken) -> Self {
+        Self { run, cancel, index, number, is_in_background: AtomicBool::new(false) }
+    }
+
+    pub async fn run_here(self: Arc<Self>, commands: Arc<RunCommands>, job: ToolJob) {
+        let call = self.clone();
+        let progress = Box::new(move |progress| call.progressed(progress));
+        self.finished(self.run.services.runner.run_in(commands, job, Some(progress), self.cancel.clone()).await);
+    }
+
+    pub fn is_in_background(&self) -> bool {
+        self.is_in_background.load(Ordering::Relaxed)
+    }
+
+    pub fn progressed(&self, progress: ToolProgress) {
+        let Self { index, number, .. } = *self;
+        match progress {
+            // Its place in the reply may be another call's by now.
+            _ if self.is_in_background() => {}
+            ToolProgress::Printed(text) => self.run.report(RunReport::Printed { index, text }),
+            ToolProgress::Backgrounded(result) => {
+                self.is_in_background.store(true, Ordering::Relaxed);
+                self.run.report(RunReport::Backgrounded { index, number, result });
+            }
+        }
+    }
+
+    pub fn finished(&self, output: ToolOutput) {
+        match self.is_in_background() {
+            true => self.run.report(RunReport::BackgroundEnded { number: self.number, output }),
+            false => self.run.finished(self.index, output),
+        }
+    }
+}

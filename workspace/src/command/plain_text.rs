@@ -1,0 +1,61 @@
+//! Turns a command's output, in whatever pieces it comes, into text without terminal escapes.
+
+use anstream::adapter::StripStr;
+use encoding_rs::{Decoder, UTF_8};
+
+const ESCAPE: char = '\x1b';
+
+pub(super) struct PlainText {
+    decoder: Decoder,
+    /// Present from an escape to the end of its line, so that one that is never closed swallows no more than that.
+    stripper: Option<StripStr>,
+}
+
+impl Default for PlainText {
+    fn default() -> Self {
+        Self { decoder: UTF_8.new_decoder_without_bom_handling(), stripper: None }
+    }
+}
+
+impl PlainText {
+    pub fn decode(&mut self, bytes: &[u8], is_last: bool) -> String {
+        let mut text = String::with_capacity(self.decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default());
+        let _ = self.decoder.decode_to_string(bytes, &mut text, is_last);
+        if self.stripper.is_none() && !text.contains(ESCAPE) {
+            return text;
+        }
+        let mut plain = String::with_capacity(text.len());
+        for line in text.split_inclusive('\n') {
+            let (line, end) = line.split_at(line.trim_end_matches('\n').len());
+            if line.contains(ESCAPE) {
+                self.stripper.get_or_insert_default();
+            }
+            match &mut self.stripper {
+                Some(stripper) => plain.extend(stripper.strip_next(line)),
+                None => plain.push_str(line),
+            }
+            plain.push_str(end);
+            self.stripper.take_if(|_| !end.is_empty());
+        }
+        plain
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::PlainText;
+
+    #[test]
+    fn escapes_go_and_characters_stay_wherever_the_output_is_split() {
+        for (printed, expected) in [
+            ("\x1b[1;31m失败\x1b[0m\t3\r\n", "失败\t3\r\n"),
+            ("\x1b]8;;http://localhost\x1b\\link\x1b]8;;\x1b\\ \x1b[2K\x1b[?25lnext", "link next"),
+            ("a\x1b]never closed\nb\n", "a\nb\n"),
+        ] {
+            for split in 0..=printed.len() {
+                let ((first, second), mut text) = (printed.as_bytes().split_at(split), PlainText::default());
+                assert_eq!(text.decode(first, false) + &text.decode(second, true), expected, "split at {split}");
+            }
+        }
+    }
+}

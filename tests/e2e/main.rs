@@ -20,6 +20,7 @@ mod mcp_official;
 mod mcp_server;
 mod namespaces;
 mod postgres;
+mod projects;
 mod real_model;
 mod rest;
 mod restarts;

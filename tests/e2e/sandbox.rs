@@ -212,3 +212,15 @@ async fn cargo_tests_a_project_with_settings_in_a_folder_above_it() {
     machine.restart(&[], &[]).await;
     expect(&machine, SANDBOXED, &[], &["cat $R/.cargo/config.toml", "cat $R/server/data/Cargo.toml"]).await;
 }
+
+#[tokio::test]
+#[cfg_attr(no_sandbox, ignore = "this machine has no sandbox")]
+async fn a_sessions_own_path_is_readable_but_a_link_in_its_workspace_opens_nothing() {
+    let mut machine = machine().await;
+    std::os::unix::fs::symlink(machine.root.join("outside"), machine.workspace.join("bin")).unwrap();
+    std::os::unix::fs::symlink("cache", machine.root.join("current")).unwrap();
+    let path = format!("{}/bin:{}/current:/usr/bin:/bin", machine.workspace.display(), machine.root.display());
+    machine.run =
+        workspace::RunCommands::new(Some(std::collections::BTreeMap::from([("PATH".into(), path)]).into())).into();
+    expect(&machine, SANDBOXED, &["cat $R/current/file", "[[ $PATH = */current:* ]]"], &["cat $R/outside/file"]).await;
+}

@@ -11,7 +11,9 @@ mod runner;
 pub mod tools;
 
 pub use changes::UndoConfig;
-pub use command::{CommandSettings, Confinement, Lease, SandboxKind, ToolboxConfig, run_if_reaper, simple_words};
+pub use command::{
+    CommandSettings, Confinement, Lease, SandboxKind, ToolboxConfig, Variables, run_if_reaper, simple_words,
+};
 pub use folder::{Folder, expand_home};
 pub use runner::{ToolJob, ToolRunner};
 pub use tools::{ProgressSink, RunCommands};

@@ -34,10 +34,13 @@ pub(super) const PROXIES: &[&str] = &["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", 
 const FIXED: [(&str, &str); 5] =
     [("TERM", "dumb"), ("NO_COLOR", "1"), ("PAGER", "cat"), ("GIT_EDITOR", "true"), ("GIT_TERMINAL_PROMPT", "0")];
 
-/// A later entry overrides an earlier one.
 pub(super) fn for_commands(variables: &Variables) -> impl Iterator<Item = (OsString, OsString)> {
-    let all = env::vars_os().chain(variables.iter().map(|(name, value)| (name.into(), value.into())));
-    let inherited = all.filter(|(name, value)| is_inherited(&name.to_string_lossy(), &value.to_string_lossy()));
+    let all: Vec<(OsString, OsString)> = match variables {
+        Some(own) => own.iter().map(|(name, value)| (name.into(), value.into())).collect(),
+        None => env::vars_os().collect(),
+    };
+    let inherited =
+        all.into_iter().filter(|(name, value)| is_inherited(&name.to_string_lossy(), &value.to_string_lossy()));
     inherited.chain(FIXED.map(|(name, value)| (name.into(), value.into())))
 }
 

@@ -75,13 +75,12 @@ impl Launcher {
         extra_paths: ExtraPaths,
         cancel: &CancellationToken,
     ) -> io::Result<(Exit, String)> {
-        let variables = Variables::new();
         let (supervisor, network) = match confinement {
             Confinement::Sandboxed { network, read_only } => {
-                let spec = SandboxSpec { workspace: folder.into(), read_only, extra_paths, variables };
+                let spec = SandboxSpec { workspace: folder.into(), read_only, extra_paths, variables: None };
                 (self.start_sandboxed(spec).await?, network)
             }
-            Confinement::Unconfined => (self.start_unconfined(&variables).await?, true),
+            Confinement::Unconfined => (self.start_unconfined(&None).await?, true),
         };
         let (plan, mut printed) = (Plan { command, folder: folder.into(), timeout, network }, Printed::default());
         let exit = supervisor.run(&plan, |text| printed.push(text), cancel).await?;
@@ -121,7 +120,7 @@ impl Launcher {
 
     /// Starts a keeper, once `describe` has added its program's command line. All three streams are piped.
     pub fn keep(&self, describe: impl FnOnce(&mut Command) -> &mut Command) -> io::Result<Child> {
-        let mut keeper = self.this_program(KEEPER_FLAG, &Variables::new())?;
+        let mut keeper = self.this_program(KEEPER_FLAG, &None)?;
         keeper.stdin(Stdio::piped()).stdout(Stdio::piped());
         keeper.arg(self.data_dir.as_ref().map(|folder| folder.join(LOCK_FILE)).unwrap_or_default());
         describe(&mut keeper);

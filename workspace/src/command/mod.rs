@@ -28,6 +28,7 @@ mod words;
 use std::collections::BTreeMap;
 use std::env;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
@@ -62,8 +63,8 @@ fn time_left(lease_ends: Option<SystemTime>) -> Duration {
     lease_ends.map_or(Duration::MAX, |ends| ends.duration_since(SystemTime::now()).unwrap_or_default())
 }
 
-/// Environment variables that take the place of the server's, by name.
-pub(crate) type Variables = BTreeMap<String, String>;
+/// The environment, by name, that a session's commands get in place of the server's, if it has its own.
+pub type Variables = Option<Arc<BTreeMap<String, String>>>;
 
 /// What one sandbox is for. Commands for which this is equal can share it.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use parking_lot::Mutex;
 
 use super::process::Process;
-use crate::command::{Launcher, SandboxSpec, SupervisorHandle};
+use crate::command::{Launcher, SandboxSpec, SupervisorHandle, Variables};
 
 const MAX_RUNNING: usize = 16;
 /// Past it, the oldest that have ended are forgotten.
@@ -21,6 +21,7 @@ static NEXT_PROCESS_ID: AtomicU64 = AtomicU64::new(1);
 /// The sandbox goes when this is dropped and its last command has ended.
 #[derive(Default)]
 pub struct RunCommands {
+    pub(super) variables: Variables,
     sandbox: tokio::sync::Mutex<Option<Sandbox>>,
     background: Mutex<BTreeMap<u64, Arc<Process>>>,
 }
@@ -33,6 +34,10 @@ struct Sandbox {
 }
 
 impl RunCommands {
+    pub fn new(variables: Variables) -> Self {
+        Self { variables, ..Self::default() }
+    }
+
     /// Made at the first command, and again only if it no longer fits.
     pub(super) async fn sandbox(&self, launcher: &Launcher, spec: SandboxSpec) -> io::Result<Arc<SupervisorHandle>> {
         let folders = spec.extra_paths.write.iter().chain([&spec.workspace]);

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use super::hints::{Circumstances, hint};
 use super::process::Process;
 use super::{Call, CommandRequest, Tool, ToolEffect, WorkspaceTool, arguments, summary};
-use crate::command::{CommandEnd, Confinement, Exit, Plan, SandboxKind, SandboxSpec, SupervisorHandle, Variables};
+use crate::command::{CommandEnd, Confinement, Exit, Plan, SandboxKind, SandboxSpec, SupervisorHandle};
 use crate::git;
 
 pub(super) struct Shell;
@@ -150,7 +150,7 @@ fn folder(call: &Call, cwd: Option<&str>) -> Result<PathBuf, String> {
 }
 
 async fn supervisor(call: &Call) -> Result<Arc<SupervisorHandle>, String> {
-    let (workspace, variables) = (call.folder.root.clone(), Variables::new());
+    let (workspace, variables) = (call.folder.root.clone(), call.commands.variables.clone());
     let started = match call.confinement {
         Confinement::Unconfined => call.launcher.start_unconfined(&variables).await.map(Arc::new),
         Confinement::Sandboxed { read_only, .. } => {

@@ -10,7 +10,7 @@ use tokio::process::Command;
 
 use super::Layout;
 use super::policy::{SandboxPolicy, existing};
-use crate::command::{SandboxSpec, Variables, environment};
+use crate::command::{SandboxSpec, environment};
 
 /// Git would clean up in the background, only to be killed when the call ends. It would refuse a workspace that another
 /// user owns, as in a container, for fear of programs that the sandbox confines anyway. It makes no commit without a name.
@@ -31,7 +31,7 @@ pub(super) async fn of_user(spec: &SandboxSpec) -> BTreeMap<String, String> {
     // With the server's PATH, since a session's can lead into its workspace.
     let mut git = Command::new("git");
     git.args(["config", "--show-scope", "--null", "--type=path", "--get-regexp", COPIED]).current_dir(&spec.workspace);
-    git.env_clear().envs(environment::for_commands(&Variables::new()));
+    git.env_clear().envs(environment::for_commands(&None));
     git.envs(env::var_os("GIT_CONFIG_GLOBAL").map(|file| ("GIT_CONFIG_GLOBAL", file)));
     let output = tokio::time::timeout(TIMEOUT, git.stdin(Stdio::null()).kill_on_drop(true).output()).await;
     let Ok(Ok(output)) = output else { return BTreeMap::new() };

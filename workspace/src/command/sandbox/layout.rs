@@ -26,8 +26,8 @@ impl Layout {
     pub async fn new(mut policy: SandboxPolicy, spec: SandboxSpec, private_bytes: Option<u64>) -> io::Result<Self> {
         let users = git_settings::of_user(&spec).await;
         let layout = spawn_blocking(move || {
-            if !spec.variables.is_empty() {
-                policy.add_session(&spec);
+            if let Some(variables) = &spec.variables {
+                policy.add_session(variables, &spec.workspace);
             }
             let git_settings = git_settings::copy(&users, &mut policy);
             Self { policy, spec, git_settings, private_bytes }

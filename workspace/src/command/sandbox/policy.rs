@@ -8,8 +8,8 @@ use std::{env, fs};
 use serde::{Deserialize, Serialize};
 
 use super::toolchains;
+use crate::command::ToolboxConfig;
 use crate::command::environment::CERTIFICATES;
-use crate::command::{SandboxSpec, ToolboxConfig};
 
 #[rustfmt::skip]
 const SYSTEM: &[&str] = &[
@@ -68,12 +68,9 @@ impl SandboxPolicy {
 
     /// Adds the toolchains that a session's own variables name. What lies in the workspace is readable anyway, and a
     /// command could have made it a link to anything.
-    pub(super) fn add_session(&mut self, spec: &SandboxSpec) {
-        let variable = |name: &str| match spec.variables.get(name) {
-            Some(value) => {
-                env::join_paths(env::split_paths(value).filter(|path| !path.starts_with(&spec.workspace))).ok()
-            }
-            None => env::var_os(name),
+    pub(super) fn add_session(&mut self, variables: &BTreeMap<String, String>, workspace: &Path) {
+        let variable = |name: &str| {
+            env::join_paths(env::split_paths(variables.get(name)?).filter(|path| !path.starts_with(workspace))).ok()
         };
         toolchains::allow(self, &variable);
         self.hide_credentials();

@@ -97,6 +97,17 @@ impl From<GrownEvent> for AnyEvent {
     }
 }
 
+/// What a call tells before its end.
+#[doc(hidden)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolProgress {
+    /// More of a command's output.
+    Printed(String),
+    /// The call's result, while its command goes on. The `ToolOutput` at its end has only what it changed.
+    Backgrounded(String),
+}
+
 /// The frames of clients that are read here and not as a `ClientFrame`.
 #[doc(hidden)]
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -114,7 +125,7 @@ pub enum GrownFrame {
     /// What an executor tells of a call before its end.
     ToolProgress {
         request_id: String,
-        progress: crate::ToolProgress,
+        progress: ToolProgress,
     },
     #[serde(other)]
     Released,

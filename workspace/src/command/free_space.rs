@@ -25,12 +25,12 @@ pub(super) struct FreeSpace {
 }
 
 impl FreeSpace {
-    /// Also limits the size of a file, since one `fallocate` is quicker than any check.
-    pub fn guard(min_bytes: u64, folder: &Path) -> Self {
+    /// In a sandbox it also limits the size of a file, since one `fallocate` is quicker than any check.
+    pub fn guard(min_bytes: u64, folder: &Path, is_sandboxed: bool) -> Self {
         let disk = disk();
         let works_on_the_disk = folder.metadata().is_ok_and(|folder| Some(folder.dev()) == disk);
         let at_start = free_bytes();
-        if min_bytes > 0 && works_on_the_disk {
+        if min_bytes > 0 && is_sandboxed && works_on_the_disk {
             let (limit, largest) = (getrlimit(Resource::Fsize), at_start - min_bytes.min(at_start) / 2);
             let current = Some(limit.current.map_or(largest, |current| current.min(largest)));
             let _ = setrlimit(Resource::Fsize, Rlimit { current, ..limit });

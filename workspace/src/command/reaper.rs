@@ -50,7 +50,7 @@ async fn watch_over(
     let mut server = BufReader::new(tokio::net::UnixStream::from_std(server.try_clone()?)?).lines();
     let plan: Plan = serde_json::from_str(&server.next_line().await?.unwrap_or_default())?;
 
-    let free_space = FreeSpace::guard(min_free_bytes, &plan.folder);
+    let free_space = FreeSpace::guard(min_free_bytes, &plan.folder, sandbox.is_some());
     let mut command = shell_command(&plan, output)?;
     let shell = match sandbox {
         Some(sandbox) => sandbox.spawn(&mut command, plan.network),

@@ -56,6 +56,8 @@ pub(super) fn hint(output: &str, circumstances: Circumstances) -> Option<&'stati
          sandbox.read."
     } else if has_namespaces && says(&["no space left on device", "enospc"]) {
         "In the sandbox, /tmp and $HOME share a size limit (max_sandbox_bytes). Delete files there, or use the workspace."
+    } else if says(&["file size limit exceeded", "file too large"]) {
+        "In the sandbox no file, not even a sparse one, may be larger than the room on the disk (min_free_bytes)."
     } else if has_namespaces && about_outside(NOT_FOUND) {
         "Most folders outside the workspace are absent in the sandbox, and /tmp and $HOME are its own. If the path \
          exists outside, use `unsandboxed: true`, or ask the user to add it to the setting sandbox.read."

@@ -9,11 +9,14 @@ use std::{io, mem, thread};
 
 use rustix::io::retry_on_intr;
 use rustix::net::{AddressFamily, SocketType, socket};
-use rustix::process::{Pid, WaitOptions, getegid, geteuid, setsid, waitpid};
+use rustix::process::{Pid, Resource, Rlimit, WaitOptions, getegid, geteuid, getrlimit, setrlimit, setsid, waitpid};
 use rustix::thread::{UnshareFlags, unshare_unsafe};
 
 use super::checked;
 use super::mounts::{self, Mount};
+
+/// The size of the process table. The kernel does not hold root to it.
+const MAX_THREADS: u64 = 16_384;
 
 /// Tries the real steps once, in a process that ends with them. AppArmor and Docker each refuse a different one.
 pub(in crate::command) fn probe() -> Result<(), String> {
@@ -65,6 +68,9 @@ fn leave_the_hosts() -> io::Result<()> {
     }
     let (user, group) = (geteuid().as_raw(), getegid().as_raw());
     unshare(namespaces | UnshareFlags::NEWUSER)?;
+    // In a user namespace this counts only its own.
+    let most = getrlimit(Resource::Nproc).current.map_or(MAX_THREADS, |most| most.min(MAX_THREADS));
+    setrlimit(Resource::Nproc, Rlimit { current: Some(most), maximum: Some(most) })?;
     fs::write("/proc/self/setgroups", "deny")?;
     fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
     fs::write("/proc/self/gid_map", format!("{group} {group} 1"))

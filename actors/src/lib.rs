@@ -55,6 +55,7 @@ mod toolbox;
 mod tools;
 mod tree;
 mod watch;
+mod worktrees;
 
 pub use checkup::{Finding, Verdict};
 pub use client::{Client, Connection};

@@ -91,6 +91,9 @@ pub struct Worktree {
     pub checkout: PathBuf,
     /// The repository's `.git` folder.
     pub shared: PathBuf,
+    /// What else its commands may read: the parent's ignored folders, and the object stores that the repository borrows.
+    #[serde(default)]
+    pub readable: Vec<PathBuf>,
 }
 
 /// A tool of an MCP server.

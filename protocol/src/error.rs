@@ -42,6 +42,7 @@ pub enum Refusal {
     StopTimeout,
     Cancelled,
     LimitReached,
+    Conflict,
 }
 
 impl Error {

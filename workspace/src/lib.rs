@@ -9,6 +9,7 @@ pub mod patch;
 pub mod project;
 mod runner;
 pub mod tools;
+mod worktrees;
 
 pub use changes::UndoConfig;
 pub use command::{

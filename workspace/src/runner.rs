@@ -37,9 +37,9 @@ pub struct ToolJob {
 /// The workspace tools of one machine.
 #[derive(Clone)]
 pub struct ToolRunner {
-    data_dir: Option<Arc<Path>>,
+    pub(crate) data_dir: Option<Arc<Path>>,
     launcher: Arc<Launcher>,
-    changes: Arc<Changes>,
+    pub(crate) changes: Arc<Changes>,
     pub git: Arc<Git>,
 }
 
@@ -89,6 +89,11 @@ impl ToolRunner {
         self.run_in(Arc::default(), job, None, cancel).await
     }
 
+    /// The same for a call whose arguments name a task, with that task's worktree.
+    pub async fn run_for_task(&self, job: ToolJob, worktree: Box<Worktree>, cancel: CancellationToken) -> ToolOutput {
+        self.attempt(Arc::default(), job, None, Some(worktree), cancel).await.unwrap_or_else(failure)
+    }
+
     /// The same for a call of a run. A background command gives its result to `progress`, and returns at its end.
     pub async fn run_in(
         &self,
@@ -97,10 +102,7 @@ impl ToolRunner {
         progress: Option<ProgressSink>,
         cancel: CancellationToken,
     ) -> ToolOutput {
-        let cancel = cancel.child_token();
-        let _on_drop = cancel.drop_guard_ref();
-        let output = self.attempt(commands, job, progress, cancel.clone()).await;
-        output.unwrap_or_else(failure)
+        self.attempt(commands, job, progress, None, cancel).await.unwrap_or_else(failure)
     }
 
     /// Reads or takes back what a tree's calls have changed in a workspace. Once begun it is carried through, even if
@@ -127,13 +129,9 @@ impl ToolRunner {
         project::read(workspace.into(), self.data_dir.clone(), request, sandbox, &self.git, cancel).await
     }
 
-    async fn attempt(
-        &self,
-        commands: Arc<RunCommands>,
-        job: ToolJob,
-        progress: Option<ProgressSink>,
-        cancel: CancellationToken,
-    ) -> Result<ToolOutput, String> {
+    async fn attempt(&self, commands: Arc<RunCommands>, job: ToolJob, progress: Option<ProgressSink>, task_worktree: Option<Box<Worktree>>, cancel: CancellationToken) -> Result<ToolOutput, String> {
+        let cancel = cancel.child_token();
+        let _on_drop = cancel.clone().drop_guard();
         let ToolJob { tool, arguments, workspace, confinement, seen, worktree, key } = job;
         if tool == changes::TOOL_NAME {
             let request = serde_json::from_str(&arguments).map_err(|error| format!("Invalid request: {error}"))?;
@@ -149,9 +147,10 @@ impl ToolRunner {
         let is_preview = previewed.is_some();
         let tool = tools::find(previewed.unwrap_or(&tool)).ok_or_else(|| format!("Unknown tool `{tool}`."))?;
         let Self { data_dir, launcher, git, changes } = self.clone();
-        let hidden = data_dir.clone();
+        let (hidden, noting) = (data_dir.clone(), git.clone());
         let (folder, recorder) = off_thread(move || {
             let folder = Folder::open(&workspace, hidden.as_deref())?;
+            noting.note_alternates(&folder.root);
             let recorder = changes.recorder(&folder.root, &key);
             Ok((folder, Arc::new(recorder.map_err(|error| format!("Cannot open the workspace: {error}"))?)))
         })
@@ -167,6 +166,7 @@ impl ToolRunner {
             seen,
             confinement,
             worktree,
+            task_worktree,
             launcher,
             git,
             recorder: recorder.clone(),

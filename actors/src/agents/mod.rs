@@ -43,7 +43,8 @@ correct your task: follow the latest.";
 const WORKTREE_PROMPT: &str = "\
 Your workspace is a Git worktree of your own, with a branch of its own: stay on it. You may commit, and whatever you \
 leave uncommitted is committed for you when you finish. You cannot change other branches or use the stash. Git's \
-error about packed-refs.lock is harmless.";
+error about packed-refs.lock is harmless. What is in ignored folders such as node_modules is linked to the main \
+checkout and read-only: to install afresh, remove the folder first.";
 
 /// Skipped files that the refusal of an unknown type mentions.
 const QUOTED_WARNINGS: usize = 5;
@@ -125,7 +126,7 @@ impl AgentTypes {
         Definition {
             agent_type: "main".into(),
             prompt: std::iter::once(MAIN_PROMPT.to_owned()).chain(types).collect(),
-            tools: tools::names(&[READING, CHANGING, &subagent::names()]),
+            tools: tools::names(&[READING, CHANGING, &subagent::names(), &["apply_changes"]]),
             ..Definition::default()
         }
     }

@@ -12,6 +12,7 @@ use std::ops::ControlFlow;
 use entity::{SessionType, session};
 use futures::FutureExt;
 use protocol::Error;
+use protocol::wire::grown::{DeletedSession, KeptWorktree};
 use protocol::wire::*;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -152,15 +153,28 @@ impl Client {
 
     /// Stops and removes the session, its children and its side tasks. Its workspace stays, as does unmerged work.
     pub async fn delete_session(&self, id: SessionId) -> Result<Session, Error> {
+        self.delete_session_naming_kept(id).await.map(|deleted| deleted.session)
+    }
+
+    /// The same, with the worktrees that stay because their work is neither applied nor merged.
+    pub async fn delete_session_naming_kept(&self, id: SessionId) -> Result<DeletedSession, Error> {
         self.runtime.health()?;
         let row = self.parent(id).await?;
+        let (store, mut worktrees) = (&self.services().store, Vec::new());
+        for side in store.side_tasks(id).await? {
+            if let Some(side) = store.session(side.id).await? {
+                worktrees.extend(store.worktrees(&side).await?);
+            }
+        }
         // Side tasks go first, so that a delete that is cut short can be repeated.
         self.delete_side_tasks(id).await?;
-        let worktrees = self.services().store.worktrees(&row).await?;
-        let deleted = self.command(id, Command::Delete).await?;
+        worktrees.extend(store.worktrees(&row).await?);
+        let mut deleted = DeletedSession::from(self.command::<Session>(id, Command::Delete).await?);
         self.delete_side_tasks(id).await?;
         for worktree in worktrees {
-            self.services().runner.git.remove_if_merged(&worktree).await;
+            if !self.services().runner.remove_worktree_if_applied(&worktree).await {
+                deleted.kept_worktrees.push(KeptWorktree::from(&*worktree));
+            }
         }
         Ok(deleted)
     }

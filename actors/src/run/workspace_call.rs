@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use workspace::{RunCommands, ToolJob};
 
 use super::{CallNumber, RunContext, RunReport};
+use crate::worktrees::{named_task, run_tool};
 
 pub(super) struct WorkspaceCall {
     pub run: Arc<RunContext>,
@@ -25,6 +26,9 @@ impl WorkspaceCall {
     }
 
     pub async fn run_here(self: Arc<Self>, commands: Arc<RunCommands>, job: ToolJob) {
+        if named_task(&job).is_some() {
+            return self.finished(run_tool(&self.run.services, self.run.session_id, job, self.cancel.clone()).await);
+        }
         let call = self.clone();
         let progress = Box::new(move |progress| call.progressed(progress));
         self.finished(self.run.services.runner.run_in(commands, job, Some(progress), self.cancel.clone()).await);

@@ -10,7 +10,7 @@ use protocol::limits::seconds;
 use protocol::{Error, Refusal};
 use store::{StoredChild, Task, Write};
 
-use super::conversation::{CORRECTED, Conversation, Next, RunEnd, RunNotice};
+use super::conversation::{CORRECTED, Conversation, Next, RunEnd, RunNotice, title_from};
 use super::outcome::Progress;
 use super::parent::{RequestId, SessionCommand};
 use super::step::{Control, SessionInput, Step, TimerId};
@@ -277,7 +277,11 @@ impl Child {
         };
         self.committing = Some(run_end);
         self.conversation.progress.set_activity("committing".into(), step.now);
-        self.conversation.order(RunOrder::CommitWorktree(worktree, self.conversation.row.title.clone()), step);
+        let title = match &state {
+            State::Running(task) | State::Stopping(task, _) => &task.row.task_description,
+            State::Idle => &self.conversation.row.title,
+        };
+        self.conversation.order(RunOrder::CommitWorktree(worktree, title_from(title)), step);
         state
     }
 

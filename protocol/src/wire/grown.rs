@@ -68,6 +68,37 @@ pub struct PeerDetails {
     pub tools_version: u32,
 }
 
+/// A session that has been deleted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct DeletedSession {
+    #[serde(flatten)]
+    pub session: Session,
+    /// Those of its children and its side tasks' children whose work is neither applied nor merged.
+    pub kept_worktrees: Vec<KeptWorktree>,
+}
+
+impl From<Session> for DeletedSession {
+    fn from(session: Session) -> Self {
+        Self { session, kept_worktrees: Vec::new() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct KeptWorktree {
+    pub folder: String,
+    pub branch: String,
+}
+
+#[doc(hidden)]
+impl From<&entity::agent::Worktree> for KeptWorktree {
+    fn from(worktree: &entity::agent::Worktree) -> Self {
+        Self { folder: worktree.folder.display().to_string(), branch: worktree.branch.clone() }
+    }
+}
+
 /// The events whose `data` has grown, under the same `type` as in `Event`.
 #[doc(hidden)]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

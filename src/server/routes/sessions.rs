@@ -2,6 +2,7 @@
 
 use actix_web::web::{Path, Query};
 use actix_web::{delete, get, patch, post};
+use actors::wire::grown::DeletedSession;
 use actors::wire::*;
 use utoipa_actix_web::service_config::ServiceConfig;
 
@@ -52,10 +53,10 @@ async fn update_session(caller: Caller, id: Path<i64>, body: Body<SessionPatch>)
 }
 
 /// Stop and remove a session, with its children and side tasks.
-#[utoipa::path(tag = "sessions", responses((status = OK, body = Session)))]
+#[utoipa::path(tag = "sessions", responses((status = OK, body = DeletedSession)))]
 #[delete("/sessions/{id}")]
-async fn delete_session(caller: Caller, id: Path<i64>) -> ApiResult<Session> {
-    success(caller.delete_session(SessionId(*id)).await?)
+async fn delete_session(caller: Caller, id: Path<i64>) -> ApiResult<DeletedSession> {
+    success(caller.delete_session_naming_kept(SessionId(*id)).await?)
 }
 
 /// Read a page of the transcript.

@@ -1,5 +1,6 @@
 //! Children in Git worktrees, and what commands change in a Git workspace.
 
+mod applying;
 mod changes;
 mod commits;
 mod lfs;

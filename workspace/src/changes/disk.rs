@@ -22,7 +22,7 @@ pub(super) struct Disk {
     /// Canonical.
     pub root: PathBuf,
     folder: OwnedFd,
-    max_file_bytes: u64,
+    pub max_file_bytes: u64,
 }
 
 /// What is at a path.

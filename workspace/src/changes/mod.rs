@@ -3,6 +3,7 @@
 //! Sessions store the record: each path's versions before and after. The contents stay on the machine where the tools
 //! run, under their hashes, in a folder for each tree. Everything here blocks.
 
+mod apply;
 mod attribution;
 mod contents;
 mod describe;
@@ -33,6 +34,7 @@ use parking_lot::Mutex;
 use protocol::changes::{CallKey, ChangesReply, ChangesRequest};
 use tempfile::TempDir;
 
+pub(crate) use self::apply::Applied;
 use self::attribution::Attribution;
 use self::contents::Contents;
 use self::disk::Disk;

@@ -1,4 +1,4 @@
-//! A child's own worktree and branch: making them, committing its work, and removing them once that is merged.
+//! A child's own worktree and branch: making them, committing its work, and removing them.
 
 use std::ffi::OsStr;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
@@ -10,9 +10,10 @@ use entity::agent::Worktree;
 use entity::execution::{Branch, DiffSize};
 use entity::session;
 use sha2::{Digest, Sha256};
+use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
-use super::{Git, Repository, Script, off_thread};
+use super::{Git, Repository, Script, alternates, dependencies, off_thread, read_list};
 use crate::command::ExtraPaths;
 use crate::folder::Folder;
 
@@ -20,25 +21,60 @@ const TIMEOUT: Duration = Duration::from_secs(120);
 const TOPIC_WORDS: usize = 5;
 const TOPIC_CHARS: usize = 40;
 
-/// An attempt that a crash cut short may have left any of this behind. No child has worked there.
+const IDENTITY: &str = r#"
+git var GIT_COMMITTER_IDENT >/dev/null 2>&1 || export EMAIL=midcourse@localhost GIT_AUTHOR_NAME=Midcourse GIT_COMMITTER_NAME=Midcourse
+"#;
+
+/// Uncommitted work goes into a copy of the index, which keeps its time: by that Git knows which entries to distrust.
+/// Status 1 means that a file could not be read.
+///
+/// An attempt that a crash cut short may have left any of the rest behind. No child has worked there.
 const ADD: &str = r#"
-git rev-parse -q --verify 'HEAD^{commit}' >/dev/null || fail "the repository has no commit yet"
+start=$(git rev-parse -q --verify 'HEAD^{commit}') || fail "the repository has no commit yet"
+git status --porcelain -z --no-renames --ignored=matching --untracked-files=all --ignore-submodules > "$scratch/status"
+tree=$(
+    export GIT_INDEX_FILE="$scratch/index"
+    if [ -f "$GIT_DIR/index" ]; then cat "$GIT_DIR/index" > "$GIT_INDEX_FILE"; touch -r "$GIT_DIR/index" "$GIT_INDEX_FILE"; fi
+    git -c core.safecrlf=false -c core.fsync=committed add -A --ignore-errors --no-warn-embedded-repo >&2 || [ $? = 1 ] || exit
+    git -c core.fsync=committed write-tree
+)
+[ "$tree" = "$(git rev-parse "$start^{tree}")" ] ||
+    start=$(git -c core.fsync=committed commit-tree -p "$start" -m "Keep the uncommitted work that the task started from" "$tree")
 rm -rf "$record" "$shared/$ref.lock"
-git show-ref -q --verify "$ref" || git -c core.fsync=reference branch --no-track "$branch" HEAD
+git -c core.fsync=reference update-ref "$ref" "$start"
 git worktree add -q --no-checkout "$folder" "$branch"
-git rev-parse "$ref"
+echo "$start"
 "#;
 
 /// There is no network here, so a large file that the repository lacks stays a pointer.
 const CHECK_OUT: &str = r#"
 git -c lfs.skipDownloadErrors=true read-tree -u --reset HEAD
 mkdir -p "$GIT_WORK_TREE/$subfolder"
+git ls-files --stage | grep -c '^160000' || :
 "#;
 
-/// Of a submodule or a repository within the worktree, a commit holds no files. They would be lost with the folder.
+/// Each is cloned from the parent's, if that has it checked out. The child can read objects that lie in `.git`.
+const SUBMODULES: &str = r#"
+unset GIT_DIR GIT_WORK_TREE
+export GIT_ALLOW_PROTOCOL=file
+submodules() {
+    git -C "$2" -c core.quotePath=false ls-files --stage | grep '^160000' | while read -r _ commit _ path; do
+        [ -e "$1/$path/.git" ] || continue
+        source=$(git -C "$1/$path" rev-parse --absolute-git-dir)
+        case $source in "$shared"/*) how=--shared ;; *) how=--no-hardlinks ;; esac
+        git clone -q --no-checkout $how "$source" "$2/$path"
+        git -C "$2/$path" -c lfs.skipDownloadErrors=true checkout -q --detach "$commit"
+        submodules "$1/$path" "$2/$path"
+    done
+}
+submodules "$PWD" "$folder"
+"#;
+
+/// Of a submodule or a repository within the worktree, a commit holds no files. Changes would be lost with the folder.
 const NOTHING_NESTED: &str = r#"
 git -c core.quotePath=false ls-files --stage | grep '^160000' | cut -f 2 | while IFS= read -r path; do
-    [ -z "$(ls -A -- "$path" 2>&1)" ] || fail "$path is a Git repository of its own, so its files are left out"
+    [ -z "$(ls -A -- "$path" 2>&1)" ] || git --literal-pathspecs diff --quiet --ignore-submodules=none "$base" -- "$path" ||
+        fail "$path is a Git repository of its own, so changes to its files are left out"
 done
 "#;
 
@@ -46,7 +82,6 @@ done
 /// the others off the branch.
 const COMMIT: &str = r#"
 rm -f "$GIT_DIR/index.lock" "$GIT_DIR/HEAD.lock" "$shared/$ref.lock"
-git var GIT_COMMITTER_IDENT >/dev/null 2>&1 || export EMAIL=midcourse@localhost GIT_AUTHOR_NAME=Midcourse GIT_COMMITTER_NAME=Midcourse
 left_out=$(git -c core.fsync=committed add -A --ignore-errors --no-warn-embedded-repo 2>&1) && left_out=
 git diff-index --cached --quiet HEAD -- || said=$(git -c core.fsync=committed commit -q -m "$message" 2>&1) || fail "$said"
 git merge-base --is-ancestor "$ref" HEAD || fail "the worktree has left the branch, for commit $(git rev-parse --short HEAD)"
@@ -61,14 +96,17 @@ echo "$size"
 
 const IS_CLEAN: &str = r#"
 changed=$(git status --porcelain --untracked-files=normal)
-[ -z "$changed" ]
-git merge-base --is-ancestor HEAD "$ref"
+[ -z "$changed" ] || fail "it has uncommitted changes"
+git merge-base --is-ancestor HEAD "$ref" || fail "it has left the branch"
+"#;
+
+const IS_MERGED: &str = r#"
+! git show-ref -q --verify "$ref" || git merge-base --is-ancestor "$ref" HEAD
 "#;
 
 const REMOVE: &str = r#"
-git merge-base --is-ancestor "$ref" HEAD
 rm -rf "$record"
-git branch -q -D "$branch"
+! git show-ref -q --verify "$ref" || git branch -q -D "$branch"
 "#;
 
 /// A worktree to make. The same call gives the same name, so repeating it after a crash leaves no second one.
@@ -90,7 +128,7 @@ impl WorktreeRequest {
 }
 
 impl Git {
-    /// Branches off the workspace's `HEAD`, into a folder below `home`.
+    /// Branches off the workspace's files as they are, into a folder below `home`.
     pub async fn make_worktree(
         &self,
         workspace: &Path,
@@ -99,7 +137,7 @@ impl Git {
         cancel: &CancellationToken,
     ) -> Result<Worktree, String> {
         let (workspace, data_dir, folder) = (workspace.to_owned(), self.data_dir.clone(), home.join(&wanted.name));
-        let (repository, mut worktree) = off_thread(move || {
+        let mut worktree = off_thread(move || {
             let repository = Repository::of(&workspace, data_dir.as_deref())?;
             _ = fs::remove_dir_all(&folder);
             fs::create_dir_all(&folder)?;
@@ -110,30 +148,36 @@ impl Git {
                 branch: format!("midcourse/{}/{}", wanted.name, wanted.topic),
                 base: String::new(),
                 checkout: repository.top.clone(),
-                shared: repository.shared.clone(),
+                shared: repository.shared,
+                readable: alternates::trusted(&workspace.canonicalize()?, data_dir.as_deref()),
             };
-            Ok((repository, worktree))
+            Ok(worktree)
         })
         .await?;
 
-        let made = async {
-            let base = self.in_checkout(&repository, &worktree, ADD, cancel).await?;
-            self.in_worktree(&worktree, CHECK_OUT, "", cancel).await.map(|_| base)
-        };
-        match made.await {
-            Ok(base) => worktree.base = base,
-            Err(cause) => {
-                _ = self.in_checkout(&repository, &worktree, REMOVE, &CancellationToken::new()).await;
-                _ = tokio::fs::remove_dir_all(&worktree.folder).await;
-                return Err(cause);
-            }
+        let filled = self.fill(&mut worktree, cancel).await;
+        if filled.is_err() {
+            _ = self.remove(&worktree).await;
         }
-        Ok(worktree)
+        filled.map(|()| worktree)
+    }
+
+    async fn fill(&self, worktree: &mut Worktree, cancel: &CancellationToken) -> Result<(), String> {
+        let scratch = scratch(worktree).await?;
+        worktree.base =
+            self.in_checkout(worktree, &[IDENTITY, ADD].concat(), Some(scratch.path()), &[], cancel).await?;
+        if self.in_worktree(worktree, CHECK_OUT, "", cancel).await? != "0" {
+            self.in_checkout(worktree, SUBMODULES, None, &[], cancel).await?;
+        }
+        let made = worktree.clone();
+        let linked = off_thread(move || dependencies::provide(&made, &read_list(scratch.path(), "status")?));
+        worktree.readable.extend(linked.await?);
+        Ok(())
     }
 
     /// Commits whatever is uncommitted, and measures the branch against its start. Safe to repeat.
     pub async fn commit(&self, worktree: &Worktree, message: &str) -> Branch {
-        let script = [COMMIT, NOTHING_NESTED, MEASURE].concat();
+        let script = [IDENTITY, COMMIT, NOTHING_NESTED, MEASURE].concat();
         let committed =
             self.in_worktree(worktree, &script, &message.replace('\0', ""), &CancellationToken::new()).await;
         let explain =
@@ -145,28 +189,45 @@ impl Git {
         }
     }
 
-    /// Removes the worktree and its branch only if all that is in them is in the parent's `HEAD`.
-    pub async fn remove_if_merged(&self, worktree: &Worktree) {
-        let removed = async {
-            let (checkout, data_dir, never) =
-                (worktree.checkout.clone(), self.data_dir.clone(), CancellationToken::new());
-            let repository = off_thread(move || Repository::of(&checkout, data_dir.as_deref())).await?;
-            self.in_worktree(worktree, &[IS_CLEAN, NOTHING_NESTED].concat(), "", &never).await?;
-            self.in_checkout(&repository, worktree, REMOVE, &never).await?;
-            tokio::fs::remove_dir_all(&worktree.folder).await.map_err(|error| error.to_string())
-        };
-        if removed.await.is_err() {
-            tracing::info!("The worktree {} is kept, with its branch {}.", worktree.folder.display(), worktree.branch);
+    /// Says why the worktree may hold work that is not on its branch.
+    pub(crate) async fn check_committed(&self, worktree: &Worktree) -> Result<(), String> {
+        if !tokio::fs::try_exists(&worktree.folder).await.unwrap_or(true) {
+            return Ok(());
         }
+        self.in_worktree(worktree, &[NOTHING_NESTED, IS_CLEAN].concat(), "", &CancellationToken::new()).await.map(drop)
     }
 
-    async fn in_checkout(
+    /// Whether the parent's `HEAD` has all of the branch, or the branch is gone.
+    pub(crate) async fn is_merged(&self, worktree: &Worktree) -> bool {
+        self.in_checkout(worktree, IS_MERGED, None, &[], &CancellationToken::new()).await.is_ok()
+    }
+
+    /// Removes the worktree and its branch, whatever is in them. Safe to repeat.
+    pub(crate) async fn remove(&self, worktree: &Worktree) -> Result<(), String> {
+        let folder = worktree.folder.clone();
+        off_thread(move || fs::create_dir_all(folder)).await?;
+        let unregistered = self.in_checkout(worktree, REMOVE, None, &[], &CancellationToken::new()).await;
+        let (folder, marker) = (worktree.folder.clone(), applied_marker(worktree));
+        off_thread(move || {
+            _ = fs::remove_file(marker);
+            _ = fs::remove_dir_all(scratch_home(&folder));
+            fs::remove_dir_all(folder)
+        })
+        .await?;
+        unregistered.map(drop)
+    }
+
+    /// Starts in the parent's checkout, and cannot change its files.
+    pub(super) async fn in_checkout(
         &self,
-        repository: &Repository,
         worktree: &Worktree,
         text: &str,
+        scratch: Option<&Path>,
+        more_variables: &[(&str, &OsStr)],
         cancel: &CancellationToken,
     ) -> Result<String, String> {
+        let (checkout, data_dir) = (worktree.checkout.clone(), self.data_dir.clone());
+        let repository = off_thread(move || Repository::of(&checkout, data_dir.as_deref())).await?;
         let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(&repository.shared);
         let _turn = self.locks[hash as usize % self.locks.len()].lock().await;
         let (record, reference) = (record(worktree), reference(worktree));
@@ -174,10 +235,15 @@ impl Git {
             ("record", record.as_ref()),
             ("ref", reference.as_ref()),
             ("branch", worktree.branch.as_ref()),
+            ("base", worktree.base.as_ref()),
             ("folder", worktree.folder.as_ref()),
+            ("subfolder", worktree.subfolder.as_ref()),
+            ("scratch", scratch.unwrap_or(Path::new("")).as_ref()),
         ];
-        let write = &[&*repository.shared, &worktree.folder];
-        self.run(repository, Script { text, variables, folder: &repository.top, write, timeout: TIMEOUT }, cancel).await
+        let variables = &[variables, more_variables].concat();
+        let write = &Vec::from_iter([&*repository.shared, &worktree.folder].into_iter().chain(scratch));
+        let (folder, read) = (&repository.top, &worktree.readable);
+        self.run(&repository, Script { text, variables, folder, read, write, timeout: TIMEOUT }, cancel).await
     }
 
     /// With no more rights than the child's own commands have, since they can change what Git does there.
@@ -198,8 +264,8 @@ impl Git {
         let write = &extra_paths.write.iter().map(PathBuf::as_path).collect::<Vec<_>>();
         let repository =
             Repository { top: worktree.folder.clone(), own: record(worktree), shared: worktree.shared.clone() };
-        self.run(&repository, Script { text, variables, folder: &worktree.folder, write, timeout: TIMEOUT }, cancel)
-            .await
+        let (folder, read) = (&worktree.folder, &worktree.readable);
+        self.run(&repository, Script { text, variables, folder, read, write, timeout: TIMEOUT }, cancel).await
     }
 }
 
@@ -224,10 +290,26 @@ pub async fn extra_paths(worktree: &Worktree) -> Result<ExtraPaths, String> {
     });
     write.extend(branches.await?);
     Ok(ExtraPaths {
-        read: vec![worktree.folder.clone(), worktree.shared.clone()],
+        read: [vec![worktree.folder.clone(), worktree.shared.clone()], worktree.readable.clone()].concat(),
         write,
         kept: Some(worktree.checkout.clone()),
     })
+}
+
+/// A folder for one script's files, beside the worktree.
+pub(super) async fn scratch(worktree: &Worktree) -> Result<TempDir, String> {
+    let home = scratch_home(&worktree.folder);
+    off_thread(move || fs::create_dir_all(&home).and_then(|()| tempfile::tempdir_in(home))).await
+}
+
+/// What a crash leaves there goes with the worktree.
+fn scratch_home(folder: &Path) -> PathBuf {
+    folder.with_extension("scratch")
+}
+
+/// Holds the commit that was applied last. No command can write it.
+pub(super) fn applied_marker(worktree: &Worktree) -> PathBuf {
+    worktree.folder.with_extension("applied")
 }
 
 /// Where the repository keeps the worktree's `HEAD` and index.

@@ -23,6 +23,8 @@ pub struct Call {
     pub(crate) seen: Arc<BTreeMap<String, String>>,
     pub(crate) confinement: Confinement,
     pub(crate) worktree: Option<Box<Worktree>>,
+    /// That of the task which the arguments name.
+    pub(crate) task_worktree: Option<Box<Worktree>>,
     pub(crate) launcher: Arc<Launcher>,
     pub(crate) git: Arc<Git>,
     pub(crate) recorder: Arc<Recorder>,

@@ -1,5 +1,6 @@
 //! The tools that work on a workspace's files, the same on a server and on an executor.
 
+mod apply_changes;
 pub mod arguments;
 mod call;
 mod change;
@@ -40,6 +41,7 @@ pub static TOOLS: &[&dyn WorkspaceTool] = &[
     &shell::Shell,
     &check_process::CheckProcess,
     &stop_process::StopProcess,
+    &apply_changes::ApplyChanges,
 ];
 
 /// Before a tool's name, it asks for the call's preview as JSON. An executor that does not know it runs nothing.

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use entity::TaskId;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use protocol::wire::FileChange;
@@ -84,6 +85,11 @@ pub trait WorkspaceTool: Tool {
     /// How long a call may wait on purpose, beside the time of a command that it runs.
     fn longest_wait(&self, _arguments: &str) -> Duration {
         Duration::ZERO
+    }
+
+    /// The task whose worktree the call needs.
+    fn task(&self, _arguments: &str) -> Option<TaskId> {
+        None
     }
 
     /// Once the call is cancelled it returns promptly, and only when nothing of it is still working.

@@ -26,7 +26,7 @@ impl ParentJob {
                 ParentJobResult::Worktree(request, agent, made.map(Box::new))
             }
             Self::Discard(worktree) => {
-                services.runner.git.remove_if_merged(&worktree).await;
+                services.runner.remove_worktree_if_applied(&worktree).await;
                 ParentJobResult::Nothing
             }
             Self::Tasks(request) => {

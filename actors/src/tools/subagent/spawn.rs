@@ -14,8 +14,8 @@ struct Arguments {
     agent_type: String,
     /// The whole task. The subagent sees nothing else.
     task: String,
-    /// `worktree` gives it its own Git worktree and branch, starting from your last commit, without your uncommitted
-    /// changes. Its outcome names the branch for you to merge. By default it works in your workspace.
+    /// `worktree` gives it its own Git worktree and branch, starting from your files as they are. apply_changes then
+    /// brings its work into yours. By default it works in your workspace.
     isolation: Option<Isolation>,
 }
 

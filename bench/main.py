@@ -24,7 +24,7 @@ import midcourse
 import report
 from floor import floor_ms
 from measure import Figures
-from parts import endurance, fleet, history, runs, steering, store, streaming
+from parts import commands, endurance, fleet, history, runs, steering, store, streaming
 from sizes import QUICK, Sizes
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -32,6 +32,7 @@ CACHE = Path(os.environ["BENCH_CACHE"]).resolve()
 SIDE_BY_SIDE = {"steering": steering.measure, "streaming": streaming.measure}
 ALONE = {
     "runs": runs.measure,
+    "commands": commands.measure,
     "fleet": fleet.measure,
     "history": history.measure,
     "store": store.measure,

@@ -12,6 +12,8 @@ class Sizes:
     live_children: int = 200
     deltas_per_child: int = 100
     runs: int = 2_000
+    commands: int = 500
+    workspace_files: int = 50_000
     fleet_children: int = 10_000
     fleet_deltas_per_s: int = 2  # For each child.
     rounds: int = 2_000
@@ -29,6 +31,8 @@ QUICK = Sizes(
     live_children=20,
     deltas_per_child=20,
     runs=80,
+    commands=20,
+    workspace_files=500,
     fleet_children=200,
     rounds=200,
     messages=20_000,

@@ -77,6 +77,12 @@ def runs(figures: Figures, _: Sizes, floor_ms: float) -> Iterator[Row]:
     yield Row("CPU per whole child run", measured, "Under 3 floors", cpu < 3 * floor_ms)
 
 
+def commands(figures: Figures, sizes: Sizes, _: float) -> Iterator[Row]:
+    for key, files in (("empty_ms", 0), ("large_ms", sizes.workspace_files)):
+        name = f"CPU, `sh -c true` → sandboxed, {files:,} files"
+        yield growth(name, figures["bare_ms"], figures[key], "ms", 10)
+
+
 def fleet(figures: Figures, sizes: Sizes, _: float) -> Iterator[Row]:
     unloaded, loaded, damaged = figures["unloaded"], figures["loaded"], figures["damaged"]
     name, rate = f"{sizes.fleet_children:,} children", sizes.fleet_children * sizes.fleet_deltas_per_s
@@ -117,6 +123,7 @@ def endurance(figures: Figures, sizes: Sizes, _: float) -> Iterator[Row]:
 
 JUDGES: dict[str, Callable[[Figures, Sizes, float], Iterator[Row]]] = {
     "runs": runs,
+    "commands": commands,
     "fleet": fleet,
     "history": history,
     "store": store,

@@ -176,6 +176,11 @@ export interface components {
             /** @description With a denial: nobody was there to ask, so the model is not told that the user refused. */
             unattended?: boolean;
         };
+        /** @description A session that has been deleted. */
+        DeletedSession: components["schemas"]["Session"] & {
+            /** @description Those of its children and its side tasks' children whose work is neither applied nor merged. */
+            keptWorktrees: components["schemas"]["KeptWorktree"][];
+        };
         /**
          * @description Whether the parent has received an execution's outcome. `LEGACY` is found only in imported history.
          * @enum {string}
@@ -498,6 +503,10 @@ export interface components {
         IssuedToken: components["schemas"]["Token"] & {
             token: string;
         };
+        KeptWorktree: {
+            branch: string;
+            folder: string;
+        };
         /** @description One entry of a transcript. */
         Message: {
             content: string;
@@ -608,7 +617,7 @@ export interface components {
          * @description The `code` of a subagent tool's refusal.
          * @enum {string}
          */
-        Refusal: "invalid_arguments" | "unknown_agent_type" | "not_found" | "not_a_subagent" | "not_your_subagent" | "correction_in_progress" | "correction_timeout" | "stop_timeout" | "cancelled" | "limit_reached";
+        Refusal: "invalid_arguments" | "unknown_agent_type" | "not_found" | "not_a_subagent" | "not_your_subagent" | "correction_in_progress" | "correction_timeout" | "stop_timeout" | "cancelled" | "limit_reached" | "conflict";
         /** @description How far an approval reaches within its tree. */
         Remember: boolean | components["schemas"]["Scope"] | {
             prefix: string;

@@ -105,6 +105,20 @@ async fn a_workspaces_instructions_come_from_its_executor() {
 }
 
 #[tokio::test]
+async fn what_a_corrected_command_had_changed_is_listed() {
+    let rig = Rig::serving().await;
+    let executor = Executor::start(&rig).await;
+    let (parent, child) = local_child(&rig, "FULL", "").await;
+    let path = executor.root.join("pipe");
+    assert!(std::process::Command::new("mkfifo").arg(&path).status().unwrap().success());
+    child.turn.call("shell", json!({"command": "echo half > written; exec sleep 600 > pipe"})).await;
+    let _pipe = within("the command's start", File::open(path)).await.unwrap();
+    rig.tool(parent, "subagent_followup", json!({"child_session_id": child.id, "task": "Stop there"})).await;
+    rig.model.next("child").await.finish("Done").await;
+    assert_eq!(rig.tool(parent, "wait_subagents", json!({})).await["results"][0]["files_changed"], json!(["written"]));
+}
+
+#[tokio::test]
 async fn file_changes_and_what_was_read_travel_with_the_results() {
     let rig = Rig::serving().await;
     let executor = Executor::start(&rig).await;

@@ -129,7 +129,14 @@ impl ToolRunner {
         project::read(workspace.into(), self.data_dir.clone(), request, sandbox, &self.git, cancel).await
     }
 
-    async fn attempt(&self, commands: Arc<RunCommands>, job: ToolJob, progress: Option<ProgressSink>, task_worktree: Option<Box<Worktree>>, cancel: CancellationToken) -> Result<ToolOutput, String> {
+    async fn attempt(
+        &self,
+        commands: Arc<RunCommands>,
+        job: ToolJob,
+        progress: Option<ProgressSink>,
+        task_worktree: Option<Box<Worktree>>,
+        cancel: CancellationToken,
+    ) -> Result<ToolOutput, String> {
         let cancel = cancel.child_token();
         let _on_drop = cancel.clone().drop_guard();
         let ToolJob { tool, arguments, workspace, confinement, seen, worktree, key } = job;

@@ -29,8 +29,9 @@ fn files(workspace: &Path) -> String {
 }
 
 #[tokio::test]
+#[cfg_attr(no_sandbox, ignore = "this machine has no sandbox")]
 async fn a_worktree_starts_from_uncommitted_work_and_reads_but_cannot_change_the_parents_dependencies() {
-    let Some((rig, parent, workspace)) = repository("READ_WRITE").await else { return };
+    let (rig, parent, workspace) = repository("READ_WRITE").await;
     sh(
         &workspace,
         "printf 'node_modules/\\ntarget/\\n.env\\n' >> .gitignore; echo staged > staged; git add staged; echo two >> src/file; \
@@ -48,8 +49,9 @@ async fn a_worktree_starts_from_uncommitted_work_and_reads_but_cannot_change_the
 }
 
 #[tokio::test]
+#[cfg_attr(no_sandbox, ignore = "this machine has no sandbox")]
 async fn submodules_are_checked_out_and_only_a_change_in_one_is_reported() {
-    let Some((rig, parent, workspace)) = repository("READ_WRITE").await else { return };
+    let (rig, parent, workspace) = repository("READ_WRITE").await;
     sh(rig.folder(), &format!("git clone -q {} library", workspace.display()));
     sh(
         &workspace,
@@ -62,8 +64,9 @@ async fn submodules_are_checked_out_and_only_a_change_in_one_is_reported() {
 }
 
 #[tokio::test]
+#[cfg_attr(no_sandbox, ignore = "this machine has no sandbox")]
 async fn a_repository_with_alternates_works_but_one_that_a_command_adds_cannot_be_read() {
-    let Some((rig, _, workspace)) = repository("READ_WRITE").await else { return };
+    let (rig, _, workspace) = repository("READ_WRITE").await;
     let root = rig.folder();
     sh(
         root,
@@ -84,8 +87,9 @@ async fn a_repository_with_alternates_works_but_one_that_a_command_adds_cannot_b
 }
 
 #[tokio::test]
+#[cfg_attr(no_sandbox, ignore = "this machine has no sandbox")]
 async fn work_is_applied_beside_uncommitted_changes_and_a_follow_up_can_rework_it() {
-    let Some((rig, parent, workspace)) = repository("READ_WRITE").await else { return };
+    let (rig, parent, workspace) = repository("READ_WRITE").await;
     sh(&workspace, "seq 9 > lines; mkdir old; echo gone > old/gone; echo true > tool; chmod 640 tool lines");
     let command =
         "sed -i s/1/child/ lines; rm -r old; chmod +x tool; mkdir new; printf '\\0' > new/binary; ln -s lines link";
@@ -117,8 +121,9 @@ async fn work_is_applied_beside_uncommitted_changes_and_a_follow_up_can_rework_i
 }
 
 #[tokio::test]
+#[cfg_attr(no_sandbox, ignore = "this machine has no sandbox")]
 async fn a_conflict_applies_nothing_and_names_the_files() {
-    let Some((rig, parent, workspace)) = repository("READ_WRITE").await else { return };
+    let (rig, parent, workspace) = repository("READ_WRITE").await;
     let (_, task, _) = worked(&rig, parent, "child", "echo child | tee src/file new > both").await;
     sh(&workspace, "echo user | tee src/file > both");
     let before = files(&workspace);
@@ -129,8 +134,9 @@ async fn a_conflict_applies_nothing_and_names_the_files() {
 }
 
 #[tokio::test]
+#[cfg_attr(no_sandbox, ignore = "this machine has no sandbox")]
 async fn deleting_a_session_removes_applied_worktrees_and_names_the_others_of_side_tasks_too() {
-    let Some((rig, parent, workspace)) = repository("READ_WRITE").await else { return };
+    let (rig, parent, workspace) = repository("READ_WRITE").await;
     let side = rig.post(&format!("/sessions/{parent}/side-tasks"), json!({"content": "[[side]] Look"})).await;
     let side = side["id"].as_i64().unwrap();
     rig.model.next("side").await.finish("Done").await;

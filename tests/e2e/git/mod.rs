@@ -4,6 +4,7 @@ mod applying;
 mod changes;
 mod commits;
 mod lfs;
+mod recording;
 mod worktrees;
 
 use std::fs;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder, gitconfig_excludes_path};
 
-use super::disk::{Disk, join, open_file, split};
+use super::disk::{Disk, ancestors, join, open_file, split};
 use crate::git::Repository;
 
 pub(super) const RULES_FILE: &str = ".gitignore";
@@ -47,23 +47,34 @@ impl IgnoreRules {
         self.rules_in(split(path).0).is_none_or(|rules| ignores(&rules, &self.disk.root.join(path), false))
     }
 
+    /// What lies in an ignored folder is not remembered, however much a build writes there.
     fn rules_in(&mut self, folder: &str) -> Option<Rules> {
         if let Some(known) = self.folders.get(folder) {
             return known.clone();
         }
-        let absolute = self.disk.root.join(folder);
-        let around = match folder {
-            "" => Some(self.around_workspace()),
-            // What lies in an ignored folder is not remembered, however much a build writes there.
-            _ => Some(self.rules_in(split(folder).0)?)
-                .filter(|rules| absolute != self.kept_in && !ignores(rules, &absolute, true)),
-        };
-        let rules = around.map(|rules| with(rules, &absolute, read(&self.disk, &join(folder, RULES_FILE))));
         if self.folders.len() >= MAX_REMEMBERED_FOLDERS {
             self.forget();
         }
-        self.folders.insert(folder.into(), rules.clone());
+        let mut rules = None;
+        for step in [""].into_iter().chain(ancestors(folder)).chain([folder]) {
+            if !self.folders.contains_key(step) {
+                let found = self.read_rules(step, rules);
+                self.folders.insert(step.into(), found);
+            }
+            rules = Some(self.folders[step].clone()?);
+        }
         rules
+    }
+
+    /// `above` are those of the folder's parent. The root has none.
+    fn read_rules(&self, folder: &str, above: Option<Rules>) -> Option<Rules> {
+        let absolute = self.disk.root.join(folder);
+        let around = match above {
+            None => self.around_workspace(),
+            Some(rules) if absolute == self.kept_in || ignores(&rules, &absolute, true) => return None,
+            Some(rules) => rules,
+        };
+        Some(with(around, &absolute, read(&self.disk, &join(folder, RULES_FILE))))
     }
 
     /// The user's and the repository's own lists, and the files above a workspace that is a subfolder. None of them

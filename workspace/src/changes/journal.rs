@@ -16,6 +16,8 @@ use super::syncs::Syncs;
 /// With the patches, a call's result fits in one frame from an executor.
 const MAX_RECORD_BYTES: usize = 5 << 20;
 const MAX_FILE_BYTES: usize = 64 << 20;
+/// How much content a call keeps before the versions that it has since replaced are removed.
+const MAX_UNSWEPT_BYTES: usize = 256 << 20;
 
 pub(super) struct Journal {
     pub contents: Contents,
@@ -102,7 +104,11 @@ impl Journal {
         if let Err(error) = self.write(&line) {
             tracing::debug!("A call's changes cannot be recovered after a crash: {error}");
         }
+        let is_closed = matches!(line, Line::Closed(_));
         self.apply(line);
+        if is_closed && self.contents.written_bytes > MAX_UNSWEPT_BYTES {
+            self.remove_unused_contents();
+        }
     }
 
     pub fn is_incomplete_because(&mut self, reason: impl FnOnce() -> String) {
@@ -134,6 +140,7 @@ impl Journal {
 
     /// The changes so far, within the limits, once their contents are durable.
     pub fn record(&mut self) -> Record {
+        self.remove_unused_contents();
         let mut syncs = Syncs::default();
         if let Err(error) = self.contents.sync(&mut syncs).and_then(|()| syncs.finish()) {
             self.is_incomplete_because(|| format!("Contents could not be kept: {error}."));
@@ -158,6 +165,16 @@ impl Journal {
             head: self.head.clone(),
             left_out,
         }
+    }
+
+    fn remove_unused_contents(&mut self) {
+        let versions = self.changes.values().map(|change| &change.versions).chain(self.open.values());
+        let used =
+            versions.flat_map(|versions| [&versions.before, &versions.after]).filter_map(|version| match version {
+                FileVersion::File { hash, .. } => Some(hash.as_str()),
+                _ => None,
+            });
+        self.contents.remove_unused(&used.collect());
     }
 
     fn write(&mut self, line: &Line) -> io::Result<()> {

@@ -83,6 +83,7 @@ fn carry(
             Ok(Folder { mode: merge_modes(*from, *to, *mode) })
         }
         (_, Folder { .. }, Folder { .. }) => Ok(current),
+        (Folder { .. }, _, Folder { .. }) => Ok(to.clone()),
         _ => Err(NotRewoundReason::ChangedSince),
     }
 }

@@ -22,6 +22,8 @@ mod snapshot;
 mod syncs;
 #[cfg(test)]
 mod tests;
+#[cfg_attr(not(target_os = "linux"), path = "watcher/unsupported.rs")]
+mod watcher;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -40,10 +42,13 @@ use self::contents::Contents;
 use self::disk::Disk;
 use self::ignored::IgnoreRules;
 pub(crate) use self::recorder::{FileLock, Recorder};
+pub(crate) use self::watcher::Watcher;
 use crate::git::Repository;
 
 /// How often old contents are looked for, and how long a snapshot outlasts its last command.
 const EXPIRY_INTERVAL: Duration = Duration::from_secs(3_600);
+/// Past it, the workspaces in which no call is working give up their snapshots.
+const MAX_IDLE_WORKSPACES: usize = 64;
 
 /// Where contents are kept, and which.
 #[derive(Clone, Debug)]
@@ -145,15 +150,26 @@ impl Changes {
     }
 
     fn workspace(&self, root: &Path, tree: SessionId) -> io::Result<Workspace> {
-        let new = || Arc::new(Mutex::new(Attribution::new(self.folder.join("snapshots"))));
-        let attribution = self.attributions.lock().entry(root.into()).or_insert_with(new).clone();
         Ok(Workspace {
             disk: Arc::new(Disk::open(root, self.config.max_file_bytes)?),
             repository: Repository::of(root, self.data_dir.as_deref()).ok(),
-            attribution,
+            attribution: self.attribution(root),
             changes_folder: self.folder.clone(),
             tree_folder: self.tree_folder(tree),
         })
+    }
+
+    fn attribution(&self, root: &Path) -> Arc<Mutex<Attribution>> {
+        let mut all = self.attributions.lock();
+        if let Some(known) = all.get(root) {
+            return known.clone();
+        }
+        if all.len().is_multiple_of(MAX_IDLE_WORKSPACES) {
+            all.retain(|_, attribution| Arc::strong_count(attribution) > 1);
+        }
+        let new = Arc::new(Mutex::new(Attribution::new(self.folder.join("snapshots"))));
+        all.insert(root.into(), new.clone());
+        new
     }
 
     fn tree_folder(&self, tree: SessionId) -> PathBuf {

@@ -10,6 +10,7 @@ use entity::file_change::{FileVersion, Versions};
 use parking_lot::{Mutex, MutexGuard};
 use protocol::ToolOutput;
 use protocol::changes::RecordedChange;
+use serde_json::Value;
 
 use super::attribution::{Hold, SharedJournal};
 use super::disk::{Found, ancestors, is_covered, split};
@@ -99,10 +100,21 @@ impl Recorder {
     pub fn finish(&self, output: &mut ToolOutput) {
         self.end();
         (output.changes, output.record) = describe::call_changes(&mut self.journal.lock());
+        if let Some(reason) = &output.record.incomplete
+            && let Ok(Value::Object(mut result)) = serde_json::from_str(&output.text)
+        {
+            result.insert("changes_not_recorded".into(), reason.as_str().into());
+            output.text = Value::Object(result).to_string();
+        }
     }
 
     pub(super) fn is_incomplete_because(&self, reason: impl FnOnce() -> String) {
         self.journal.lock().is_incomplete_because(reason);
+    }
+
+    #[cfg(target_os = "linux")]
+    pub(super) fn ignores_folder(&self, path: &str) -> bool {
+        self.state.lock().rules.ignores_folder(path)
     }
 
     /// Keeps what is at a path that is about to change. Whether the path is now open, until [`Self::close`].

@@ -83,7 +83,7 @@ impl Launcher {
             Confinement::Unconfined => (self.start_unconfined(&None).await?, true),
         };
         let (plan, mut printed) = (Plan { command, folder: folder.into(), timeout, network }, Printed::default());
-        let exit = supervisor.run(&plan, |text| printed.push(text), cancel).await?;
+        let exit = supervisor.run(&plan, None, |text| printed.push(text), cancel).await?;
         Ok((exit, printed.take_unread()))
     }
 

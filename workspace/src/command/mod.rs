@@ -38,6 +38,8 @@ pub use self::launcher::Launcher;
 pub(crate) use self::printed::Printed;
 pub(crate) use self::reaper::shell;
 use self::request::Request;
+#[cfg(target_os = "linux")]
+pub(crate) use self::sandbox::{WatchedCalls, file_calls};
 pub use self::sandbox_kind::SandboxKind;
 pub(crate) use self::supervisor_handle::SupervisorHandle;
 pub use self::words::simple_words;

@@ -17,11 +17,18 @@ use super::free_space::FreeSpace;
 use super::sandbox::Sandbox;
 use super::{CommandEnd, Exit, Plan, Report};
 
-pub(super) fn run(server: &UnixStream, output: OwnedFd, sandbox: Option<&Sandbox>, min_free_bytes: u64) -> ! {
+pub(super) fn run(
+    server: &UnixStream,
+    output: OwnedFd,
+    watcher: Option<OwnedFd>,
+    sandbox: Option<&Sandbox>,
+    min_free_bytes: u64,
+) -> ! {
     // Unwinding would go on into the supervisor's frames, and remove the sandbox's folder.
     std::panic::set_hook(Box::new(|_| process::exit(1)));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let exit = runtime.and_then(|runtime| runtime.block_on(watch_over(server, output, sandbox, min_free_bytes)));
+    let exit =
+        runtime.and_then(|runtime| runtime.block_on(watch_over(server, output, watcher, sandbox, min_free_bytes)));
     report(server, exit);
     process::exit(0);
 }
@@ -37,6 +44,7 @@ pub(super) fn report(mut server: &UnixStream, exit: io::Result<Exit>) {
 async fn watch_over(
     server: &UnixStream,
     output: OwnedFd,
+    watcher: Option<OwnedFd>,
     sandbox: Option<&Sandbox>,
     min_free_bytes: u64,
 ) -> io::Result<Exit> {
@@ -53,7 +61,7 @@ async fn watch_over(
     let free_space = FreeSpace::guard(min_free_bytes, &plan.folder, sandbox.is_some());
     let mut command = shell_command(&plan, output)?;
     let shell = match sandbox {
-        Some(sandbox) => sandbox.spawn(&mut command, plan.network),
+        Some(sandbox) => sandbox.spawn(&mut command, plan.network, watcher),
         None => command.spawn(),
     };
     let mut descendants = Descendants::of(Pid::from_child(&shell?));

@@ -11,13 +11,15 @@ use rustix::net::{
     recvmsg, sendmsg,
 };
 
-const DESCRIPTORS_BYTES: usize = rustix::cmsg_space!(ScmRights(2));
+const DESCRIPTORS_BYTES: usize = rustix::cmsg_space!(ScmRights(3));
 
 pub(super) enum Request {
     /// A command's socket, and the writing end of the pipe for its output.
     Start {
         socket: OwnedFd,
         output: OwnedFd,
+        /// The socket of the watcher, if the command has one.
+        watcher: Option<OwnedFd>,
     },
     RenewLease(SystemTime),
 }
@@ -25,7 +27,10 @@ pub(super) enum Request {
 impl Request {
     pub fn send(&self, supervisor: impl AsFd) -> io::Result<()> {
         match self {
-            Self::Start { socket, output } => send_with_descriptors(supervisor, 0, &[socket.as_fd(), output.as_fd()]),
+            Self::Start { socket, output, watcher } => {
+                let descriptors = [socket, output].into_iter().chain(watcher).map(AsFd::as_fd);
+                send_with_descriptors(supervisor, 0, &descriptors.collect::<Vec<_>>())
+            }
             Self::RenewLease(ends) => {
                 let milliseconds = ends.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis();
                 send_with_descriptors(supervisor, milliseconds as u64, &[])
@@ -36,14 +41,15 @@ impl Request {
     /// Fails once the server has closed its end.
     pub fn receive(server: impl AsFd) -> io::Result<Self> {
         let (milliseconds, descriptors) = receive_with_descriptors(server)?;
-        Ok(match <[OwnedFd; 2]>::try_from(descriptors) {
-            Ok([socket, output]) => Self::Start { socket, output },
-            Err(_) => Self::RenewLease(UNIX_EPOCH + Duration::from_millis(milliseconds)),
+        let mut descriptors = descriptors.into_iter();
+        Ok(match descriptors.next().zip(descriptors.next()) {
+            Some((socket, output)) => Self::Start { socket, output, watcher: descriptors.next() },
+            None => Self::RenewLease(UNIX_EPOCH + Duration::from_millis(milliseconds)),
         })
     }
 }
 
-/// Takes at most two descriptors.
+/// Takes at most three descriptors.
 pub(super) fn send_with_descriptors(socket: impl AsFd, number: u64, descriptors: &[BorrowedFd]) -> io::Result<()> {
     let mut space = [MaybeUninit::uninit(); DESCRIPTORS_BYTES];
     let mut control = SendAncillaryBuffer::new(&mut space);

@@ -73,9 +73,9 @@ impl Supervisor {
             Some(_) => match Request::receive(&self.server)? {
                 Request::RenewLease(ends) => self.lease_ends = Some(ends),
                 Request::Start { .. } if time_left(self.lease_ends).is_zero() => return Ok(false),
-                Request::Start { socket, output } => {
+                Request::Start { socket, output, watcher } => {
                     let socket = UnixStream::from(socket);
-                    if let Err(error) = self.fork_reaper(&socket, output) {
+                    if let Err(error) = self.fork_reaper(&socket, output, watcher) {
                         reaper::report(&socket, Err(error));
                     }
                 }
@@ -85,7 +85,7 @@ impl Supervisor {
     }
 
     #[expect(unsafe_code, reason = "a fork keeps the sandbox, and costs a fraction of starting the program again")]
-    fn fork_reaper(&mut self, socket: &UnixStream, output: OwnedFd) -> io::Result<()> {
+    fn fork_reaper(&mut self, socket: &UnixStream, output: OwnedFd, watcher: Option<OwnedFd>) -> io::Result<()> {
         let ((alive, _held_by_reaper), socket) = (io::pipe()?, socket.try_clone()?);
         // SAFETY: this process has one thread, so no lock is held.
         let forked = unsafe { libc::fork() };
@@ -94,7 +94,7 @@ impl Supervisor {
         }
         let Some(pid) = Pid::from_raw(forked) else {
             self.reapers.clear();
-            reaper::run(&socket, output, self.sandbox.as_ref(), self.min_free_bytes);
+            reaper::run(&socket, output, watcher, self.sandbox.as_ref(), self.min_free_bytes);
         };
         self.reapers.push(Reaper { pid, alive, socket });
         Ok(())

@@ -52,10 +52,16 @@ impl SupervisorHandle {
     }
 
     /// Returns once all the command's processes have ended. Dropping the future ends them too.
-    pub async fn run(&self, plan: &Plan, mut print: impl FnMut(&str), cancel: &CancellationToken) -> io::Result<Exit> {
+    pub async fn run(
+        &self,
+        plan: &Plan,
+        watcher: Option<OwnedFd>,
+        mut print: impl FnMut(&str),
+        cancel: &CancellationToken,
+    ) -> io::Result<Exit> {
         let ((mut socket, theirs), (reader, writer)) = (socket_pair()?, io::pipe()?);
         let mut output = Receiver::from_owned_fd(reader.into())?;
-        send(&self.socket, Request::Start { socket: theirs, output: writer.into() }).await?;
+        send(&self.socket, Request::Start { socket: theirs, output: writer.into(), watcher }).await?;
         write_line(&mut socket, plan).await?;
 
         let (reports, mut to_reaper) = socket.split();

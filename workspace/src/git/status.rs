@@ -6,7 +6,7 @@ use std::time::Duration;
 use protocol::text::headline;
 use tokio_util::sync::CancellationToken;
 
-use super::{Git, Repository, Script};
+use super::{Git, Repository, Script, alternates, off_thread};
 use crate::folder::Folder;
 
 /// A session's first model call waits for it.
@@ -25,8 +25,10 @@ impl Git {
         repository: &Repository,
         cancel: &CancellationToken,
     ) -> Option<bool> {
+        let (top, data_dir) = (repository.top.clone(), self.data_dir.clone());
+        let read = &off_thread(move || Ok(alternates::trusted(&top, data_dir.as_deref()))).await.ok()?;
         let script =
-            Script { text: UNCOMMITTED, variables: &[], folder: &repository.top, write: &[], timeout: TIMEOUT };
+            Script { text: UNCOMMITTED, variables: &[], folder: &repository.top, read, write: &[], timeout: TIMEOUT };
         self.run(repository, script, cancel).await.ok().map(|line| line == "uncommitted")
     }
 }

@@ -1,5 +1,6 @@
 //! The `shell` tool.
 
+use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,10 +12,12 @@ use protocol::{ToolOutput, ToolProgress};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::task::spawn_blocking;
 
 use super::hints::{Circumstances, hint};
 use super::process::Process;
 use super::{Call, CommandRequest, Tool, ToolEffect, WorkspaceTool, arguments, summary};
+use crate::changes::Watcher;
 use crate::command::{CommandEnd, Confinement, Exit, Plan, SandboxKind, SandboxSpec, SupervisorHandle};
 use crate::git;
 
@@ -116,13 +119,10 @@ async fn run(call: Call) -> Result<ToolOutput, String> {
     let plan = Plan { folder: folder(&call, arguments.cwd.as_deref())?, command: arguments.command, timeout, network };
     let supervisor = call.cancel.run_until_cancelled(supervisor(&call)).await.ok_or(super::call::INTERRUPTED)??;
 
-    if !matches!(call.confinement, Confinement::Sandboxed { read_only: true, .. }) {
-        let recorder = call.recorder.clone();
-        let _ = tokio::task::spawn_blocking(move || recorder.use_snapshots()).await;
-    }
+    let (watcher, watcher_socket) = record_changes(&call).await.unzip();
     call.proceed()?;
     let process = Arc::new(Process::new(call.cancel.child_token()));
-    let running = supervisor.run(&plan, |text| process.print(text), &process.stop);
+    let running = supervisor.run(&plan, watcher_socket, |text| process.print(text), &process.stop);
     let exit = if is_background {
         let report = call.progress.as_ref().ok_or("This program runs no command in the background.")?;
         let id = call.commands.add_background(process.clone())?;
@@ -131,6 +131,9 @@ async fn run(call: Call) -> Result<ToolOutput, String> {
     } else {
         process.stream_during(call.progress.as_ref(), running).await
     };
+    if let Some(watcher) = watcher {
+        let _ = spawn_blocking(move || watcher.finish()).await;
+    }
 
     let ending = match &exit {
         Ok(exit) => describe(exit, &call, &plan, &process),
@@ -140,6 +143,20 @@ async fn run(call: Call) -> Result<ToolOutput, String> {
     process.end(ending);
     let text = if is_background { String::new() } else { process.take_result().to_string() };
     Ok(ToolOutput { text, is_error, ..ToolOutput::default() })
+}
+
+/// By a watcher where the command can have one, and otherwise by snapshots.
+async fn record_changes(call: &Call) -> Option<(Watcher, OwnedFd)> {
+    let watcher = match call.confinement {
+        Confinement::Sandboxed { read_only: true, .. } => return None,
+        Confinement::Sandboxed { .. } => Watcher::start(call.recorder.clone()).ok(),
+        Confinement::Unconfined => None,
+    };
+    if watcher.is_none() {
+        let recorder = call.recorder.clone();
+        let _ = spawn_blocking(move || recorder.use_snapshots()).await;
+    }
+    watcher
 }
 
 fn folder(call: &Call, cwd: Option<&str>) -> Result<PathBuf, String> {

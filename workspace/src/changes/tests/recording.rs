@@ -167,3 +167,18 @@ fn contents_go_with_their_tree_or_their_age_and_a_killed_process_leaves_no_snaps
     project.answer(ChangesRequest::RemoveContents);
     assert!(files_in(&data).values().all(|node| *node == Node::Folder));
 }
+
+#[test]
+fn versions_that_a_call_has_replaced_are_removed_unless_another_call_has_kept_them_too() {
+    let project = Project::new("");
+    let recorder = project.recorder("rewrites");
+    for text in ["temporary", "shared", "last"] {
+        let _lock = recorder.lock(Path::new("file"));
+        fs::write(project.root.join("file"), text).unwrap();
+    }
+    project.write("other", "shared");
+    finish(&recorder);
+    let contents = Contents::new(project.changes.tree_folder(TREE));
+    let is_kept = |text: &str| contents.read(&contents::hash(text.as_bytes())).is_some();
+    assert_eq!(["temporary", "shared", "last"].map(is_kept), [false, true, true]);
+}

@@ -66,7 +66,7 @@ fn changes_that_were_stored_out_of_order_are_still_undone() {
 fn a_folder_that_the_task_made_stays_for_others_files_and_one_that_they_removed_is_made_again() {
     let project = Project::new("mkdir old; echo kept > old/kept");
     let changes = project.recorded("mkdir -p new/a new/b; touch new/a/own new/b/own; rm old/kept");
-    project.user("touch new/a/users; rmdir old");
+    project.user("touch new/a/users; chmod 700 new/b; rmdir old");
     assert_eq!(left(&project.undo(&changes)), []);
     assert_eq!(project.files().into_keys().collect::<Vec<_>>(), ["new", "new/a", "new/a/users", "old", "old/kept"]);
 }

@@ -1,8 +1,11 @@
 //! The calls of a command that the kernel holds until its reaper has looked at them.
 //!
-//! A process can have only one seccomp listener, so every kind of held call is dispatched here.
+//! A process can have only one seccomp listener, so every kind of held call is dispatched here. Those of a watched
+//! command go to the server first.
 
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
@@ -13,6 +16,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::thread::set_no_new_privs;
 use seccompiler::BpfProgram;
+use serde::{Deserialize, Serialize};
 
 use super::syscalls::{self, Allowed, UnixSockets};
 use super::{checked, files, signals, unix_sockets};
@@ -45,10 +49,16 @@ pub(super) fn install(held_calls: &BpfProgram) -> io::Result<OwnedFd> {
 }
 
 /// Answers on a thread, until the command's last process has ended. `private` is the sandbox's private folder.
-pub(super) fn serve(listener: OwnedFd, private: &Path) -> io::Result<()> {
+pub(super) fn serve(listener: OwnedFd, watcher: Option<OwnedFd>, private: &Path) -> io::Result<()> {
     let (listener, private_device) = (Arc::new(Listener(listener)), private.metadata()?.dev());
     thread::Builder::new().spawn(move || {
-        while let Some(call) = listener.next() {
+        let mut passed = watcher.map(|socket| BufReader::new(File::from(socket)).lines());
+        while let Some(call) = match &mut passed {
+            Some(lines) => {
+                lines.next().and_then(|line| serde_json::from_str(&line.ok()?).ok()).map(PassedCall::into_call)
+            }
+            None => listener.next(),
+        } {
             match i64::from(call.data.nr) {
                 libc::SYS_connect => {
                     // A connection can take long, and may wait for another held call.
@@ -65,22 +75,67 @@ pub(super) fn serve(listener: OwnedFd, private: &Path) -> io::Result<()> {
     Ok(())
 }
 
-struct Listener(OwnedFd);
+/// A held call that the server has left to the reaper.
+#[derive(Serialize, Deserialize)]
+pub(super) struct PassedCall {
+    pub id: u64,
+    pub thread: u32,
+    pub number: i32,
+    pub arguments: [u64; 6],
+}
+
+impl PassedCall {
+    fn into_call(self) -> seccomp_notif {
+        let data = libc::seccomp_data { nr: self.number, arch: 0, instruction_pointer: 0, args: self.arguments };
+        seccomp_notif { id: self.id, pid: self.thread, flags: 0, data }
+    }
+}
+
+pub(super) struct Listener(pub OwnedFd);
+
+impl AsFd for Listener {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
 
 #[expect(unsafe_code, reason = "no safe wrapper has these requests")]
 impl Listener {
     fn next(&self) -> Option<seccomp_notif> {
         loop {
-            // SAFETY: it holds only integers, and the kernel wants them zero.
-            let mut call: seccomp_notif = unsafe { mem::zeroed() };
-            // SAFETY: the request gets the structure that it is defined with.
-            match checked(unsafe { libc::ioctl(self.0.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &raw mut call) }) {
-                Ok(_) => return Some(call),
-                // The caller was killed meanwhile, and may have been the last.
-                Err(Errno::INTR | Errno::NOENT) if self.has_callers() => {}
-                Err(_) => return None,
+            match self.receive().ok()? {
+                // The caller that has gone may have been the last.
+                None if self.has_callers() => {}
+                call => return call,
             }
         }
+    }
+
+    /// Absent if the caller was interrupted or killed meanwhile.
+    pub fn receive(&self) -> Result<Option<seccomp_notif>, Errno> {
+        // SAFETY: it holds only integers, and the kernel wants them zero.
+        let mut call: seccomp_notif = unsafe { mem::zeroed() };
+        // SAFETY: the request gets the structure that it is defined with.
+        match checked(unsafe { libc::ioctl(self.0.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &raw mut call) }) {
+            Ok(_) => Ok(Some(call)),
+            Err(Errno::INTR | Errno::NOENT) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub fn is_still_held(&self, call: &seccomp_notif) -> bool {
+        // SAFETY: the request gets the number that it is defined with.
+        let ask = || {
+            checked(unsafe { libc::ioctl(self.0.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &raw const call.id) })
+        };
+        retry_on_intr(ask).is_ok()
+    }
+
+    /// Has the kernel switch straight to the thread that answers, and back. It is refused before Linux 6.6.
+    pub fn switch_directly(&self) {
+        const SYNC_WAKE_UP: u64 = 1;
+        // SAFETY: the request takes no pointer.
+        unsafe { libc::ioctl(self.0.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, SYNC_WAKE_UP) };
     }
 
     fn has_callers(&self) -> bool {
@@ -89,7 +144,7 @@ impl Listener {
     }
 
     /// Has the kernel carry the call out, unless it is refused.
-    fn let_through(&self, call: &seccomp_notif, verdict: Result<(), Errno>) {
+    pub fn let_through(&self, call: &seccomp_notif, verdict: Result<(), Errno>) {
         self.answer(call, verdict, if verdict.is_ok() { libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32 } else { 0 });
     }
 
@@ -98,7 +153,9 @@ impl Listener {
         let error = result.err().map_or(0, |error| -error.raw_os_error());
         let mut answer = seccomp_notif_resp { id: call.id, val: 0, error, flags };
         // SAFETY: the request gets the structure that it is defined with.
-        unsafe { libc::ioctl(self.0.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &raw mut answer) };
+        let _ = retry_on_intr(|| {
+            checked(unsafe { libc::ioctl(self.0.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &raw mut answer) })
+        });
     }
 }
 
@@ -113,6 +170,6 @@ pub(super) fn output_with_held_calls(held_calls: BpfProgram, private: &Path, com
         sender.send(install(&held_calls).unwrap()).unwrap();
         bash.output().unwrap()
     });
-    serve(receiver.recv().unwrap(), private).unwrap();
+    serve(receiver.recv().unwrap(), None, private).unwrap();
     String::from_utf8(confined.join().unwrap().stdout).unwrap()
 }

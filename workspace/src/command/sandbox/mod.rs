@@ -1,6 +1,7 @@
 //! The sandbox on Linux: namespaces where the kernel allows them, Landlock for files, signals and tracing, and seccomp
 //! for what Landlock leaves open.
 
+pub(crate) mod file_calls;
 mod files;
 mod git_settings;
 mod layout;
@@ -13,6 +14,7 @@ mod signals;
 mod syscalls;
 mod toolchains;
 mod unix_sockets;
+mod watched_calls;
 
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -30,6 +32,7 @@ pub(super) use self::namespaces::probe as probe_namespaces;
 pub(super) use self::policy::SandboxPolicy;
 use self::private_folder::PrivateFolder;
 use self::syscalls::{Allowed, UnixSockets};
+pub(crate) use self::watched_calls::WatchedCalls;
 use super::environment::PROXIES;
 use super::request::{receive_with_descriptors, send_with_descriptors};
 
@@ -81,11 +84,15 @@ impl Sandbox {
 
     /// Starts a command within the walls. The calling reaper stays outside them, and answers the calls that are held.
     #[expect(unsafe_code, reason = "only `pre_exec` can restrict the shell and leave the reaper free")]
-    pub fn spawn(&self, command: &mut Command, network: bool) -> io::Result<Child> {
+    pub fn spawn(&self, command: &mut Command, network: bool, watcher: Option<OwnedFd>) -> io::Result<Child> {
         self.set_variables(command, network);
         let allowed = self.allowed(network);
         let syscalls = syscalls::filter(allowed, files::confines_truncation())?;
-        let held = listener::held_calls(allowed);
+        let mut held = listener::held_calls(allowed);
+        let reaper_answers = !held.is_empty();
+        if watcher.is_some() {
+            held.extend(file_calls::filter());
+        }
         let holds_calls = !held.is_empty();
         let (ours, theirs) = UnixStream::pair()?;
         let loopback = self.loopback.as_ref().filter(|_| !network).map(OwnedFd::try_clone).transpose()?;
@@ -104,7 +111,12 @@ impl Sandbox {
         // SAFETY: the reaper has one thread so far, so no lock is held at the fork.
         let child = unsafe { command.pre_exec(restrict) }.spawn()?;
         if holds_calls && let Some(listener) = receive_with_descriptors(ours)?.1.pop() {
-            listener::serve(listener, self.private.path())?;
+            if let Some(watcher) = &watcher {
+                send_with_descriptors(watcher, 0, &[listener.as_fd()])?;
+            }
+            if reaper_answers {
+                listener::serve(listener, watcher, self.private.path())?;
+            }
         }
         Ok(child)
     }

@@ -1,6 +1,7 @@
 //! The sandbox where there is none: every attempt to use it fails.
 
 use std::io;
+use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::process::{Child, Command};
 
@@ -43,7 +44,7 @@ impl Sandbox {
         match *layout {}
     }
 
-    pub fn spawn(&self, _: &mut Command, _: bool) -> io::Result<Child> {
+    pub fn spawn(&self, _: &mut Command, _: bool, _: Option<OwnedFd>) -> io::Result<Child> {
         match *self {}
     }
 }

@@ -50,7 +50,7 @@ async fn a_change_to_a_large_file_is_listed_and_reviewed_with_nothing_stored_in_
 #[ignore = "needs git-lfs"]
 async fn a_large_file_that_was_never_downloaded_stays_a_pointer() {
     let (rig, parent, workspace) = with_large_file().await;
-    sh(&workspace, "rm -r .git/lfs/objects");
+    sh(&workspace, "rm -r .git/lfs/objects; git show HEAD:a.bin > a.bin");
     let (child, _) = spawn(&rig, parent, "child").await;
     shell(&rig, child.turn, "child", "grep 'oid sha256:' a.bin").await;
 }

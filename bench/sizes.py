@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 CHILDREN_PER_PARENT = 10
+REQUESTS_PER_S = 10
 STEPS = {"fleet_children": CHILDREN_PER_PARENT, "rounds": 40, "messages": 10_000, "endurance_runs": 100}
 
 
@@ -16,6 +17,7 @@ class Sizes:
     workspace_files: int = 50_000
     fleet_children: int = 10_000
     fleet_deltas_per_s: int = 2  # For each child.
+    limited_children: int = 200
     rounds: int = 2_000
     messages: int = 1_000_000
     endurance_runs: int = 100_000
@@ -34,6 +36,7 @@ QUICK = Sizes(
     commands=20,
     workspace_files=500,
     fleet_children=200,
+    limited_children=30,
     rounds=200,
     messages=20_000,
     endurance_runs=400,

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from measure import Figures
-from sizes import Sizes
+from sizes import REQUESTS_PER_S, Sizes
 
 FLAT = 1.5
 MEMORY_SLACK = 1.1
@@ -94,6 +94,14 @@ def fleet(figures: Figures, sizes: Sizes, _: float) -> Iterator[Row]:
     yield row._replace(measured=f"{row.measured} (floor {loaded['floor_ms'] / unloaded['floor_ms']:.2f}×)")
 
 
+def rate_limit(figures: Figures, sizes: Sizes, _: float) -> Iterator[Row]:
+    name = f"{sizes.limited_children:,} children at {REQUESTS_PER_S} requests/s"
+    yield growth(f"{name}: least time, and time", figures["least_s"], figures["took_s"], "s", 1.25)
+    refused, accepted, other = figures["refused"], figures["accepted"], figures["other_endpoint_ms"]
+    yield Row(f"{name}: refusals", f"{refused} refused, {accepted} accepted", "Fewer refused", refused < accepted)
+    yield growth(f"{name}: correction on another endpoint", other["before"], other["during"], "ms", FLAT)
+
+
 def history(figures: Figures, sizes: Sizes, _: float) -> Iterator[Row]:
     early, late = figures["short"], figures["long"]
     larger = late["request_kib"] / early["request_kib"]
@@ -125,6 +133,7 @@ JUDGES: dict[str, Callable[[Figures, Sizes, float], Iterator[Row]]] = {
     "runs": runs,
     "commands": commands,
     "fleet": fleet,
+    "rate_limit": rate_limit,
     "history": history,
     "store": store,
     "endurance": endurance,

@@ -7,9 +7,8 @@ use std::time::{Duration, Instant};
 use actix::{Actor, Addr};
 use futures::stream::{self, FuturesOrdered};
 use futures::{FutureExt, Stream, StreamExt, TryStreamExt};
-use llm::{Entry, Request};
+use llm::{Api, Entry, FailureKind, Model, Request};
 use protocol::Error;
-use protocol::wire::ModelInfo;
 use store::try_postgres;
 use workspace::mcp::Catalog;
 use workspace::{SandboxKind, ToolRunner};
@@ -51,8 +50,9 @@ impl Finding {
 impl Config {
     /// The checks run side by side, and report in a fixed order. Must be called inside an actix system.
     pub fn check(&self) -> impl Stream<Item = Finding> {
-        let llm = Llm::new(self.models.clone()).start();
+        let llm = Llm::start_default();
         let models = self.models.list().into_iter().filter(|model| model.is_default || !model.scripted);
+        let models = models.filter_map(|model| self.models.find(&model.name).cloned());
         let mut checks: FuturesOrdered<_> =
             models.map(|model| check_model(llm.clone(), model).map(|finding| vec![finding]).boxed_local()).collect();
         checks.push_back(self.check_tools().boxed_local());
@@ -109,16 +109,21 @@ async fn check_service(name: &str, version: impl Future<Output = Result<String, 
     }]
 }
 
-async fn check_model(llm: Addr<Llm>, model: ModelInfo) -> Finding {
+async fn check_model(llm: Addr<Llm>, model: Arc<Model>) -> Finding {
     let subject = format!("Model {}", model.name);
-    if model.scripted {
+    if model.api == Api::Demo {
         return Finding::new(Verdict::Warning, subject, "a script, not a model. Set MIDCOURSE_MODEL to use a real one");
     }
     let history = vec![Arc::new(Entry::User("Reply with the one word OK.".into()))];
-    let request = Request { model: model.name, system: "Be brief.".into(), tools: Arc::default(), history };
+    let request = Arc::new(Request { system: "Be brief.".into(), history, ..Request::default() });
     let call = async {
-        let chunks = llm.send(Complete(Arc::new(request))).await.map_err(|error| error.to_string())?;
-        chunks.try_for_each(async |_| Ok(())).await.map_err(|failure| failure.message)
+        loop {
+            let chunks = llm.send(Complete(model.clone(), request.clone())).await.map_err(|error| error.to_string())?;
+            match chunks.try_for_each(async |_| Ok(())).await {
+                Err(failure) if failure.kind == FailureKind::Adjusted => {}
+                ended => return ended.map_err(|failure| failure.to_string()),
+            }
+        }
     };
     let started = Instant::now();
     let (verdict, detail) = match tokio::time::timeout(MODEL_ANSWERS_WITHIN, call).await {

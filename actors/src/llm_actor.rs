@@ -3,26 +3,18 @@
 use std::sync::Arc;
 
 use actix::{Actor, Context, Handler, MessageResult};
-use llm::{Api, Chunks, Models, Request};
+use llm::{Api, Chunks, Model, Request};
 
 use crate::demo;
 
 /// Asks for one attempt at a reply.
 #[derive(actix::Message)]
 #[rtype(result = "Chunks")]
-pub(crate) struct Complete(pub Arc<Request>);
+pub(crate) struct Complete(pub Arc<Model>, pub Arc<Request>);
 
 /// One per arbiter, so that a connection is driven by the thread that reads it.
-pub(crate) struct Llm {
-    models: Models,
-    client: llm::Client,
-}
-
-impl Llm {
-    pub fn new(models: Models) -> Self {
-        Self { client: llm::Client::new(models.clone()), models }
-    }
-}
+#[derive(Default)]
+pub(crate) struct Llm(llm::Client);
 
 impl Actor for Llm {
     type Context = Context<Self>;
@@ -31,8 +23,7 @@ impl Actor for Llm {
 impl Handler<Complete> for Llm {
     type Result = MessageResult<Complete>;
 
-    fn handle(&mut self, Complete(request): Complete, _: &mut Context<Self>) -> Self::Result {
-        let is_scripted = self.models.find(&request.model).is_some_and(|model| model.api == Api::Demo);
-        MessageResult(if is_scripted { demo::complete(request) } else { self.client.complete(&request) })
+    fn handle(&mut self, Complete(model, request): Complete, _: &mut Context<Self>) -> Self::Result {
+        MessageResult(if model.api == Api::Demo { demo::complete(request) } else { self.0.complete(model, &request) })
     }
 }

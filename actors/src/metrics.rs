@@ -106,7 +106,7 @@ impl Metrics {
         let model = ("model", model.to_owned());
         let outcome = ("outcome", if usage.is_some() { "success" } else { "error" }.into());
         self.model_call_seconds.get_or_create(&vec![model.clone(), outcome]).observe(took.as_secs_f64());
-        let Some(Usage { prompt_tokens, completion_tokens, cached_tokens, cost_nanos }) = usage else { return };
+        let Some(Usage { prompt_tokens, completion_tokens, cached_tokens, cost_nanos, .. }) = usage else { return };
         for (kind, count) in [("prompt", prompt_tokens), ("completion", completion_tokens), ("cached", cached_tokens)] {
             self.tokens.get_or_create(&vec![model.clone(), ("kind", kind.into())]).inc_by(count.max(0).unsigned_abs());
         }

@@ -61,8 +61,8 @@ impl Runtime {
     /// Claims the data folder, migrates it, and resumes every unfinished run. Must be called inside an actix system.
     pub async fn start(config: Config) -> Result<Self, Error> {
         let worker = |_| {
-            let (arbiter, models) = (Arbiter::new().handle(), config.models.clone());
-            Worker { llm: Llm::start_in_arbiter(&arbiter, |_| Llm::new(models)).recipient(), arbiter }
+            let arbiter = Arbiter::new().handle();
+            Worker { llm: Llm::start_in_arbiter(&arbiter, |_| Llm::default()).recipient(), arbiter }
         };
         let workers = (0..std::thread::available_parallelism().map_or(1, usize::from)).map(worker).collect();
         Self::start_on(workers, config).await
@@ -92,6 +92,7 @@ impl Runtime {
             store: Store::start(database.clone()).await?,
             hub: Arc::default(),
             mcp: Catalog::new(config.mcp, runner.clone(), limits, llm::http_client),
+            endpoints: Default::default(),
             executors: Default::default(),
             claims: Default::default(),
             withdrawals: broadcast::Sender::new(MAX_UNREAD_WITHDRAWALS),

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use entity::{ExecutionMode, session};
-use llm::Models;
+use llm::{Endpoints, Models};
 use parking_lot::Mutex;
 use protocol::{Error, Limits};
 use store::Store;
@@ -28,6 +28,7 @@ pub(crate) struct Services {
     pub agents: Arc<ProjectLoader>,
     pub store: Store,
     pub hub: Arc<Hub>,
+    pub endpoints: Endpoints,
     pub executors: Executors,
     pub slots: Slots,
     pub runner: ToolRunner,

@@ -1,5 +1,6 @@
 //! What a parent and its children have in common.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
@@ -7,6 +8,7 @@ use entity::{SessionId, UserId};
 use llm::Models;
 use parking_lot::Mutex;
 use protocol::Limits;
+use protocol::wire::ModelWait;
 use store::{Ids, StoredTree, TreePolicy, Write};
 
 use crate::agents::AgentTypes;
@@ -26,6 +28,8 @@ pub(crate) struct Tree {
     pub mcp_allow: Arc<[String]>,
     /// One for the whole tree, which is why a child can never exceed its parent's level.
     policy: Mutex<TreePolicy>,
+    /// Of the sessions whose model calls wait, so that a late watcher of the parent is told of its children's too.
+    pub model_waits: Mutex<BTreeMap<SessionId, ModelWait>>,
     budget: Option<i64>,
     spent: AtomicI64,
 }
@@ -69,6 +73,7 @@ impl Tree {
             ids: services.ids,
             mcp_allow: services.mcp_allow,
             policy: Mutex::new(policy),
+            model_waits: Mutex::default(),
             budget: row.token_budget,
             spent: AtomicI64::new(stored.spent),
         })

@@ -30,6 +30,8 @@ pub struct Definition {
     pub mcp_tools: Vec<Arc<McpTool>>,
     /// A limit of the agent's own, which the server's limit still caps.
     pub max_rounds: Option<u32>,
+    /// In place of its model's own.
+    pub reasoning_effort: Option<String>,
     /// MCP tools that the agent does not get, although `tools` covers them.
     pub disallowed_tools: Vec<String>,
     #[serde(rename = "bounds")]

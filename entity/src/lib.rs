@@ -6,6 +6,7 @@ pub mod execution;
 pub mod file_change;
 pub mod id_floor;
 mod ids;
+pub mod image;
 pub mod import_note;
 pub mod message;
 pub mod metadata;

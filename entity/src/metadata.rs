@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
+use crate::image;
+
 /// A field that is empty or false is left out.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, FromJsonQueryResult)]
 #[serde(default, rename_all = "camelCase")]
@@ -15,6 +17,15 @@ pub struct Metadata {
     /// Of a reply that was cut short.
     #[serde(skip_serializing_if = "is_false")]
     pub interrupted: bool,
+    /// Of a whole reply that did not end normally.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finish_reason: Option<FinishReason>,
+    /// Of the notice that asks the model to go on after such a reply.
+    #[serde(skip_serializing_if = "is_false")]
+    pub continuation: bool,
+    /// Of a user's message or a tool's result.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<MessageImage>,
     /// Of a tool's result, as are `status` and `summary`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool_name: Option<String>,
@@ -40,6 +51,12 @@ pub struct Metadata {
     /// Of a warning to the user, which no model is sent.
     #[serde(skip_serializing_if = "is_false")]
     pub warning: bool,
+    /// Of a warning that the history could not be summarized.
+    #[serde(skip_serializing_if = "is_false")]
+    pub compaction_failed: bool,
+    /// Of a warning that requests do without something from here on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub left_out: Option<LeftOut>,
     /// What imported history brought along. It is shown, and no decision reads it.
     #[serde(flatten)]
     pub imported: Map<String, Value>,
@@ -51,6 +68,50 @@ pub struct Metadata {
 pub enum CallStatus {
     Success,
     Error,
+}
+
+/// Why a reply is no answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FinishReason {
+    /// It was cut at the token limit.
+    Length,
+    ContentFilter,
+    Refusal,
+    /// It has neither text nor calls.
+    Empty,
+}
+
+impl FinishReason {
+    pub fn forbids_calls(self) -> bool {
+        matches!(self, Self::ContentFilter | Self::Refusal)
+    }
+}
+
+/// One image of a message.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum MessageImage {
+    Stored(image::Info),
+    /// Where imported history says that it was. No model is sent it.
+    Imported(Value),
+}
+
+/// What a provider has refused. The transcript keeps it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case", rename_all_fields = "camelCase")]
+pub enum LeftOut {
+    /// That of the replies so far.
+    Reasoning,
+    /// Those of the messages so far.
+    Images,
+    Tool {
+        name: String,
+    },
+    /// The middle of each message so far that is longer than this.
+    Middle {
+        max_bytes: usize,
+    },
 }
 
 /// One outcome of a notice. The values are for clients alone, and in imported history can be of any type.

@@ -1,43 +1,40 @@
 //! Turns a request for a model into a stream of its reply.
 
+use std::sync::Arc;
+
 use futures::{StreamExt, stream};
 
 use crate::anthropic::Anthropic;
 use crate::attempt::attempt;
 use crate::chat::Chat;
 use crate::responses::Responses;
-use crate::{Api, Chunks, Failure, Models, Request, http};
+use crate::{Api, Chunks, Failure, Model, Request, http, listing};
 
 const MAX_IDLE_CONNECTIONS: usize = 256;
 
 /// One per thread, so that a connection is driven by the thread that reads it.
+#[derive(Default)]
 pub struct Client {
-    models: Models,
     plain: Option<reqwest::Client>,
     secure: Option<reqwest::Client>,
 }
 
 impl Client {
-    pub fn new(models: Models) -> Self {
-        Self { models, plain: None, secure: None }
-    }
-
     /// One attempt at a reply.
-    pub fn complete(&mut self, request: &Request) -> Chunks {
-        self.attempt(request).unwrap_or_else(|failure| stream::iter([Err(failure)]).boxed())
+    pub fn complete(&mut self, model: Arc<Model>, request: &Request) -> Chunks {
+        self.attempt(model, request).unwrap_or_else(|failure| stream::iter([Err(failure)]).boxed())
     }
 
-    fn attempt(&mut self, request: &Request) -> Result<Chunks, Failure> {
-        let Some(model) = self.models.find(&request.model).cloned() else {
-            return Err(Failure::permanent(format!("No model named \"{}\" is configured.", request.model)));
-        };
+    fn attempt(&mut self, model: Arc<Model>, request: &Request) -> Result<Chunks, Failure> {
         let attempt = match model.api {
             Api::Chat => attempt::<Chat>,
             Api::Responses => attempt::<Responses>,
             Api::Anthropic => attempt::<Anthropic>,
             Api::Demo => return Err(Failure::permanent("The scripted demo has no provider to call.")),
         };
-        attempt(&self.client(&model.url)?, model, request)
+        let client = self.client(&model.url)?;
+        listing::look_up_window(&client, &model);
+        attempt(&client, model, request)
     }
 
     fn client(&mut self, url: &str) -> Result<reqwest::Client, Failure> {

@@ -1,19 +1,24 @@
 //! One model call: its request, the chunks of its reply, and why it can fail.
 
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use entity::Usage;
 use entity::message::{Replay, ToolCall};
+use entity::metadata::FinishReason;
 use futures::stream::BoxStream;
 use protocol::ToolSpec;
+use protocol::content::{Content, Image, ToolResult};
+
+use crate::{Busy, Priority};
 
 /// A reply as it arrives. It ends with `Chunk::Done` or with a failure. Nothing is sent until it is polled, and dropping
 /// it closes the connection.
 pub type Chunks = BoxStream<'static, Result<Chunk, Failure>>;
 
 /// Everything a model is given. Each request of a session extends the one before.
-#[derive(Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Request {
     /// The name of a configured model.
     pub model: String,
@@ -21,29 +26,41 @@ pub struct Request {
     pub tools: Arc<[Arc<ToolSpec>]>,
     /// Valid as it stands: no empty entry, every call answered, ids distinct, and the assistant never last.
     pub history: Vec<Arc<Entry>>,
+    /// Those of the history's images that are to be sent. Any other becomes a note.
+    pub images: Vec<Image>,
+    /// In place of the model's own.
+    pub reasoning_effort: Option<String>,
+    /// The same for requests that begin alike, so that a provider can send them to the same cache.
+    pub cache_key: Option<String>,
+    pub priority: Priority,
 }
 
 /// One message of a history.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Entry {
-    User(String),
+    User(Content),
     /// The arguments of each call are a JSON object. An interrupted reply has no `replay`.
     Assistant {
         text: String,
         calls: Vec<ToolCall>,
         replay: Option<Replay>,
     },
-    Tool {
-        call_id: String,
-        content: String,
-        is_error: bool,
-    },
+    Tool(ToolResult),
 }
 
 impl Entry {
+    /// That of a user's message or a tool's result.
+    pub fn content(&self) -> Option<&Content> {
+        match self {
+            Self::User(content) | Self::Tool(ToolResult { content, .. }) => Some(content),
+            Self::Assistant { .. } => None,
+        }
+    }
+
+    /// How much of a context it fills, as bytes of text.
     pub fn bytes(&self) -> usize {
         match self {
-            Self::User(text) | Self::Tool { content: text, .. } => text.len(),
+            Self::User(content) | Self::Tool(ToolResult { content, .. }) => content.bytes(),
             Self::Assistant { text, calls, .. } => {
                 text.len() + calls.iter().map(|call| call.name.len() + call.arguments.len()).sum::<usize>()
             }
@@ -65,10 +82,14 @@ pub enum Chunk {
         index: usize,
         fragment: String,
     },
+    /// The tokens counted so far, which are spent even if the reply fails.
+    Usage(Usage),
     /// The reply is whole.
     Done {
         usage: Usage,
         replay: Option<Replay>,
+        /// Absent if it ended normally.
+        finish_reason: Option<FinishReason>,
     },
 }
 
@@ -78,7 +99,30 @@ pub struct Failure {
     pub kind: FailureKind,
     /// In the provider's own words where it gave any, and never holding a key.
     pub message: String,
+    /// What a user can do about it, once the runtime has given up. It may be empty.
+    pub advice: &'static str,
 }
+
+impl Failure {
+    pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), advice: "" }
+    }
+
+    pub fn with_advice(self, advice: &'static str) -> Self {
+        Self { advice, ..self }
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.advice {
+            "" => f.write_str(&self.message),
+            advice => write!(f, "{}. {advice}", self.message.trim_end().trim_end_matches('.')),
+        }
+    }
+}
+
+impl std::error::Error for Failure {}
 
 /// What can be done about a failure.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -87,7 +131,28 @@ pub enum FailureKind {
     Retryable {
         retry_after: Option<Duration>,
     },
+    /// Every call to the endpoint should wait.
+    Busy {
+        cause: Busy,
+        retry_after: Option<Duration>,
+    },
+    /// No response came: an outage if the endpoint has answered before, and otherwise perhaps a wrong address.
+    Unreached,
+    /// The provider has named a limit of the model's, which the next attempt keeps to.
+    Adjusted,
+    /// The request may succeed without this part.
+    Refused(RequestPart),
     /// The history does not fit the model's context.
     Overflow,
     Permanent,
+}
+
+/// What a request can do without.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum RequestPart {
+    /// The reasoning of earlier replies.
+    Reasoning,
+    Images,
+    /// The tool at this place in the request.
+    Tool(usize),
 }

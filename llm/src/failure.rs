@@ -1,18 +1,22 @@
 //! Finds a provider's words in what it sent, and decides what can be done about them.
 
 use std::error::Error;
-use std::time::Duration;
 
-use chrono::{DateTime, Utc};
 use protocol::text::redacted;
-use reqwest::header::{HeaderMap, RETRY_AFTER};
+use reqwest::header::HeaderMap;
 use reqwest::{StatusCode, Url};
 use serde_json::Value;
 
-use crate::{Failure, FailureKind, Model};
+use crate::{Busy, Failure, FailureKind, Model, retry_after};
 
 const MAX_MESSAGE_BYTES: usize = 2000;
-const MAX_RETRY_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
+
+const CHECK_KEY: &str = "Check the model's key, and that it may use this model.";
+const CHECK_URL: &str = "Check the model's URL, and that its server is running.";
+const CHECK_SETTINGS: &str = "Check the model's settings, which `midcourse doctor` tries.";
+const PAY: &str = "Add credit with the provider, or choose another model.";
+const TRY_LATER: &str = "Send a message to try again, or choose another model.";
+const MAKE_ROOM: &str = "Start a new session, or choose a model with a larger context window.";
 
 /// Codes and phrases, in lower case, that mean the history is too long.
 const OVERFLOW: &[&str] = &[
@@ -40,6 +44,8 @@ const OVERFLOW: &[&str] = &[
     "prompt too long",
     "range of input length should be",
     "reduce the length of the messages",
+    "request too large",
+    "request_too_large",
 ];
 
 /// The same for an account that cannot pay. "Quota" and "billing" alone are not here: rate limits use both words.
@@ -56,13 +62,40 @@ const UNPAID: &[&str] = &[
     "余额不足",
 ];
 
+/// The same for a reply that the provider could not use. It may call that an invalid request, but the next may be sound.
+const MODELS_FAULT: &[&str] =
+    &["tool_use_failed", "json_validate_failed", "output_parse_failed", "malformed_function_call"];
+
+/// Parts of the codes that mean, inside a stream, that the same request would fail again.
+const INVALID: &[&str] =
+    &["invalid", "badrequest", "bad_request", "authentication", "permission", "not_found", "policy"];
+/// Parts of the codes that outweigh those, since some servers give every error the type of an invalid request.
+const TEMPORARY: &[&str] = &["rate_limit", "overloaded", "server_error", "timeout"];
+
+const UNKNOWN_MODEL: &[&str] = &[
+    "404",
+    "not found",
+    "not_found",
+    "not exist",
+    "invalid model",
+    "not a valid model",
+    "unknown model",
+    "model names",
+    "decommissioned",
+    "retired",
+];
+
 impl Failure {
     pub(crate) fn retryable(message: impl Into<String>) -> Self {
-        Self { kind: FailureKind::Retryable { retry_after: None }, message: message.into() }
+        Self::new(FailureKind::Retryable { retry_after: None }, message).with_advice(TRY_LATER)
     }
 
     pub(crate) fn permanent(message: impl Into<String>) -> Self {
-        Self { kind: FailureKind::Permanent, message: message.into() }
+        Self::new(FailureKind::Permanent, message).with_advice(CHECK_SETTINGS)
+    }
+
+    pub(crate) fn overflow(message: impl Into<String>) -> Self {
+        Self::new(FailureKind::Overflow, message).with_advice(MAKE_ROOM)
     }
 
     /// A failure below HTTP. Its innermost cause is the one that says something.
@@ -70,31 +103,70 @@ impl Failure {
         let error = error.without_url();
         let cause = std::iter::successors(Some(&error as &dyn Error), |&error| error.source()).last();
         let message = format!("{what}: {}", cause.unwrap_or(&error));
-        if error.is_builder() { Self::permanent(message) } else { Self::retryable(message) }
+        match error.is_builder() {
+            true => Self::permanent(message),
+            // rustls' error is wrapped where `source` does not reach it, so only its words tell.
+            false if message.contains("invalid peer certificate") => Self::permanent(message)
+                .with_advice("Check the model's URL, or name its certificate authority's file in SSL_CERT_FILE."),
+            false => Self::retryable(message),
+        }
     }
 
-    /// An error inside a successful response. Its code says little there, so it is worth another attempt.
+    /// A request to which no response came.
+    pub(crate) fn unreached(origin: &str, error: reqwest::Error) -> Self {
+        match Self::transport(&format!("No reply from {origin}"), error) {
+            failure if failure.kind == FailureKind::Permanent => failure,
+            failure => Self::new(FailureKind::Unreached, failure.message).with_advice(CHECK_URL),
+        }
+    }
+
+    /// An error inside a successful response, which is worth another attempt unless it blames the request.
     pub(crate) fn reported(body: &str) -> Self {
         let report = ProviderError::read(body);
-        let kind = report.kind().unwrap_or(FailureKind::Retryable { retry_after: None });
-        Self { kind, message: report.after("The provider reported an error") }
+        let message = report.after("The provider reported an error");
+        report.failure(&message).unwrap_or_else(|| match report.blames_request() {
+            true => Self::permanent(message),
+            false => Self {
+                kind: FailureKind::Retryable { retry_after: retry_after::in_words(body) },
+                ..Self::retryable(message)
+            },
+        })
     }
 
     /// A response that is not a success.
     pub(crate) fn refused(status: StatusCode, headers: &HeaderMap, body: &str) -> Self {
         if status.is_redirection() {
-            return Self::permanent(format!(
-                "The model's URL answered {status}. Redirects are not followed: correct the URL."
-            ));
+            return Self::permanent(format!("The model's URL answered {status}."))
+                .with_advice("Redirects are not followed: correct the URL.");
         }
         let report = ProviderError::read(body);
-        let kind = match (status.as_u16(), report.kind()) {
-            (402, _) => FailureKind::Permanent,
-            (_, Some(kind)) => kind,
-            (408 | 409 | 429 | 500.., _) => FailureKind::Retryable { retry_after: retry_after(headers) },
-            _ => FailureKind::Permanent,
+        let message = report.after(&format!("The provider answered {}", status.as_u16()));
+        let retry_after = retry_after::of_response(headers, body);
+        let temporary = |kind| Self::new(kind, &message).with_advice(TRY_LATER);
+        let failure = match (status.as_u16(), report.failure(&message)) {
+            (402, _) => Self::permanent(&message).with_advice(PAY),
+            (_, Some(failure)) => failure,
+            (413, _) => Self::overflow(&message),
+            (429, _) => temporary(FailureKind::Busy { cause: Busy::RateLimited, retry_after }),
+            (503 | 529, _) => temporary(FailureKind::Busy { cause: Busy::Unavailable, retry_after }),
+            (408 | 409 | 500.., _) => temporary(FailureKind::Retryable { retry_after }),
+            (401 | 403, _) => Self::permanent(&message).with_advice(CHECK_KEY),
+            (404 | 405, _) => Self::permanent(&message).with_advice("Check the model's URL, its API and its id."),
+            _ => Self::permanent(&message),
         };
-        Self { kind, message: report.after(&format!("The provider answered {}", status.as_u16())) }
+        let kind = match (headers.get("x-should-retry").map(|value| value.as_bytes()), failure.kind) {
+            (Some(b"true"), FailureKind::Permanent) => FailureKind::Retryable { retry_after },
+            (Some(b"false"), FailureKind::Retryable { .. } | FailureKind::Busy { .. }) => FailureKind::Permanent,
+            (_, kind) => kind,
+        };
+        Self { kind, ..failure }
+    }
+
+    pub(crate) fn is_about_unknown_model(&self) -> bool {
+        let said = self.message.to_lowercase();
+        self.kind == FailureKind::Permanent
+            && said.contains("model")
+            && UNKNOWN_MODEL.iter().any(|words| said.contains(words))
     }
 
     /// Takes out the model's secrets, which providers quote, and only then shortens, so that no half of one is left.
@@ -152,20 +224,37 @@ impl ProviderError {
         // Only the message and the codes are searched: the other fields may quote the conversation.
         let fields = ["", "/message", "/error", "/detail", "/status_msg", "/detail/0/msg", "/metadata/raw"];
         let words: Vec<_> = fields.iter().filter_map(|path| error.pointer(path)?.as_str()).collect();
-        let codes = ["code", "type"].iter().filter_map(|field| error.get(field));
+        let codes = ["code", "type", "status"].iter().filter_map(|field| error.get(field));
+        let message = if words.is_empty() { error.to_string() } else { words.join(": ") };
+        let param = error["param"].as_str().filter(|param| !message.contains(param));
         Self {
-            message: if words.is_empty() { error.to_string() } else { words.join(": ") },
-            codes: codes.map(|code| code.as_str().map_or_else(|| code.to_string(), Into::into)).collect(),
+            message: param.map(|param| format!("{message} ({param})")).unwrap_or(message),
+            codes: codes.map(|code| code.as_str().map_or_else(|| code.to_string(), str::to_lowercase)).collect(),
         }
     }
 
-    fn kind(&self) -> Option<FailureKind> {
+    /// The failure, if the words decide it whatever the status.
+    fn failure(&self, message: &str) -> Option<Failure> {
         let said = format!("{} {}", self.codes.join(" "), self.message).to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| said.contains(phrase));
-        if says(UNPAID) || self.codes.iter().any(|code| code == "402") {
-            return Some(FailureKind::Permanent);
+        if says(UNPAID) || self.has_code(&["402"]) {
+            Some(Failure::permanent(message).with_advice(PAY))
+        } else if says(OVERFLOW) || self.has_code(&["413"]) {
+            Some(Failure::overflow(message))
+        } else {
+            says(MODELS_FAULT).then(|| Failure::retryable(message))
         }
-        says(OVERFLOW).then_some(FailureKind::Overflow)
+    }
+
+    fn blames_request(&self) -> bool {
+        let mentions = |parts: &[&str]| self.codes.iter().any(|code| parts.iter().any(|part| code.contains(part)));
+        let is_temporary =
+            mentions(TEMPORARY) || self.has_code(&["408", "409", "429", "500", "502", "503", "504", "529"]);
+        !is_temporary && (mentions(INVALID) || self.has_code(&["400", "401", "403", "404", "422"]))
+    }
+
+    fn has_code(&self, codes: &[&str]) -> bool {
+        self.codes.iter().any(|code| codes.contains(&code.as_str()))
     }
 
     fn after(&self, lead: &str) -> String {
@@ -175,13 +264,4 @@ impl ProviderError {
 
 fn between<'a>(text: &'a str, start: &str, end: &str) -> Option<&'a str> {
     Some(text.split_once(start)?.1.split_once(end)?.0)
-}
-
-fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let header = |name: &str| headers.get(name)?.to_str().ok();
-    let span = |name, unit: f64| Duration::try_from_secs_f64(header(name)?.parse::<f64>().ok()? * unit).ok();
-    let until =
-        || (DateTime::parse_from_rfc2822(header(RETRY_AFTER.as_str())?).ok()?.to_utc() - Utc::now()).to_std().ok();
-    let wait = span("retry-after-ms", 0.001).or_else(|| span(RETRY_AFTER.as_str(), 1.0)).or_else(until)?;
-    Some(wait.min(MAX_RETRY_AFTER))
 }

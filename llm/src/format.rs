@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use protocol::content::{Content, Part};
 use reqwest::Url;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -80,6 +81,27 @@ impl<'a> Body<'a> {
         serde_json::to_writer(&mut self.bytes, name).expect("a string serializes");
         self.bytes.push(b':');
         serde_json::to_writer(&mut self.bytes, &value).expect("a request has only string keys");
+    }
+}
+
+/// Content as every API takes it: a plain string, unless it has images.
+#[derive(Serialize)]
+#[serde(untagged)]
+pub(crate) enum TextOrParts<'a, P> {
+    Text(Cow<'a, str>),
+    Parts(Vec<P>),
+}
+
+impl<'a, P: From<Part<'a>>> TextOrParts<'a, P> {
+    pub fn of(content: &'a Content, request: &'a Request) -> Self {
+        if content.images.is_empty() {
+            return Self::Text(content.text.as_str().into());
+        }
+        match <[_; 1]>::try_from(content.parts(&request.images)) {
+            Ok([Part::Text(text)]) => Self::Text(text),
+            Ok([image]) => Self::Parts(vec![image.into()]),
+            Err(parts) => Self::Parts(parts.into_iter().map(P::from).collect()),
+        }
     }
 }
 

@@ -31,7 +31,7 @@ fn check<F: Format>(model: &Model, body: &[u8], sizes: &[u8]) {
     // The name of one is the start of the other's, which a name that comes in pieces has to allow for.
     let tool = |name: &str| ToolSpec { name: name.into(), description: String::new(), parameters: Map::new().into() };
     let tools = ["read", "read_file"].map(|name| Arc::new(tool(name))).into();
-    let mut request = Request { model: model.name.clone(), system: "".into(), tools, history: Vec::new() };
+    let mut request = Request { model: model.name.clone(), tools, ..Request::default() };
     let mut rest = body;
     let pieces = sizes.iter().cycle().map_while(|size| {
         let size = rest.len().min(usize::from(size % 32) + 1);
@@ -61,7 +61,7 @@ fn read<'a, F: Format>(
     let (mut text, mut calls) = (String::new(), Vec::new());
     let replay = loop {
         match reader.next_chunk().expect("a whole reply ends with `Done`") {
-            Chunk::Alive(_) | Chunk::Thinking(_) => {}
+            Chunk::Alive(_) | Chunk::Usage(_) | Chunk::Thinking(_) => {}
             Chunk::Text(more) => text += &more,
             Chunk::Call(call) => calls.push(call),
             Chunk::Arguments { index, fragment } => calls[index].arguments += &fragment,

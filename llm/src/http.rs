@@ -1,6 +1,8 @@
 //! The settings that every outgoing HTTP connection starts from.
 
-use reqwest::{Client, ClientBuilder, redirect};
+use reqwest::{Client, ClientBuilder, Response, redirect};
+
+use crate::events::MAX_EVENT_BYTES;
 
 /// Starts a client for URLs with the scheme of `url`. Certificates are read only if that needs them: it takes time,
 /// and a small container has none.
@@ -17,4 +19,15 @@ pub fn http_client(url: &str) -> ClientBuilder {
 
 pub fn is_secure(url: &str) -> bool {
     url.trim_start().get(..6).is_some_and(|scheme| scheme.eq_ignore_ascii_case("https:"))
+}
+
+/// As much of a body that is no stream as arrives and fits.
+pub(crate) async fn body_of(response: &mut Response) -> String {
+    let mut body = Vec::new();
+    while body.len() < MAX_EVENT_BYTES
+        && let Ok(Some(bytes)) = response.chunk().await
+    {
+        body.extend_from_slice(&bytes);
+    }
+    String::from_utf8_lossy(&body).into()
 }

@@ -9,6 +9,8 @@ use protocol::wire::ModelInfo;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::learned::Learned;
+
 /// The wire format that a model is reached by.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -44,6 +46,10 @@ pub struct Model {
     /// In tokens.
     pub context_window: Option<u64>,
     pub prices: Option<Prices>,
+    /// What a million input tokens cost that are written to the provider's cache. If absent, the same as other input.
+    pub cache_write_price: Option<f64>,
+    /// Whether the model is sent images. It is, unless this is `false`.
+    pub images: Option<bool>,
     /// The most tokens of one reply.
     pub max_tokens: Option<u32>,
     /// What Chat Completions calls `max_tokens`.
@@ -60,6 +66,8 @@ pub struct Model {
     pub headers: BTreeMap<String, String>,
     /// Fields of every request, in place of any of the same name. A null removes the field.
     pub body: Map<String, Value>,
+    #[serde(skip)]
+    pub(crate) learned: Learned,
 }
 
 impl Model {
@@ -70,6 +78,21 @@ impl Model {
     /// The built-in script.
     pub fn demo() -> Self {
         Self::new("demo", Api::Demo, "")
+    }
+
+    /// As configured or else as listed, unless the provider has refused a request over a smaller one.
+    #[doc(hidden)]
+    pub fn known_context_window(&self) -> Option<u64> {
+        let facts = self.learned.get();
+        self.context_window.or(facts.listed_window).into_iter().chain(facts.reported_window).min()
+    }
+
+    /// 0 without prices.
+    #[doc(hidden)]
+    pub fn cost(&self, usage: Usage) -> f64 {
+        let Some(prices) = self.prices else { return 0.0 };
+        let surcharge = self.cache_write_price.map_or(0.0, |price| price - prices.input);
+        prices.cost(usage) + usage.cache_write_tokens.min(usage.prompt_tokens) as f64 * surcharge / 1e6
     }
 }
 
@@ -125,6 +148,8 @@ impl Models {
             if model.model_id.is_empty() {
                 model.model_id.clone_from(&model.name);
             }
+            // It may be the copy of a model at another URL.
+            model.learned = Learned::default();
             if models.iter().all(|kept| kept.name != model.name) {
                 models.push(Arc::new(model));
             }

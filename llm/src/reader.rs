@@ -1,10 +1,12 @@
 //! Reads the bytes of a successful response into chunks, in any format.
 
 use bytes::Bytes;
+use entity::Usage;
 use entity::message::Replay;
 
 use crate::events::Events;
 use crate::format::{Flow, Format};
+use crate::learned::Learned;
 use crate::reply::ReplyBuilder;
 use crate::{Chunk, Failure, Model, Request, failure, replay};
 
@@ -14,6 +16,9 @@ pub(crate) struct Reader<F> {
     events: Events,
     reply: ReplyBuilder,
     provider_id: String,
+    reported_usage: Usage,
+    /// Taken once the reply has shown that its model streams `reasoning_content`.
+    learned: Option<Learned>,
 }
 
 impl<F: Format> Reader<F> {
@@ -23,22 +28,39 @@ impl<F: Format> Reader<F> {
             events: Events::new(),
             reply: ReplyBuilder::default(),
             provider_id: replay::provider_id(model),
+            reported_usage: Usage::default(),
+            learned: Some(model.learned.clone()),
         }
     }
 
     pub fn next_chunk(&mut self) -> Option<Chunk> {
-        self.reply.ready.pop_front()
+        match self.reply.ready.pop_front() {
+            Some(done @ Chunk::Done { .. }) => {
+                self.reported_usage = self.reply.usage;
+                Some(done)
+            }
+            None if self.reported_usage != self.reply.usage => {
+                self.reported_usage = self.reply.usage;
+                Some(Chunk::Usage(self.reply.usage))
+            }
+            chunk => chunk,
+        }
     }
 
     /// Whether the model has said why it stopped. Token counts may still follow.
-    pub fn has_finish_reason(&self) -> bool {
-        self.reply.finish_reason.is_some()
+    pub fn has_stop_reason(&self) -> bool {
+        self.reply.stop_reason.is_some()
     }
 
     /// Reads more bytes, which gives at least one chunk. True once the reply is whole.
     pub fn push(&mut self, bytes: Bytes) -> Result<bool, Failure> {
         let length = bytes.len();
-        if self.read_events(bytes, false)? {
+        let is_last = self.read_events(bytes, false)?;
+        // Not left to the reply's end, since the first reply may be interrupted.
+        if let Some(learned) = self.learned.take_if(|_| self.reply.has_reasoning_content) {
+            learned.update(|facts| _ = facts.limits.wants_reasoning_content.get_or_insert(true));
+        }
+        if is_last {
             return self.close().map(|()| true);
         }
         if self.reply.ready.is_empty() {
@@ -108,10 +130,10 @@ impl<F: Format> Reader<F> {
             return Err(Failure::reported(error));
         }
         self.read_data(&stray, true)?;
-        if !self.has_finish_reason() && self.reply.is_empty() && !stray.is_empty() {
+        if !self.has_stop_reason() && self.reply.is_empty() && !stray.is_empty() {
             return Err(Failure::reported(&stray));
         }
-        let replay = if self.has_finish_reason() { self.format.finish(&mut self.reply)? } else { None };
+        let replay = if self.has_stop_reason() { self.format.finish(&mut self.reply)? } else { None };
         self.reply.close(replay.map(|data| Replay { provider: self.provider_id.clone(), data }))
     }
 }

@@ -4,19 +4,21 @@ use std::collections::VecDeque;
 
 use entity::Usage;
 use entity::message::{Replay, ToolCall};
+use entity::metadata::FinishReason;
 use serde::de::IgnoredAny;
 
-use crate::{Chunk, Failure, FailureKind};
+use crate::{Chunk, Failure};
 
 /// Well above the default of `max_tool_calls`, so that the setting is what a user meets.
 const MAX_PARTS: usize = 4096;
 
 /// Why the model stopped.
-pub(crate) enum FinishReason {
+pub(crate) enum StopReason {
     Natural,
     TokenLimit,
     ContextFull,
     Filtered,
+    Refused,
     /// The provider gave up, for this reason.
     Broken(String),
 }
@@ -25,7 +27,10 @@ pub(crate) enum FinishReason {
 #[derive(Default)]
 pub(crate) struct ReplyBuilder {
     pub usage: Usage,
-    pub finish_reason: Option<FinishReason>,
+    pub stop_reason: Option<StopReason>,
+    /// Its text is a refusal, although the provider may call the ending a natural one.
+    pub is_refusal: bool,
+    pub has_reasoning_content: bool,
     /// Chunks that the caller has yet to take.
     pub ready: VecDeque<Chunk>,
     arguments: Vec<String>,
@@ -77,26 +82,28 @@ impl ReplyBuilder {
     /// Ends the reply with `Done` if it is whole.
     pub fn close(&mut self, replay: Option<Replay>) -> Result<(), Failure> {
         let is_blank = |arguments: &String| arguments.trim().is_empty();
-        let cut_off = || Failure::retryable("The model's reply was cut off in the arguments of a tool call.");
-        match self.finish_reason.take() {
+        let cut_off = || {
+            Failure::retryable("The model's reply was cut off in the arguments of a tool call.")
+                .with_advice("Raise the model's `max_tokens`, or ask for the work in smaller steps.")
+        };
+        let finish_reason = match self.stop_reason.take() {
             None => return Err(Failure::retryable("The model's stream ended before its reply was whole.")),
-            Some(FinishReason::Broken(reason)) => {
+            Some(StopReason::Broken(reason)) => {
                 return Err(Failure::retryable(format!("The provider broke off the reply: {reason}")));
             }
-            Some(FinishReason::ContextFull) => {
-                let message = "The model's context window filled up during its reply.".into();
-                return Err(Failure { kind: FailureKind::Overflow, message });
+            Some(StopReason::ContextFull) => {
+                return Err(Failure::overflow("The model's context window filled up during its reply."));
             }
-            Some(FinishReason::Filtered) if self.is_empty() => {
-                return Err(Failure::permanent("The provider's content filter withheld the reply."));
-            }
-            Some(FinishReason::TokenLimit) if self.is_empty() => {
-                return Err(Failure::permanent(
-                    "The model reached its limit of tokens (max_tokens) before it answered.",
-                ));
-            }
-            Some(FinishReason::TokenLimit) if self.arguments.last().is_some_and(is_blank) => return Err(cut_off()),
-            Some(_) => {}
+            Some(StopReason::Filtered) => Some(FinishReason::ContentFilter),
+            Some(StopReason::Refused) => Some(FinishReason::Refusal),
+            Some(_) if self.is_refusal => Some(FinishReason::Refusal),
+            Some(StopReason::TokenLimit) if self.arguments.last().is_some_and(is_blank) => return Err(cut_off()),
+            Some(StopReason::TokenLimit) => Some(FinishReason::Length),
+            Some(StopReason::Natural) => None,
+        };
+        // Calls that will not run need not be whole.
+        if finish_reason.is_some_and(FinishReason::forbids_calls) {
+            self.arguments.clear();
         }
         for index in 0..self.arguments.len() {
             if is_blank(&self.arguments[index]) {
@@ -105,7 +112,7 @@ impl ReplyBuilder {
                 return Err(cut_off());
             }
         }
-        self.ready.push_back(Chunk::Done { usage: self.usage, replay });
+        self.ready.push_back(Chunk::Done { usage: self.usage, replay, finish_reason });
         Ok(())
     }
 }

@@ -2,6 +2,7 @@
 
 mod m0001_initial;
 mod m0002_nodes;
+mod m0003_images;
 
 pub use sea_orm_migration::MigratorTrait;
 use sea_orm_migration::prelude::*;
@@ -11,6 +12,6 @@ pub struct Migrator;
 
 impl MigratorTrait for Migrator {
     fn migrations() -> Vec<Box<dyn MigrationTrait>> {
-        vec![Box::new(m0001_initial::Migration), Box::new(m0002_nodes::Migration)]
+        vec![Box::new(m0001_initial::Migration), Box::new(m0002_nodes::Migration), Box::new(m0003_images::Migration)]
     }
 }

@@ -4,6 +4,7 @@
 //! `#[doc(hidden)]`, which keeps them out of what a release promises.
 
 pub mod changes;
+pub mod content;
 mod error;
 pub mod frame;
 pub mod limits;

@@ -13,6 +13,8 @@ pub struct Limits {
     pub grace_secs: f64,
     /// The silence that fails a model call.
     pub model_idle_secs: f64,
+    /// How long a busy provider is waited for while no call gets through.
+    pub model_patience_secs: f64,
     /// How long one model call may take, however lively.
     pub model_call_secs: f64,
     /// How long a LOCAL call waits for an executor to connect.
@@ -61,7 +63,8 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             grace_secs: 30.0,
-            model_idle_secs: 120.0,
+            model_idle_secs: 300.0,
+            model_patience_secs: 900.0,
             model_call_secs: 7_200.0,
             executor_wait_secs: 60.0,
             lease_secs: 10.0,

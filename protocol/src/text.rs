@@ -22,6 +22,17 @@ pub fn headline(text: &str, count: usize) -> String {
     shortened(&start.split_whitespace().collect::<Vec<_>>().join(" "), count)
 }
 
+/// The text, or its start and its end around a note of what is missing, in about `bytes` bytes.
+pub fn excerpt(text: &str, bytes: usize) -> String {
+    const NOTE_BYTES: usize = 40;
+    if text.len() <= bytes {
+        return text.into();
+    }
+    let half = bytes.saturating_sub(NOTE_BYTES) / 2;
+    let (head, tail) = (text.floor_char_boundary(half), text.ceil_char_boundary(text.len() - half));
+    format!("{}\n[… {} bytes are left out …]\n{}", &text[..head], tail - head, &text[tail..])
+}
+
 /// The length to cut texts to so that together they fit `room`. What short ones leave goes to the long ones.
 pub fn fair_share(mut lengths: Vec<usize>, mut room: usize) -> usize {
     lengths.sort_unstable();

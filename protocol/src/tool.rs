@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::changes::Record;
+use crate::content::Image;
 use crate::wire::FileChange;
 
 /// A tool as a model is told of it.
@@ -23,6 +24,7 @@ pub struct ToolSpec {
 pub struct ToolOutput {
     /// For the model.
     pub text: String,
+    pub images: Vec<Image>,
     pub is_error: bool,
     /// The first of the changed files that are listed, by path.
     pub changes: Vec<FileChange>,

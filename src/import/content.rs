@@ -2,7 +2,7 @@
 
 use entity::Role;
 use entity::message::{self, ToolCall, ToolCalls};
-use entity::metadata::{DeliveredOutcome, Metadata};
+use entity::metadata::{DeliveredOutcome, MessageImage, Metadata};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -55,7 +55,7 @@ pub fn read(row: &Row, of: &Outline, numbering: &Numbering) -> Result<message::M
 
     let (content, images) = text_and_images(row.string("content").unwrap_or_default());
     if !images.is_empty() {
-        metadata.imported.insert("images".into(), images.into());
+        metadata.images = images.into_iter().map(|image| MessageImage::Imported(image.into())).collect();
     }
     let created_at = row.time("created_at").unwrap_or(of.session.created_at);
     Ok(message::Model {

@@ -6,6 +6,7 @@ use actix_web::App;
 use actix_web::dev::ResourceDef;
 use actix_web::http::StatusCode;
 use actix_web::web::Json;
+use actors::wire::grown::SnapshotDetails;
 use actors::wire::{ClientFrame, Event, ServerFrame};
 use serde_json::{Map, Value, json};
 use utoipa::OpenApi;
@@ -21,7 +22,7 @@ use super::{API, auth, routes};
         description = "The REST API. The WebSocket at `/api/ws/stream` takes `ClientFrame` and sends `ServerFrame`."
     ),
     paths(super::health),
-    components(schemas(Failure, ServerFrame, Event, ClientFrame))
+    components(schemas(Failure, ServerFrame, Event, ClientFrame, SnapshotDetails))
 )]
 struct Description;
 

@@ -14,14 +14,39 @@ const APIS: &str = "chat, responses or anthropic";
 struct Vendor {
     key_variable: &'static str,
     url: &'static str,
+    /// Names another URL in its place, as in the vendor's own SDKs.
+    url_variable: &'static str,
     /// The first is the default.
     apis: &'static [Api],
 }
 
 static VENDORS: [Vendor; 2] = [
-    Vendor { key_variable: "OPENAI_API_KEY", url: "https://api.openai.com/v1", apis: &[Api::Responses, Api::Chat] },
-    Vendor { key_variable: "ANTHROPIC_API_KEY", url: "https://api.anthropic.com/v1", apis: &[Api::Anthropic] },
+    Vendor {
+        key_variable: "OPENAI_API_KEY",
+        url: "https://api.openai.com/v1",
+        url_variable: "OPENAI_BASE_URL",
+        apis: &[Api::Responses, Api::Chat],
+    },
+    Vendor {
+        key_variable: "ANTHROPIC_API_KEY",
+        url: "https://api.anthropic.com/v1",
+        url_variable: "ANTHROPIC_BASE_URL",
+        apis: &[Api::Anthropic],
+    },
 ];
+
+impl Vendor {
+    /// The only URL that its key is sent to.
+    fn url(&self, sources: &Sources) -> Result<Url> {
+        let mut url =
+            parse_url(sources.variable(self.url_variable)?.as_deref().unwrap_or(self.url), self.url_variable)?;
+        let path = url.path().trim_end_matches('/').to_owned();
+        // Anthropic's SDKs add the version to their base URL, and OpenAI's do not.
+        let version = if self.apis[0] == Api::Anthropic && !path.ends_with("/v1") { "/v1" } else { "" };
+        url.set_path(&(path + version));
+        Ok(url)
+    }
+}
 
 /// A model as the settings give it, before its URL and key are settled.
 struct Draft<'a> {
@@ -71,7 +96,13 @@ fn check_numbers(name: &str, table: &Model, sources: &Sources) -> Result<()> {
     }
     let mut prices =
         table.prices.iter().flat_map(|each| [each.input, each.output].into_iter().chain(each.cached_input));
-    ensure!(prices.all(|price| price.is_finite() && price >= 0.0), "{} must be numbers from 0 up", setting("prices"));
+    let is_price = |price: f64| price.is_finite() && price >= 0.0;
+    ensure!(
+        table.cache_write_price.is_none_or(is_price),
+        "{} must be a number from 0 up",
+        setting("cache_write_price")
+    );
+    ensure!(prices.all(is_price), "{} must be numbers from 0 up", setting("prices"));
     Ok(())
 }
 
@@ -120,7 +151,7 @@ impl<'a> Draft<'a> {
         }
         let has_url = !self.model.url.is_empty();
         let vendor = match has_url {
-            true => vendor_at(&parse_url(&self.model.url, url_name)?),
+            true => vendor_at(&parse_url(&self.model.url, url_name)?, self.api, self.sources),
             false => Some(self.intended_vendor()?),
         };
 
@@ -131,7 +162,10 @@ impl<'a> Draft<'a> {
             model.key = model.key.or(self.sources.variable(vendor.key_variable)?);
             ensure!(model.key.is_some(), "Set {}, or {url_name} for another provider", vendor.key_variable);
             if !has_url {
-                (model.url, model.api) = (vendor.url.into(), self.api.unwrap_or(vendor.apis[0]));
+                (model.url, model.api) = (
+                    vendor.url(self.sources)?.as_str().trim_end_matches('/').into(),
+                    self.api.unwrap_or(vendor.apis[0]),
+                );
             }
         }
         let fits_a_header = |key: &String| key.chars().all(|char| char.is_ascii() && !char.is_control());
@@ -181,6 +215,8 @@ fn parse_url(url: &str, setting: &str) -> Result<Url> {
     Ok(url)
 }
 
-fn vendor_at(url: &Url) -> Option<&'static Vendor> {
-    VENDORS.iter().find(|vendor| Url::parse(vendor.url).is_ok_and(|own| own.origin() == url.origin()))
+/// One gateway can stand for both vendors, so the one of the model's API is preferred.
+fn vendor_at(url: &Url, api: Option<Api>, sources: &Sources) -> Option<&'static Vendor> {
+    let there = VENDORS.iter().filter(|vendor| vendor.url(sources).is_ok_and(|own| own.origin() == url.origin()));
+    there.max_by_key(|vendor| vendor.apis.contains(&api.unwrap_or_default()))
 }

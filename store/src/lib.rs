@@ -6,6 +6,7 @@ mod copy;
 mod database;
 mod handle;
 mod ids;
+mod images;
 mod import;
 mod leases;
 mod lists;

@@ -1,6 +1,6 @@
 //! How a whole row is written to each table, and which columns may change once it is there.
 
-use entity::{Status, agent, execution, file_change, message, prompt, receipt, session};
+use entity::{Status, agent, execution, file_change, image, message, prompt, receipt, session};
 use sea_orm::sea_query::{Expr, ExprTrait, InsertStatement, OnConflict, Query};
 use sea_orm::{EntityTrait, Iterable, ModelTrait, Value};
 
@@ -45,6 +45,12 @@ impl Table for message::Entity {
 impl Table for agent::Entity {
     fn changes() -> Option<OnConflict> {
         Some(OnConflict::column(agent::Column::SessionId).update_column(agent::Column::Definition).to_owned())
+    }
+}
+
+impl Table for image::Entity {
+    fn changes() -> Option<OnConflict> {
+        Some(OnConflict::columns([image::Column::SessionId, image::Column::Id]).do_nothing().to_owned())
     }
 }
 

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use entity::session::Grants;
 use entity::{
-    DeliveryStatus, PermissionLevel, SessionId, SessionType, TaskId, agent, execution, file_change, message, prompt,
-    receipt, session,
+    DeliveryStatus, PermissionLevel, SessionId, SessionType, TaskId, agent, execution, file_change, image, message,
+    prompt, receipt, session,
 };
 use sea_orm::sea_query::Expr;
 use sea_orm::{
@@ -29,6 +29,7 @@ pub enum Write {
     Message(Box<message::Model>),
     Execution(Box<execution::Model>),
     FileChange(file_change::Model),
+    Image(image::Model),
     Prompt(prompt::Model),
     Receipt(receipt::Model),
     Delivered(TaskId),
@@ -85,6 +86,7 @@ pub(crate) fn to_statements<'a>(
     let (mut agents, mut changes, mut receipts, mut prompts) = (BTreeMap::new(), vec![], vec![], BTreeMap::new());
     let (mut delivered, mut policies, mut deleted, mut forget) = (vec![], vec![], vec![], vec![]);
     let mut unaudited = vec![];
+    let mut images = BTreeMap::new();
     for write in writes {
         match write {
             Write::Session(row) => _ = sessions.insert(row.id, &**row),
@@ -93,6 +95,7 @@ pub(crate) fn to_statements<'a>(
             Write::Prompt(row) => _ = prompts.insert(&row.request_id, row),
             Write::Agent(row) => _ = agents.insert(row.session_id, row),
             Write::FileChange(row) => changes.push(row),
+            Write::Image(row) => _ = images.insert((row.session_id, &row.id), row),
             Write::Receipt(row) => receipts.push(row),
             Write::Delivered(task) => match executions.get_mut(task) {
                 Some(row) => row.to_mut().delivery_status = DeliveryStatus::Delivered,
@@ -111,6 +114,9 @@ pub(crate) fn to_statements<'a>(
     sink.put::<prompt::Entity>(&Vec::from_iter(prompts.into_values()))?;
     sink.put::<agent::Entity>(&Vec::from_iter(agents.into_values()))?;
     sink.put::<file_change::Entity>(&changes)?;
+    for image in images.into_values() {
+        sink.put::<image::Entity>(&[image])?;
+    }
     sink.put::<receipt::Entity>(&receipts)?;
     delivered.chunks(ROWS_PER_STATEMENT).try_for_each(|tasks| mark_delivered(tasks, sink))?;
     policies.into_iter().try_for_each(|(root, policy)| set_policy(root, policy, sink))?;
@@ -199,6 +205,7 @@ fn delete_tree(root: SessionId, sink: &mut impl StatementSink) -> Result<(), DbE
     ids::keep_floors().try_for_each(|statement| sink.run(&statement))?;
     clear::<message::Entity>(message::Column::SessionId, root, sink)?;
     clear::<file_change::Entity>(file_change::Column::SessionId, root, sink)?;
+    clear::<image::Entity>(image::Column::SessionId, root, sink)?;
     clear::<prompt::Entity>(prompt::Column::SessionId, root, sink)?;
     clear::<receipt::Entity>(receipt::Column::SessionId, root, sink)?;
     clear::<agent::Entity>(agent::Column::SessionId, root, sink)?;

@@ -9,6 +9,7 @@ use tokio::fs::File;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader, Lines};
 use tokio::process::{self, ChildStderr};
 
+use crate::images::{GIF, GIF_URL, images_in};
 use crate::rig::{Child, Rig, TOKEN, Turn, pluck, within};
 use crate::run::signal;
 
@@ -209,4 +210,14 @@ async fn the_project_is_read_through_the_executor_and_its_agent_files_again_afte
     rig.set("listen", address).crash().await;
     executor.expect("Connected").await;
     assert!(rig.spawn(parent, "coder", "later").await.turn.text().contains("OWN CODER"));
+}
+
+#[tokio::test]
+async fn an_image_travels_with_its_result() {
+    let rig = Rig::serving().await;
+    let executor = Executor::start(&rig).await;
+    std::fs::write(executor.root.join("shot.gif"), GIF).unwrap();
+    let (_, child) = local_child(&rig, "READ_WRITE", "").await;
+    child.turn.call("read_file", json!({"path": "shot.gif"})).await;
+    assert_eq!(images_in(&rig.model.next("child").await), [GIF_URL]);
 }

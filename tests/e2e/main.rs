@@ -13,6 +13,7 @@ mod delegate;
 mod doctor;
 mod faults;
 mod git;
+mod images;
 mod import;
 mod local;
 mod mcp_client;

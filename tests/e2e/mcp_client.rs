@@ -229,3 +229,16 @@ async fn an_http_server_gets_its_headers_and_its_death_is_a_tool_error() {
     let error = rig.model.next("parent").await.result()["error"].to_string();
     assert!(error.contains("the MCP server far failed"), "{error}");
 }
+
+#[tokio::test]
+async fn a_tool_whose_schema_is_refused_is_left_out_with_a_warning() {
+    let (rig, _server) = with_notes(ALLOWED).await;
+    let session = rig.session().await;
+    let turn = rig.begin(session, "parent").await;
+    let offered = turn.body["tools"].as_array().unwrap().len();
+    turn.fail(400, &format!("Invalid schema for function '{TOOL}': array schema missing items")).await;
+    let turn = rig.model.next("parent").await;
+    assert_eq!((mcp_tools(&turn).len(), turn.body["tools"].as_array().unwrap().len()), (0, offered - 1));
+    let metadata = json!({"warning": true, "leftOut": {"kind": "tool", "name": TOOL}});
+    assert_eq!(rig.messages(session).await[1]["metadata"], metadata);
+}

@@ -3,6 +3,7 @@
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
+use crate::images::{GIF, GIF_URL, stored_image};
 use crate::rig::services::{Endless, control, new_database, setting, sql, until, until_health};
 use crate::rig::{Api, Rig, pluck};
 
@@ -24,7 +25,7 @@ async fn awkward_history(rig: &Rig) -> i64 {
     rig.model.next("child").await.call("shell", json!({"command": "cat file"})).await;
     rig.model.next("child").await.finish(AWKWARD).await;
     rig.phase(child.id, "COMPLETED").await;
-    let message = json!({"content": format!("[[parent]] {AWKWARD}"), "eventId": AWKWARD});
+    let message = json!({"content": format!("[[parent]] {AWKWARD}"), "eventId": AWKWARD, "images": [GIF_URL, GIF_URL]});
     rig.post(&format!("/sessions/{parent}/messages"), message).await;
     rig.model.next("parent").await.finish(AWKWARD).await;
     rig.phase(parent, "COMPLETED").await;
@@ -32,6 +33,7 @@ async fn awkward_history(rig: &Rig) -> i64 {
 }
 
 async fn everything(api: &Api, parent: i64) -> Value {
+    assert_eq!(stored_image(api, parent).await, GIF);
     let executions = api.executions(parent).await;
     let child = api.messages(executions[0]["childSessionId"].as_i64().unwrap()).await;
     let found = api.get("/sessions?keyword=a%00b").await;

@@ -4,6 +4,7 @@ mod changes;
 mod command;
 mod folder;
 pub mod git;
+pub mod images;
 pub mod mcp;
 pub mod patch;
 pub mod project;

@@ -23,6 +23,7 @@ pub(super) fn parse(text: &str, stem: &str) -> Result<AgentType, String> {
     let mut agent =
         AgentType::from_file(word("name")?.unwrap_or(stem), setting("description")?.unwrap_or_default(), role)?;
     agent.model = word("model")?.map(|model| headline(model, 128));
+    agent.definition.reasoning_effort = word("model_reasoning_effort")?.map(|effort| headline(effort, 128));
     agent.definition.tools = ToolList::allowed("*")?.names();
     agent.definition.restrictions.read_only = match word("sandbox_mode")?.map(str::to_lowercase).as_deref() {
         Some("read-only") => true,

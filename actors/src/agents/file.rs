@@ -30,6 +30,7 @@ pub(super) fn parse(text: &str, stem: &str) -> Result<AgentType, String> {
     let rounds = |word: String| {
         word.parse().map(NonZeroU32::get).map_err(|_| format!("`maxTurns` is `{word}`, not a whole number above 0"))
     };
+    agent.definition.reasoning_effort = word("effort").map(|effort| effort.to_lowercase());
     agent.definition.max_rounds = word("maxturns").map(rounds).transpose()?;
 
     let list = |key, default: &str| settings.get(key).map_or(default.into(), |texts| texts.join(","));

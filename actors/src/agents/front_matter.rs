@@ -9,7 +9,7 @@ use saphyr_parser::{Event, Parser, ScalarStyle};
 
 /// In lower case, without `-` or `_`.
 const KEYS: &[&str] =
-    &["name", "description", "tools", "disallowedtools", "model", "maxturns", "isolation", "permissionmode"];
+    &["name", "description", "tools", "disallowedtools", "model", "effort", "maxturns", "isolation", "permissionmode"];
 
 /// Each value is the items of a list, or one text. A key with no value is left out.
 pub(super) type Settings = BTreeMap<&'static str, Vec<String>>;

@@ -167,6 +167,17 @@ fn a_read_only_agent_has_no_tool_that_writes_and_a_shell_only_in_the_sandbox() {
 }
 
 #[test]
+fn either_kind_of_file_can_set_a_reasoning_effort() {
+    for (path, content) in [
+        ("workspace/.claude/agents/a.md", "---\nEffort: Low\n---"),
+        ("workspace/.codex/agents/a.toml", "model_reasoning_effort = 'low'\ndeveloper_instructions = ''"),
+    ] {
+        let agent = project(&[(path, content.as_bytes())]).all.remove(3).definition;
+        assert_eq!(agent.reasoning_effort.as_deref(), Some("low"), "{content}");
+    }
+}
+
+#[test]
 fn a_codex_file_reads_the_same_however_it_is_saved_or_is_named_with_the_cause() {
     let clean = "name = \"mapper\"\ndescription = \"Maps\"\nmodel = \"fast\"\nnickname_candidates = [\"Atlas\"]\n\
                  developer_instructions = \"\"\"\nOne\nTwo\n\"\"\"\n[mcp_servers.docs]\ncommand = \"x\"\n";

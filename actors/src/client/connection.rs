@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use protocol::text::shortened;
-use protocol::wire::grown::{GrownFrame, PeerDetails};
-use protocol::wire::{ClientFrame, Event, NewMessage, Peer, SessionId};
+use protocol::wire::grown::{GrownFrame, NewMessageWithImages, PeerDetails};
+use protocol::wire::{ClientFrame, Event, Peer, SessionId};
 use protocol::{Error, ToolOutput};
 use serde::Deserialize;
 
@@ -93,6 +93,7 @@ impl Connection {
                 self.client.decide_with(session_id, data).await.map(drop)
             }
             GrownFrame::ToolProgress { request_id, progress } => self.answer(request_id, Answer::Progressed(progress)),
+            GrownFrame::SendMessage { session_id, data } => self.send(session_id, data).await,
             GrownFrame::Released => self.carry_out_released(serde_json::from_str(text).map_err(not_understood)?).await,
         }
     }
@@ -103,7 +104,6 @@ impl Connection {
             ClientFrame::Ping => self.watcher.send(Event::Pong {}.frame(None, None)),
             ClientFrame::Subscribe { session_id } => self.subscribe(session_id).await?,
             ClientFrame::Unsubscribe { session_id } => hub.unsubscribe(&self.watcher, session_id),
-            ClientFrame::SendMessage { session_id, data } => self.send(session_id, data).await?,
             ClientFrame::Cancel { session_id } => self.cancel(session_id).await?,
             ClientFrame::CreateSideSession { session_id, data } => {
                 let side = self.client.branch(session_id, data).await?;
@@ -143,12 +143,12 @@ impl Connection {
             .await
     }
 
-    async fn send(&self, id: SessionId, message: NewMessage) -> Result<(), Error> {
+    async fn send(&self, id: SessionId, message: NewMessageWithImages) -> Result<(), Error> {
         if !self.client.services().hub.is_subscribed(&self.watcher, id) {
             self.client.parent(id).await?;
             self.subscribe(id).await?;
         }
-        let temp_event_id = message.event_id.clone();
+        let temp_event_id = message.message.event_id.clone();
         if let (sent, true) = self.client.send_once(id, message).await? {
             let again = Event::UserMessageSaved { message_id: sent.message_id, temp_event_id, queued: None };
             self.watcher.send(again.frame(Some(id), None));

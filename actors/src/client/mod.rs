@@ -4,6 +4,7 @@ mod approvals;
 mod audit;
 mod connection;
 mod create;
+mod images;
 
 mod withdraw;
 
@@ -12,7 +13,7 @@ use std::ops::ControlFlow;
 use entity::{SessionType, session};
 use futures::FutureExt;
 use protocol::Error;
-use protocol::wire::grown::{DeletedSession, KeptWorktree};
+use protocol::wire::grown::{DeletedSession, KeptWorktree, NewMessageWithImages};
 use protocol::wire::*;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -181,7 +182,7 @@ impl Client {
 
     /// Starts a run, or joins the one that is running.
     pub async fn send(&self, id: SessionId, message: NewMessage) -> Result<Sent, Error> {
-        self.send_once(id, message).await.map(|(sent, _)| sent)
+        self.send_with_images(id, message.into()).await
     }
 
     /// Returns once the session's run and its children have stopped. It is tried even while storage fails.
@@ -263,10 +264,15 @@ impl Client {
     }
 
     /// Also says whether the message was a repeat.
-    async fn send_once(&self, id: SessionId, mut message: NewMessage) -> Result<(Sent, bool), Error> {
+    async fn send_once(&self, id: SessionId, message: NewMessageWithImages) -> Result<(Sent, bool), Error> {
         self.runtime.health()?;
         self.parent(id).await?;
-        self.check_message(&message.content)?;
+        let (mut message, urls) = (message.message, message.images.unwrap_or_default());
+        match urls.is_empty() {
+            true => self.check_message(&message.content)?,
+            false => self.check_size("message", message.content.len())?,
+        }
+        let images = images::from_data_urls(urls).await?;
         message.event_id = message.event_id.filter(|event_id| !event_id.is_empty());
         let key = match &message.event_id {
             Some(event_id) if event_id.len() > MAX_EVENT_ID_BYTES => {
@@ -278,7 +284,7 @@ impl Client {
         match self.claim(key.as_deref(), id).await? {
             ControlFlow::Break(first) => Ok((first, true)),
             ControlFlow::Continue(claim) => {
-                Ok((self.route(id, claim, |responder| Command::Send(message, responder)).await?, false))
+                Ok((self.route(id, claim, |responder| Command::Send(message, images, responder)).await?, false))
             }
         }
     }

@@ -6,6 +6,7 @@ use entity::{SessionId, UserId};
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use protocol::Error;
+use protocol::content::Image;
 use protocol::wire::{NewMessage, Session, SessionPatch};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -69,7 +70,7 @@ pub(super) enum FromOwner {
 #[derive(Serialize, Deserialize)]
 pub(super) enum RemoteCommand {
     Wake,
-    Send(NewMessage),
+    Send(NewMessage, Vec<Image>),
     Tool {
         name: String,
         arguments: String,
@@ -100,7 +101,9 @@ impl RemoteCommand {
     pub fn of(command: Command, reply: oneshot::Receiver<CommandResult>) -> (Self, RemoteCaller) {
         match command {
             Command::Wake => (Self::Wake, RemoteCaller { key: None, waiting: async { true }.boxed_local() }),
-            Command::Send(message, responder) => (Self::Send(message), RemoteCaller::of(responder, reply)),
+            Command::Send(message, images, responder) => {
+                (Self::Send(message, images), RemoteCaller::of(responder, reply))
+            }
             Command::Tool { name, arguments, limit, responder } => {
                 (Self::Tool { name, arguments, limit }, RemoteCaller::of(responder, reply))
             }
@@ -130,7 +133,7 @@ impl RemoteCommand {
     ) -> (Command, LocalBoxFuture<'static, CommandResult>) {
         match self {
             Self::Wake => (Command::Wake, async { Ok(Value::Null) }.boxed_local()),
-            Self::Send(message) => answered(claim, |responder| Command::Send(message, responder)),
+            Self::Send(message, images) => answered(claim, |responder| Command::Send(message, images, responder)),
             Self::Tool { name, arguments, limit } => {
                 answered(claim, |responder| Command::Tool { name, arguments, limit, responder })
             }

@@ -37,9 +37,9 @@ pub(super) fn reply(history: &[Arc<Entry>]) -> ScriptedReply {
     let (mut task, mut returned) = ("", Vec::new());
     for entry in history {
         match &**entry {
-            Entry::User(text) => (task, returned) = (text, Vec::new()),
-            Entry::Tool { content, is_error: false, .. } => returned.push(Ok(content.as_str())),
-            Entry::Tool { content, .. } => returned.push(Err(content.as_str())),
+            Entry::User(content) => (task, returned) = (&content.text, Vec::new()),
+            Entry::Tool(result) if result.is_error => returned.push(Err(result.content.text.as_str())),
+            Entry::Tool(result) => returned.push(Ok(result.content.text.as_str())),
             Entry::Assistant { .. } => {}
         }
     }

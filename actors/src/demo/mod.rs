@@ -36,7 +36,7 @@ pub(crate) fn complete(request: Arc<Request>) -> Chunks {
         tokio::time::sleep(pause).await;
         word
     });
-    spoken.chain(stream::iter(calls.chain([Chunk::Done { usage, replay: None }]))).map(Ok).boxed()
+    spoken.chain(stream::iter(calls.chain([Chunk::Done { usage, replay: None, finish_reason: None }]))).map(Ok).boxed()
 }
 
 /// One reply of the script.
@@ -62,7 +62,7 @@ impl ScriptedReply {
 /// No tokenizer is involved, so the counts come from the length of the text.
 fn estimate(request: &Request, reply: &ScriptedReply) -> Usage {
     let entries = request.history.iter().map(|entry| match &**entry {
-        Entry::User(text) | Entry::Tool { content: text, .. } => text.len(),
+        Entry::User(_) | Entry::Tool(_) => entry.bytes(),
         Entry::Assistant { text, calls, .. } => {
             text.len() + calls.iter().map(|call| call.arguments.len()).sum::<usize>()
         }

@@ -45,13 +45,13 @@ impl Play {
                 // An answer, or a reply that a stop cut short. The next message begins the script again.
                 Entry::Assistant { calls, .. } if calls.is_empty() => play = Self::default(),
                 Entry::Assistant { calls, .. } => (open, play.addressed) = (calls.iter(), false),
-                Entry::Tool { content, .. } => match (open.next(), serde_json::from_str::<Value>(content)) {
+                Entry::Tool(result) => match (open.next(), serde_json::from_str::<Value>(&result.content.text)) {
                     (Some(call), Ok(result)) => play.record(&call.name, result),
                     // Only a call that a stop cut short has a result that is not JSON.
                     _ => play = Self::default(),
                 },
-                Entry::User(text) => {
-                    match text.lines().find_map(|line| serde_json::from_str::<Vec<Value>>(line).ok()) {
+                Entry::User(content) => {
+                    match content.text.lines().find_map(|line| serde_json::from_str::<Vec<Value>>(line).ok()) {
                         Some(notice) => play.outcomes.extend(notice),
                         None => play.addressed = true,
                     }

@@ -1,6 +1,7 @@
 //! The script, played against the real workspace tools and against made-up results of the five tools.
 
 use futures::TryStreamExt;
+use protocol::content::ToolResult;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 use workspace::{Confinement, ToolJob, ToolRunner, ToolboxConfig};
@@ -21,7 +22,9 @@ impl History {
         let call = |(name, _): &(&str, Value)| ToolCall { name: name.to_string(), ..ToolCall::default() };
         let (text, calls) = (reply.text.clone(), reply.calls.iter().map(call).collect());
         self.0.push(Arc::new(Entry::Assistant { text, calls, replay: None }));
-        let result = |content| Arc::new(Entry::Tool { call_id: String::new(), content, is_error: false });
+        let result = |content: String| {
+            Arc::new(Entry::Tool(ToolResult { call_id: String::new(), content: content.into(), is_error: false }))
+        };
         self.0.extend(results.into_iter().map(result));
     }
 
@@ -139,8 +142,8 @@ fn a_message_in_mid_run_is_acknowledged_and_one_after_a_stop_begins_again() {
 
 #[tokio::test(start_paused = true)]
 async fn a_reply_streams_word_by_word_and_ends_with_its_estimate() {
-    let history = vec![Arc::new(Entry::User("x".repeat(400)))];
-    let request = Arc::new(Request { model: "demo".into(), system: "".into(), tools: Arc::new([]), history });
+    let history = vec![Arc::new(Entry::User("x".repeat(400).into()))];
+    let request = Arc::new(Request { history, ..Request::default() });
     let chunks: Vec<Chunk> = complete(request).try_collect().await.unwrap();
     let [Chunk::Text(first), .., Chunk::Call(call), Chunk::Done { usage, .. }] = &chunks[..] else {
         panic!("{chunks:?}")

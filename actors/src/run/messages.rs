@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use entity::Usage;
 use entity::agent::{McpTool, Worktree};
 use entity::execution::Branch;
-use llm::{Chunk, Request};
+use llm::{Chunk, Failure, Request};
 use protocol::ToolOutput;
-use protocol::wire::Retry;
+use protocol::wire::{ModelWait, Retry};
 use serde_json::{Map, Value};
 use workspace::ToolJob;
 
@@ -71,11 +72,12 @@ pub(crate) struct FromRun(pub RunId, pub RunReport);
 pub(crate) enum RunReport {
     Chunk(Chunk),
     Retry(Retry),
-    /// The model call has failed for good.
-    Failed {
-        error: String,
-        overflow: bool,
-    },
+    /// The model call has begun to wait, or has gone on.
+    Wait(Option<ModelWait>),
+    /// The tokens of an attempt that failed.
+    Spent(Usage),
+    /// The model call has failed, and the same request would fail again.
+    Failed(Failure),
     /// No executor that could take the call is connected yet.
     AwaitingExecutor {
         index: usize,

@@ -1,5 +1,7 @@
 //! A run's actor: it does the slow work that its session orders, and reports each event once.
 
+mod attempt;
+mod images;
 mod messages;
 mod model;
 mod remote;
@@ -134,7 +136,7 @@ impl Handler<Execute> for Run {
             }
             RunOrder::CallExecutor(remote) => {
                 let call = self.open_call(remote.index);
-                async move { call.finished(remote::call(&call, *remote).await) }.boxed_local()
+                async move { call.finished(images::check(remote::call(&call, *remote).await).await) }.boxed_local()
             }
         };
         self.working += 1;

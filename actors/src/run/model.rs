@@ -1,143 +1,166 @@
-//! One model call, with its turn in the queue, its limits and its retries.
+//! One model call: its turn at the endpoint, its slot, and what follows each failed attempt.
 
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use entity::Usage;
-use entity::message::Replay;
-use futures::StreamExt;
-use llm::{Chunk, Chunks, Failure, FailureKind, Request};
-use protocol::Limits;
+use backon::{BackoffBuilder, ExponentialBuilder};
+use futures::FutureExt;
+use llm::{Admission, Busy, Endpoint, Failure, FailureKind, Model, Request};
 use protocol::limits::seconds;
-use protocol::wire::Retry;
+use protocol::wire::{ModelWait, Retry, WaitReason};
 use tokio::time::{Instant, sleep};
-use tracing::Span;
 
-use super::{RunContext, RunReport};
+use super::attempt::attempt;
+use super::{RunContext, RunReport, images};
 use crate::journal::CommitSignal;
 use crate::llm_actor::Complete;
-use crate::metrics::GaugeGuard;
-use crate::services::Services;
-use crate::spans;
+use crate::slots::Slot;
 
-const ATTEMPTS: u32 = 5;
+const ATTEMPTS: usize = 5;
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
-/// A provider that asks for longer is not waited for.
+/// A provider that asks for longer is not waited for, unless `model_patience_secs` is longer still.
 const LONGEST_WAIT: Duration = Duration::from_secs(3_600);
 
-pub(super) async fn call(run: &RunContext, request: Arc<Request>, mut committed: Option<CommitSignal>) {
-    for attempt in 1.. {
-        let Err(Failure { kind, message }) = attempt_reply(run, &request, committed.take()).await else { return };
-        let fail = |error| run.report(RunReport::Failed { error, overflow: kind == FailureKind::Overflow });
-        let delay = match kind {
-            FailureKind::Retryable { retry_after } if attempt < ATTEMPTS => {
-                retry_after.unwrap_or_else(|| backoff(attempt))
-            }
-            FailureKind::Retryable { .. } => return fail(format!("{message} (after {ATTEMPTS} attempts)")),
-            FailureKind::Overflow | FailureKind::Permanent => return fail(message),
-        };
-        if delay > LONGEST_WAIT {
-            return fail(format!("{message} (the provider asks to wait {} s)", delay.as_secs()));
-        }
-        run.report(RunReport::Retry(Retry { reason: message, attempt, delay_seconds: delay.as_secs_f64() }));
-        sleep(delay).await;
-    }
-}
-
-/// One attempt. It holds a slot only while it lasts, so backing off costs none.
-async fn attempt_reply(
-    run: &RunContext,
-    request: &Arc<Request>,
+struct ModelCall<'a> {
+    run: &'a RunContext,
+    model: &'a Arc<Model>,
+    endpoint: Endpoint,
+    request: Arc<Request>,
+    /// Until the step that ordered the call is stored, its request is written but not sent.
     committed: Option<CommitSignal>,
-) -> Result<(), Failure> {
-    let Services { slots, models, metrics, .. } = &*run.services;
-    let _slot = slots.acquire(run.tree.user).await;
-    let chunks = run.llm.send(Complete(request.clone())).await;
-    if let Some(committed) = committed {
-        committed.wait().await;
-    }
-    let chunks = chunks.map_err(|_| retryable("The model client is gone.".into()))?;
-    // The budget may have been spent while this call waited for its turn, or for a retry.
-    run.tree.check_budget().map_err(|message| Failure { kind: FailureKind::Permanent, message })?;
-    let (_open, began) = (GaugeGuard::new(&metrics.model_calls), Instant::now());
-    let model = models.find(&request.model);
-    let span = model.map_or_else(Span::none, |model| spans::model_call(&run.span, model));
-
-    let ended = stream(run, chunks).await.map(|(usage, replay)| {
-        let cost = model.and_then(|model| model.prices).map_or(0.0, |prices| prices.cost(usage));
-        (Usage { cost_nanos: (cost * 1e9).round() as i64, ..usage }, replay)
-    });
-    let usage = ended.as_ref().ok().map(|(usage, _)| *usage);
-    run.tree.spend(usage.map_or(0, |usage| usage.total()));
-    spans::end_model_call(&span, usage);
-    metrics.model_call(&request.model, began.elapsed(), usage);
-    ended.map(|(usage, replay)| run.report(RunReport::Chunk(Chunk::Done { usage, replay })))
+    /// When the call first had to wait for a busy provider.
+    busy_since: Option<Instant>,
+    /// Whether the session has been told of a wait, and not of its end.
+    is_waiting: bool,
 }
 
-/// Reports each chunk but the last, which it returns once the connection is closed.
-async fn stream(run: &RunContext, mut chunks: Chunks) -> Result<(Usage, Option<Replay>), Failure> {
-    let limits = &run.services.limits;
-    let (idle, mut size) = (seconds(limits.model_idle_secs), Size::default());
-    let deadline = Instant::now() + seconds(limits.model_call_secs);
-    // One timer that is put off, which costs far less than a new one for each chunk.
-    let mut silence = pin!(sleep(idle));
-    loop {
-        let next = tokio::select! {
-            biased;
-            next = chunks.next() => next,
-            () = &mut silence => {
-                let message = format!("The model was silent for {} s (model_idle_secs).", limits.model_idle_secs);
-                return Err(retryable(message));
+pub(super) async fn call(run: &RunContext, mut request: Arc<Request>, mut committed: Option<CommitSignal>) {
+    let ended = async {
+        let Some(model) = run.tree.models.find(&request.model) else {
+            let failure =
+                Failure::new(FailureKind::Permanent, format!("No model named \"{}\" is configured.", request.model));
+            return Err(failure.with_advice("Add it to the settings, or choose another model."));
+        };
+        if model.images != Some(false) {
+            images::load(run, &mut request, &mut committed).await?;
+        }
+        let endpoint = run.services.endpoints.of(model);
+        ModelCall { run, model, endpoint, request, committed, busy_since: None, is_waiting: false }.make().await
+    };
+    if let Err(failure) = ended.await {
+        run.report(RunReport::Failed(failure));
+    }
+}
+
+impl ModelCall<'_> {
+    async fn make(&mut self) -> Result<(), Failure> {
+        let backoff = ExponentialBuilder::new().with_min_delay(FIRST_BACKOFF).with_max_times(ATTEMPTS - 1);
+        let (mut backoff, mut attempts) = (backoff.with_jitter().build(), 0);
+        loop {
+            let Err((failure, mut admission)) = self.attempt().await? else { return Ok(()) };
+            attempts += 1;
+            let (busy, asked) = match failure.kind {
+                FailureKind::Busy { cause, retry_after } => (Some(cause), retry_after),
+                FailureKind::Unreached if self.endpoint.has_answered() => (Some(Busy::Unavailable), None),
+                FailureKind::Unreached => (None, None),
+                FailureKind::Retryable { retry_after } => (None, retry_after),
+                FailureKind::Adjusted => (None, Some(Duration::ZERO)),
+                FailureKind::Refused(_) | FailureKind::Overflow | FailureKind::Permanent => return Err(failure),
+            };
+            if let Some(asked) = asked.filter(|asked| *asked > LONGEST_WAIT.max(self.patience())) {
+                return Err(with_remark(failure, &format!("the provider asks to wait {} s", asked.as_secs())));
             }
+            let retry = |delay: Duration| {
+                RunReport::Retry(Retry {
+                    reason: failure.message.clone(),
+                    attempt: attempts,
+                    delay_seconds: delay.as_secs_f64(),
+                })
+            };
+            if let Some(busy) = busy {
+                admission.refused(busy, asked, &failure.message);
+                self.run.report(retry(self.endpoint.pause().unwrap_or_default()));
+                continue;
+            }
+
+            drop(admission);
+            let Some(delay) = backoff.next().map(|delay| asked.unwrap_or(delay)) else {
+                return Err(with_remark(failure, &format!("after {attempts} attempts")));
+            };
+            // Putting a request right is no retry that a watcher needs to hear of.
+            if failure.kind != FailureKind::Adjusted {
+                self.run.report(retry(delay));
+                self.report_wait(WaitReason::Retry, failure.message, Some(delay));
+                sleep(delay).await;
+            }
+        }
+    }
+
+    /// The outer error ends the call before a request is sent. The slot is held only while one is open.
+    async fn attempt(&mut self) -> Result<Result<(), (Failure, Admission)>, Failure> {
+        loop {
+            let mut admission = self.wait_for_endpoint().await?;
+            let _slot = self.wait_for_slot().await;
+            let chunks = self.run.llm.send(Complete(self.model.clone(), self.request.clone())).await;
+            if let Some(committed) = self.committed.take() {
+                committed.wait().await;
+            }
+            let permanent = |message: String| Failure::new(FailureKind::Permanent, message);
+            let chunks =
+                chunks.map_err(|_| permanent("The model client is gone.".into()).with_advice("Restart the server."))?;
+            // The endpoint may have been paused, or the budget spent, while this call waited.
+            self.run.tree.check_budget().map_err(permanent)?;
+            if !admission.is_valid() {
+                continue;
+            }
+            if std::mem::take(&mut self.is_waiting) {
+                self.run.report(RunReport::Wait(None));
+            }
+            return Ok(attempt(self.run, self.model, chunks, &mut admission)
+                .await
+                .map_err(|failure| (failure, admission)));
+        }
+    }
+
+    async fn wait_for_endpoint(&mut self) -> Result<Admission, Failure> {
+        let queued = match self.endpoint.enter(self.request.priority) {
+            Ok(admission) => return Ok(admission),
+            Err(queued) => queued,
         };
-        let now = Instant::now();
-        if now > deadline {
-            let message =
-                format!("The model's reply did not end within {} s (model_call_secs).", limits.model_call_secs);
-            return Err(Failure { kind: FailureKind::Permanent, message });
+        self.report_wait(WaitReason::ProviderBusy, self.endpoint.last_refusal(), self.endpoint.pause());
+        let since = *self.busy_since.get_or_insert_with(Instant::now);
+        // Boxed, so that a call that never waits does not carry the room for it.
+        Box::pin(queued.admitted(since, self.patience())).await.ok_or_else(|| {
+            let failure = Failure::new(FailureKind::Permanent, self.endpoint.last_refusal());
+            with_remark(failure, &format!("no call has got through for {} s", self.patience().as_secs_f64())).with_advice(
+                "Check the provider's status and your rate limits, or raise model_patience_secs. Then send a message to go on.",
+            )
+        })
+    }
+
+    async fn wait_for_slot(&mut self) -> Slot {
+        let run = self.run;
+        let mut turn = pin!(run.services.slots.acquire(run.tree.user));
+        match turn.as_mut().now_or_never() {
+            Some(slot) => slot,
+            None => {
+                self.report_wait(WaitReason::Slot, String::new(), None);
+                turn.await
+            }
         }
-        silence.as_mut().reset(now + idle);
-        let chunk = next.unwrap_or_else(|| Err(retryable("The reply ended before it was whole.".into())))?;
-        size.add(&chunk, limits).map_err(|message| Failure { kind: FailureKind::Permanent, message })?;
-        match chunk {
-            Chunk::Alive(_) => {}
-            Chunk::Done { usage, replay } => return Ok((usage, replay)),
-            chunk => run.report(RunReport::Chunk(chunk)),
-        }
+    }
+
+    fn report_wait(&mut self, reason: WaitReason, detail: String, length: Option<Duration>) {
+        self.is_waiting = true;
+        self.run.report(RunReport::Wait(Some(ModelWait::starting_now(reason, detail, length))));
+    }
+
+    fn patience(&self) -> Duration {
+        seconds(self.run.services.limits.model_patience_secs)
     }
 }
 
-fn backoff(attempt: u32) -> Duration {
-    (FIRST_BACKOFF * 2u32.pow(attempt - 1)).mul_f64(rand::random_range(1.0..1.25))
-}
-
-fn retryable(message: String) -> Failure {
-    Failure { kind: FailureKind::Retryable { retry_after: None }, message }
-}
-
-/// Ends a reply that would otherwise never end.
-#[derive(Default)]
-struct Size {
-    bytes: usize,
-    calls: usize,
-}
-
-impl Size {
-    fn add(&mut self, chunk: &Chunk, limits: &Limits) -> Result<(), String> {
-        self.bytes += match chunk {
-            Chunk::Text(text) | Chunk::Thinking(text) | Chunk::Arguments { fragment: text, .. } => text.len(),
-            Chunk::Call(call) => call.name.len() + call.arguments.len(),
-            Chunk::Alive(bytes) => *bytes,
-            Chunk::Done { .. } => 0,
-        };
-        self.calls += usize::from(matches!(chunk, Chunk::Call(_)));
-        if self.bytes > limits.max_reply_bytes {
-            return Err(format!("The model's reply passed {} bytes (max_reply_bytes).", limits.max_reply_bytes));
-        }
-        if self.calls > limits.max_tool_calls {
-            return Err(format!("The model's reply passed {} tool calls (max_tool_calls).", limits.max_tool_calls));
-        }
-        Ok(())
-    }
+fn with_remark(failure: Failure, remark: &str) -> Failure {
+    Failure { message: format!("{} ({remark})", failure.message), ..failure }
 }

@@ -1,5 +1,6 @@
 //! Long runs in a small context.
 
+use entity::metadata::FinishReason;
 use llm::FailureKind;
 use protocol::wire::{ClientKind, Role};
 use serde_json::json;
@@ -11,7 +12,7 @@ use super::rig::{CONTEXT_WINDOW, Rig, limits, test, test_with};
 async fn work(rig: &Rig, name: &str, mut turn: Turn, rounds: usize) -> Turn {
     for round in 0..rounds {
         turn.say(&format!("round-{round} {:200}", ""));
-        turn.call("read_file", json!({"path": "missing"}));
+        turn.call("read_file", json!({ "path": format!("missing-{round}") }));
         turn = rig.model.next(name).await;
     }
     turn
@@ -34,7 +35,7 @@ fn three_hundred_rounds_in_a_small_window_keep_the_task_and_the_correction() {
             } else if rounds < 300 {
                 rounds += 1;
                 turn.say(&format!("round-{rounds}. {:400}", ""));
-                turn.request_call("read_file", &json!({"path": "missing"}));
+                turn.request_call("read_file", &json!({ "path": format!("missing-{rounds}") }));
                 turn.end(tokens as i64);
             } else {
                 break turn;
@@ -96,6 +97,54 @@ fn a_compaction_that_is_stopped_or_fails_loses_nothing() {
         let text = rig.model.next("child").await.text();
         assert!(text.contains("round-0") && text.ends_with("turn") && !text.contains("SUMMARY"));
     });
+}
+
+#[test]
+fn a_report_that_the_model_has_not_read_survives_word_for_word() {
+    for is_asked_for in [false, true] {
+        test(async |rig| {
+            let (parent, turn) = rig.parent("parent", json!({})).await;
+            let turn = work(&rig, "parent", turn, 8).await;
+            let mut socket = rig.socket(ClientKind::Browser);
+            socket.subscribe(parent.id).await;
+            // Far more than the latest quarter of the history.
+            let report = "finding ".repeat(1_000) + "end";
+            let child = parent.spawn("child").await;
+            child.turn.finish(&report);
+            socket.until_phase("COMPLETED", child.id).await;
+            parent.settle().await;
+            if is_asked_for {
+                turn.request_call("wait_subagents", &json!({}));
+            }
+            turn.request_call("read_file", &json!({"path": "missing"}));
+            turn.end(CONTEXT_WINDOW as i64);
+            rig.model.next("parent").await.finish("SUMMARY");
+            let text = rig.model.next("parent").await.text();
+            assert!(text.contains("SUMMARY") && !text.contains("round-0") && text.contains(&report), "{text}");
+        });
+    }
+}
+
+#[test]
+fn a_summary_that_is_cut_off_or_empty_replaces_nothing_and_leaves_a_warning() {
+    for is_cut in [true, false] {
+        test(async |rig| {
+            let (parent, turn) = rig.parent("parent", json!({})).await;
+            let mut turn = work(&rig, "parent", turn, 8).await;
+            for is_first in [true, false] {
+                turn.request_call("read_file", &json!({"path": "missing"}));
+                turn.end(CONTEXT_WINDOW as i64);
+                if is_first {
+                    let summary = rig.model.next("parent").await;
+                    if is_cut { summary.end_with("HALF", FinishReason::Length) } else { summary.finish(" ") }
+                }
+                turn = rig.model.next("parent").await;
+                assert!(!turn.tools().is_empty() && turn.text().contains("round-0") && !turn.text().contains("HALF"));
+            }
+            let messages = parent.messages(parent.id).await;
+            assert_eq!(messages.iter().filter(|each| each.metadata.contains_key("compactionFailed")).count(), 1);
+        });
+    }
 }
 
 #[test]

@@ -72,7 +72,7 @@ fn a_silent_model_is_dropped_and_a_stop_ends_the_wait_for_a_retry() {
         let (parent, turn) = rig.parent("parent", json!({})).await;
         let mut socket = rig.socket(ClientKind::Browser);
         socket.subscribe(parent.id).await;
-        rig.pass(Duration::from_secs(121)).await;
+        rig.pass(Duration::from_secs(301)).await;
         assert!(socket.until("llm_retry", parent.id).await["reason"].as_str().unwrap().contains("model_idle_secs"));
         assert!(turn.is_closed());
         assert!(!rig.client.cancel(parent.id).await.unwrap().running);

@@ -6,10 +6,12 @@ use std::sync::Arc;
 use actix::{Actor, Context, Handler, MessageResult};
 use entity::Usage;
 use entity::message::ToolCall;
+use entity::metadata::FinishReason;
 use futures::StreamExt;
 use futures::channel::mpsc::{UnboundedReceiver, UnboundedSender, unbounded};
 use llm::{Chunk, Chunks, Entry, Failure, FailureKind, Request};
 use parking_lot::Mutex;
+use protocol::content::{Content, ToolResult};
 use serde_json::Value;
 
 use crate::llm_actor::Complete;
@@ -64,7 +66,7 @@ impl Actor for Mock {
 impl Handler<Complete> for Mock {
     type Result = MessageResult<Complete>;
 
-    fn handle(&mut self, Complete(request): Complete, _: &mut Context<Self>) -> Self::Result {
+    fn handle(&mut self, Complete(_, request): Complete, _: &mut Context<Self>) -> Self::Result {
         let mock = self.clone();
         MessageResult(futures::stream::once(async move { mock.receive(request) }).flatten().boxed())
     }
@@ -75,7 +77,7 @@ impl Mock {
         let Entry::User(first) = &*request.history[0] else {
             panic!("the history starts with {:?}", request.history[0])
         };
-        let name = first.trim_start_matches("<record>\nUser:").split_whitespace().next().unwrap().to_owned();
+        let name = first.text.trim_start_matches("<record>\nUser:").split_whitespace().next().unwrap().to_owned();
         let (chunks, stream) = unbounded();
         let mut state = self.0.lock();
         state.faults.extend(history_fault(&request.history));
@@ -92,12 +94,12 @@ pub fn history_fault(history: &[Arc<Entry>]) -> Option<String> {
     let (mut open, mut seen) = (Vec::new(), HashSet::new());
     for entry in history {
         let sound = match &**entry {
-            Entry::Tool { call_id, content, .. } => {
+            Entry::Tool(ToolResult { call_id, content, .. }) => {
                 open.iter().position(|id| *id == call_id).map(|index| open.remove(index)).is_some()
-                    && !content.is_empty()
+                    && !content.text.is_empty()
             }
             _ if !open.is_empty() => false,
-            Entry::User(text) => !text.is_empty(),
+            Entry::User(content) => *content != Content::default(),
             Entry::Assistant { text, calls, .. } => {
                 open.extend(calls.iter().map(|call| &call.id));
                 calls.iter().all(|call| seen.insert(&call.id)) && !(text.is_empty() && calls.is_empty())
@@ -149,11 +151,17 @@ impl Turn {
         self.send(Chunk::Done {
             usage: Usage { prompt_tokens, completion_tokens: 10, ..Usage::default() },
             replay: None,
+            finish_reason: None,
         });
     }
 
+    pub fn end_with(&self, text: &str, reason: FinishReason) {
+        self.say(text);
+        self.send(Chunk::Done { usage: Usage::default(), replay: None, finish_reason: Some(reason) });
+    }
+
     pub fn fail(&self, kind: FailureKind, message: &str) {
-        _ = self.chunks.unbounded_send(Some(Err(Failure { kind, message: message.into() })));
+        _ = self.chunks.unbounded_send(Some(Err(Failure::new(kind, message))));
     }
 
     pub fn panic(&self) {
@@ -171,7 +179,9 @@ impl Turn {
     /// All that the model can read, except its own calls.
     pub fn text(&self) -> String {
         let text = |entry: &Arc<Entry>| match &**entry {
-            Entry::User(text) | Entry::Assistant { text, .. } | Entry::Tool { content: text, .. } => text.clone(),
+            Entry::User(Content { text, .. })
+            | Entry::Assistant { text, .. }
+            | Entry::Tool(ToolResult { content: Content { text, .. }, .. }) => text.clone(),
         };
         self.request.history.iter().map(text).collect::<Vec<_>>().join("\n")
     }
@@ -180,8 +190,8 @@ impl Turn {
     pub fn results(&self) -> Vec<Value> {
         let reply = self.request.history.iter().rposition(|entry| matches!(**entry, Entry::Assistant { .. })).unwrap();
         let result = |entry: &Arc<Entry>| match &**entry {
-            Entry::Tool { content, .. } => {
-                Some(serde_json::from_str(content).unwrap_or_else(|_| content.as_str().into()))
+            Entry::Tool(ToolResult { content, .. }) => {
+                Some(serde_json::from_str(&content.text).unwrap_or_else(|_| content.text.as_str().into()))
             }
             _ => None,
         };

@@ -2,6 +2,7 @@
 
 mod request;
 
+pub(crate) use request::max_tokens;
 use reqwest::Url;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -9,7 +10,7 @@ use serde_json::{Value, json};
 use crate::failure::is_error;
 use crate::format::{Body, Flow, Format, count, take, text};
 use crate::replay::Layout;
-use crate::reply::{FinishReason, ReplyBuilder, add_part};
+use crate::reply::{ReplyBuilder, StopReason, add_part};
 use crate::{Failure, Model, Request};
 
 #[derive(Default)]
@@ -18,7 +19,6 @@ pub(super) struct Anthropic {
     blocks: Vec<(i64, Block)>,
     /// Input tokens that were neither read from the cache nor written to it.
     uncached: i64,
-    written: i64,
 }
 
 #[derive(Default, Deserialize)]
@@ -99,7 +99,7 @@ impl Format for Anthropic {
             }
             "message_delta" => {
                 self.read_usage(&event.usage, reply);
-                reply.finish_reason = event.delta.stop_reason.map(finish_reason).or(reply.finish_reason.take());
+                reply.stop_reason = event.delta.stop_reason.map(stop_reason).or(reply.stop_reason.take());
             }
             "message_stop" => return Ok(Flow::Last),
             "message" => {
@@ -108,7 +108,7 @@ impl Format for Anthropic {
                     self.start(index, block, reply)?;
                 }
                 self.read_usage(&event.usage, reply);
-                reply.finish_reason = event.stop_reason.map(finish_reason);
+                reply.stop_reason = event.stop_reason.map(stop_reason);
             }
             _ => {}
         }
@@ -165,13 +165,14 @@ impl Anthropic {
         let total = &mut reply.usage;
         for (field, kept) in [
             ("input_tokens", &mut self.uncached),
-            ("cache_creation_input_tokens", &mut self.written),
+            ("cache_creation_input_tokens", &mut total.cache_write_tokens),
             ("cache_read_input_tokens", &mut total.cached_tokens),
             ("output_tokens", &mut total.completion_tokens),
         ] {
             *kept = count(&usage[field]).unwrap_or(*kept);
         }
-        total.prompt_tokens = self.uncached.saturating_add(self.written).saturating_add(total.cached_tokens);
+        total.prompt_tokens =
+            self.uncached.saturating_add(total.cache_write_tokens).saturating_add(total.cached_tokens);
     }
 }
 
@@ -194,12 +195,12 @@ impl Block {
     }
 }
 
-fn finish_reason(reason: String) -> FinishReason {
+fn stop_reason(reason: String) -> StopReason {
     match reason.as_str() {
-        "max_tokens" => FinishReason::TokenLimit,
-        "model_context_window_exceeded" => FinishReason::ContextFull,
-        "refusal" => FinishReason::Filtered,
-        "schema_enforcement_failed" => FinishReason::Broken(reason),
-        _ => FinishReason::Natural,
+        "max_tokens" => StopReason::TokenLimit,
+        "model_context_window_exceeded" => StopReason::ContextFull,
+        "refusal" => StopReason::Refused,
+        "schema_enforcement_failed" => StopReason::Broken(reason),
+        _ => StopReason::Natural,
     }
 }

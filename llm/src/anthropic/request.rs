@@ -1,12 +1,15 @@
 //! Writes an Anthropic Messages request.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
+use protocol::content::{self, Base64, Content, ToolResult};
 use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::format::{Body, portable_id};
+use crate::format::{Body, TextOrParts, portable_id};
+use crate::learned::RequestLimits;
 use crate::replay::{Part, ReplayFilter, parts};
 use crate::{Entry, Model, Request};
 
@@ -47,7 +50,10 @@ enum Cache {
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Block<'a> {
     Text {
-        text: &'a str,
+        text: Cow<'a, str>,
+    },
+    Image {
+        source: Source<'a>,
     },
     ToolUse {
         id: Cow<'a, str>,
@@ -56,11 +62,18 @@ enum Block<'a> {
     },
     ToolResult {
         tool_use_id: Cow<'a, str>,
-        content: &'a str,
+        content: TextOrParts<'a, Block<'a>>,
         is_error: bool,
     },
     #[serde(untagged)]
     Thinking(&'a Value),
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "base64")]
+struct Source<'a> {
+    media_type: &'a str,
+    data: Base64<'a>,
 }
 
 #[derive(Serialize)]
@@ -71,11 +84,10 @@ struct Tool<'a> {
 }
 
 pub(super) fn write(model: &Model, request: &Request, body: &mut Body) {
-    let floor = model.thinking_budget.unwrap_or(0).saturating_add(ANSWER_TOKENS);
-    body.field("max_tokens", model.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS.max(floor)));
+    body.field("max_tokens", max_tokens(model, model.learned.get().limits));
     if !request.system.trim().is_empty() {
         // Sibling children share this much.
-        let block = Block::Text { text: &request.system };
+        let block = Block::Text { text: (*request.system).into() };
         body.field("system", [Marked { block, cache_control: Some(Cache::Ephemeral) }]);
     }
     let tools = request.tools.iter().map(|tool| Tool {
@@ -85,16 +97,22 @@ pub(super) fn write(model: &Model, request: &Request, body: &mut Body) {
     });
     body.list("tools", tools);
     let messages = messages(model, request);
-    match (model.thinking_budget, &model.reasoning_effort) {
+    let effort = request.reasoning_effort.as_ref().or(model.reasoning_effort.as_ref());
+    match (model.thinking_budget, effort) {
         (Some(_), _) if is_in_turn_without_thinking(&messages) => {}
         (Some(budget), _) => body.field("thinking", json!({ "type": "enabled", "budget_tokens": budget })),
         (None, Some(_)) => body.field("thinking", json!({ "type": "adaptive", "display": "summarized" })),
         (None, None) => {}
     }
-    if let Some(effort) = &model.reasoning_effort {
+    if let Some(effort) = effort {
         body.field("output_config", json!({ "effort": effort }));
     }
     body.field("messages", messages);
+}
+
+pub(crate) fn max_tokens(model: &Model, limits: RequestLimits) -> u32 {
+    let default = DEFAULT_MAX_TOKENS.max(model.thinking_budget.unwrap_or(0).saturating_add(ANSWER_TOKENS));
+    model.max_tokens.or(limits.max_tokens).unwrap_or(default)
 }
 
 fn messages<'a>(model: &Model, request: &'a Request) -> Vec<Message<'a>> {
@@ -110,9 +128,13 @@ fn messages<'a>(model: &Model, request: &'a Request) -> Vec<Message<'a>> {
     };
     for entry in &request.history {
         match &**entry {
-            Entry::User(text) => add(Role::User, Block::Text { text: not_blank(text) }),
-            Entry::Tool { call_id, content, is_error } => {
-                let (tool_use_id, content) = (portable_id(call_id), not_blank(content));
+            Entry::User(content) => {
+                for part in not_blank(content).parts(&request.images) {
+                    add(Role::User, part.into());
+                }
+            }
+            Entry::Tool(ToolResult { call_id, content, is_error }) => {
+                let (tool_use_id, content) = (portable_id(call_id), TextOrParts::of(not_blank(content), request));
                 add(Role::User, Block::ToolResult { tool_use_id, content, is_error: *is_error });
             }
             Entry::Assistant { text, calls, replay } => {
@@ -131,21 +153,33 @@ fn messages<'a>(model: &Model, request: &'a Request) -> Vec<Message<'a>> {
 /// Under a thinking budget, a turn of tool calls must have begun with thinking, which an interrupted one has lost.
 fn is_in_turn_without_thinking(messages: &[Message]) -> bool {
     let opens_turn =
-        |message: &Message| message.role == Role::User && matches!(message.content[0].block, Block::Text { .. });
+        |message: &Message| message.role == Role::User && !matches!(message.content[0].block, Block::ToolResult { .. });
     let first_reply = messages.iter().rposition(opens_turn).and_then(|place| messages.get(place + 1));
     first_reply.is_some_and(|reply| !matches!(reply.content[0].block, Block::Thinking(_)))
 }
 
 /// Text of white space alone is refused.
-fn not_blank(text: &str) -> &str {
-    if text.trim().is_empty() { "(blank)" } else { text }
+fn not_blank(content: &Content) -> &Content {
+    static BLANK: LazyLock<Content> = LazyLock::new(|| "(blank)".into());
+    if content.text.trim().is_empty() && content.images.is_empty() { &BLANK } else { content }
+}
+
+impl<'a> From<content::Part<'a>> for Block<'a> {
+    fn from(part: content::Part<'a>) -> Self {
+        match part {
+            content::Part::Text(text) => Self::Text { text },
+            content::Part::Image(image) => {
+                Self::Image { source: Source { media_type: &image.info.media_type, data: Base64(&image.data) } }
+            }
+        }
+    }
 }
 
 impl<'a> From<Part<'a>> for Block<'a> {
     fn from(part: Part<'a>) -> Self {
         match part {
             Part::Reasoning(block) => Self::Thinking(block),
-            Part::Text { text, .. } => Self::Text { text },
+            Part::Text { text, .. } => Self::Text { text: text.into() },
             Part::Call(call) => {
                 let input = serde_json::from_str(&call.arguments).unwrap_or(RawValue::NULL);
                 Self::ToolUse { id: portable_id(&call.id), name: &call.name, input }

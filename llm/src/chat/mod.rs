@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::failure::is_error;
 use crate::format::{Body, Flow, Format, count, take, text};
-use crate::reply::{FinishReason, ReplyBuilder};
+use crate::reply::{ReplyBuilder, StopReason};
 use crate::{Failure, Model, Request};
 use calls::{Calls, Fragment, Function};
 use reasoning::Reasoning;
@@ -71,10 +71,12 @@ impl Format for Chat {
     fn read(&mut self, event: Event, reply: &mut ReplyBuilder) -> Result<Flow, Failure> {
         let is_bare_error = event.choices.is_none() && event.message.is_string() && is_error(&event.code);
         if is_bare_error || is_error(&event.error) || is_error(&event.x_groq["error"]) {
+            read_usage(&event.usage, reply);
             return Ok(Flow::Error);
         }
         for choice in event.choices.into_iter().flatten() {
             if is_error(&choice.error) {
+                read_usage(&event.usage, reply);
                 return Ok(Flow::Error);
             }
             // Beside or after deltas, a whole `message` only repeats them.
@@ -87,10 +89,10 @@ impl Format for Chat {
                 }
                 _ => {}
             }
-            if !matches!(reply.finish_reason, Some(FinishReason::Broken(_)))
-                && let Some(finish_reason) = choice.finish_reason.and_then(finish_reason)
+            if !matches!(reply.stop_reason, Some(StopReason::Broken(_)))
+                && let Some(finish_reason) = choice.finish_reason.and_then(stop_reason)
             {
-                reply.finish_reason = Some(finish_reason);
+                reply.stop_reason = Some(finish_reason);
             }
             read_usage(&choice.usage, reply);
         }
@@ -108,10 +110,13 @@ impl Format for Chat {
 impl Chat {
     fn read_delta(&mut self, delta: Delta, reply: &mut ReplyBuilder) -> Result<(), Failure> {
         let content = delta.reasoning_content.unwrap_or_default();
+        reply.has_reasoning_content |= !content.is_empty();
         let details = delta.reasoning_details.unwrap_or_default();
         reply.thinking(self.reasoning.read(content, text(delta.reasoning), details, delta.extra_content));
         read_content(delta.content, reply, ReplyBuilder::text);
-        reply.text(delta.refusal.unwrap_or_default());
+        let refusal = delta.refusal.unwrap_or_default();
+        reply.is_refusal |= !refusal.is_empty();
+        reply.text(refusal);
         let calls = delta.tool_calls.filter(|calls| !calls.is_empty());
         for fragment in calls.unwrap_or_else(|| delta.function_call.map(Fragment::from).into_iter().collect()) {
             self.calls.read(fragment, reply)?;
@@ -133,15 +138,18 @@ fn read_content(content: Value, reply: &mut ReplyBuilder, emit: fn(&mut ReplyBui
     }
 }
 
-fn finish_reason(reason: String) -> Option<FinishReason> {
+fn stop_reason(reason: String) -> Option<StopReason> {
     Some(match reason.to_lowercase().as_str() {
         "" | "null" => return None,
-        "length" | "max_tokens" => FinishReason::TokenLimit,
-        "model_length" | "model_context_window_exceeded" => FinishReason::ContextFull,
-        "content_filter" | "sensitive" => FinishReason::Filtered,
-        "abort" | "insufficient_system_resource" => FinishReason::Broken(reason),
-        other if other.contains("error") || other.contains("malformed") => FinishReason::Broken(reason),
-        _ => FinishReason::Natural,
+        "length" | "max_tokens" => StopReason::TokenLimit,
+        "model_length" | "model_context_window_exceeded" => StopReason::ContextFull,
+        "sensitive" | "safety" | "recitation" | "prohibited_content" => StopReason::Filtered,
+        // Gemini adds which filter it was.
+        other if other.starts_with("content_filter") => StopReason::Filtered,
+        "refusal" => StopReason::Refused,
+        "abort" | "insufficient_system_resource" => StopReason::Broken(reason),
+        other if other.contains("error") || other.contains("malformed") => StopReason::Broken(reason),
+        _ => StopReason::Natural,
     })
 }
 
@@ -156,4 +164,6 @@ fn read_usage(usage: &Value, reply: &mut ReplyBuilder) {
     total.prompt_tokens = first(&["/prompt_tokens", "/input_tokens"]).unwrap_or(total.prompt_tokens);
     total.completion_tokens = first(&["/completion_tokens", "/output_tokens"]).unwrap_or(total.completion_tokens);
     total.cached_tokens = first(&cached).unwrap_or(total.cached_tokens);
+    total.cache_write_tokens =
+        first(&["/prompt_tokens_details/cache_write_tokens"]).unwrap_or(total.cache_write_tokens);
 }

@@ -1,11 +1,19 @@
 //! Writes a Chat Completions request.
 
+use std::borrow::Cow;
+
+use entity::message::ToolCall;
+use protocol::content::{DataUrl, Part, ToolResult};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::format::Body;
+use crate::format::{Body, TextOrParts};
 use crate::replay::ReplayFilter;
 use crate::{Entry, MaxTokensField, Model, Request};
+
+/// Stands between two messages that the provider does not take one after the other.
+const ACKNOWLEDGEMENT: &str = "(Noted.)";
+const IMAGES_FOLLOW: &str = "The images of the tool results above follow. They are not from the user.";
 
 #[derive(Serialize)]
 #[serde(tag = "role", rename_all = "lowercase")]
@@ -14,7 +22,7 @@ enum Message<'a> {
         content: &'a str,
     },
     User {
-        content: &'a str,
+        content: TextOrParts<'a, Input<'a>>,
     },
     Assistant {
         content: Option<&'a str>,
@@ -31,8 +39,20 @@ enum Message<'a> {
     },
     Tool {
         tool_call_id: &'a str,
-        content: &'a str,
+        content: Cow<'a, str>,
     },
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Input<'a> {
+    Text { text: Cow<'a, str> },
+    ImageUrl { image_url: ImageUrl<'a> },
+}
+
+#[derive(Serialize)]
+struct ImageUrl<'a> {
+    url: DataUrl<'a>,
 }
 
 #[derive(Serialize)]
@@ -77,41 +97,92 @@ pub(super) fn write(model: &Model, request: &Request, body: &mut Body) {
         (Some(tokens), MaxTokensField::MaxCompletionTokens) => body.field("max_completion_tokens", tokens),
         (None, _) => {}
     }
-    if let Some(effort) = &model.reasoning_effort {
+    if let Some(effort) = request.reasoning_effort.as_ref().or(model.reasoning_effort.as_ref()) {
         body.field("reasoning_effort", effort);
+    }
+    // Many servers that imitate OpenAI refuse a field that they do not know.
+    if let Some(key) = request.cache_key.as_ref().filter(|_| model.url.starts_with("https://api.openai.com/")) {
+        body.field("prompt_cache_key", key);
     }
 }
 
 fn messages<'a>(model: &Model, request: &'a Request) -> Vec<Message<'a>> {
     let echo = ReplayFilter::to(model);
     let always = model.echo_reasoning == Some(true);
-    let mut wants_reasoning = always;
-    let system = (!request.system.is_empty()).then(|| Message::System { content: &request.system });
-    let history = request.history.iter().map(|entry| match &**entry {
-        Entry::User(content) => Message::User { content },
-        Entry::Tool { call_id, content, .. } => Message::Tool { tool_call_id: call_id, content },
-        Entry::Assistant { text, calls, replay } => {
-            let replay = echo.of(replay);
-            let thought = replay["reasoning_content"].as_str();
-            wants_reasoning |= thought.is_some();
-            // Groq streams this field and then refuses it, so it goes back only on request.
-            let reasoning = replay.get("reasoning").filter(|_| always);
-            // DeepSeek and Kimi refuse a call with no reasoning, which is how an interrupted reply leaves it.
-            let filler = (wants_reasoning && !calls.is_empty() && reasoning.is_none()).then_some(" ");
-            let calls = calls.iter().enumerate().map(|(place, call)| Call {
-                id: &call.id,
-                function: Called { name: &call.name, arguments: &call.arguments },
-                extra_content: &replay["calls"][place],
-            });
-            Message::Assistant {
-                content: (!text.is_empty()).then_some(text),
-                tool_calls: calls.collect(),
-                reasoning_content: thought.or(filler),
-                reasoning,
-                reasoning_details: replay.get("reasoning_details"),
-                extra_content: replay.get("extra_content"),
+    let has_reasoning = |entry: &Entry| matches!(entry, Entry::Assistant { replay, .. } if echo.of(replay)["reasoning_content"].is_string());
+    let limits = model.learned.get().limits;
+    let wanted = model.echo_reasoning.or(limits.wants_reasoning_content);
+    let wants_reasoning = wanted.unwrap_or_else(|| request.history.iter().any(|entry| has_reasoning(entry)));
+    let alternates = limits.wants_alternating_roles || model.url.contains(".mistral.ai/");
+
+    let mut messages = Vec::with_capacity(request.history.len() + 1);
+    messages.extend((!request.system.is_empty()).then(|| Message::System { content: &request.system }));
+    let add_user = |messages: &mut Vec<_>, content| {
+        if alternates && matches!(messages.last(), Some(Message::User { .. } | Message::Tool { .. })) {
+            messages.push(assistant(ACKNOWLEDGEMENT, &[], &Value::Null, wants_reasoning, false));
+        }
+        messages.push(Message::User { content });
+    };
+    // A tool's message takes only text, and nothing may come between the results of one reply.
+    for entries in request.history.chunk_by(|one, next| matches!((&**one, &**next), (Entry::Tool(_), Entry::Tool(_)))) {
+        let mut images = Vec::new();
+        for entry in entries {
+            match &**entry {
+                Entry::User(content) => add_user(&mut messages, TextOrParts::of(content, request)),
+                Entry::Assistant { text, calls, replay } => {
+                    messages.push(assistant(text, calls, echo.of(replay), wants_reasoning, always));
+                }
+                Entry::Tool(ToolResult { call_id, content, .. }) => {
+                    let mut text = Cow::from("(an image)");
+                    for part in content.parts(&request.images) {
+                        match part {
+                            Part::Text(words) => text = words,
+                            Part::Image(_) => images.push(part.into()),
+                        }
+                    }
+                    messages.push(Message::Tool { tool_call_id: call_id, content: text });
+                }
             }
         }
+        if !images.is_empty() {
+            images.insert(0, Input::Text { text: IMAGES_FOLLOW.into() });
+            add_user(&mut messages, TextOrParts::Parts(images));
+        }
+    }
+    messages
+}
+
+fn assistant<'a>(
+    text: &'a str,
+    calls: &'a [ToolCall],
+    replay: &'a Value,
+    wants_reasoning: bool,
+    always: bool,
+) -> Message<'a> {
+    // Groq streams this field and then refuses it, so it goes back only on request.
+    let reasoning = replay.get("reasoning").filter(|_| always);
+    // DeepSeek and Kimi refuse a reply with no reasoning, which is how an interruption leaves it.
+    let filler = (wants_reasoning && reasoning.is_none()).then_some(" ");
+    let calls = calls.iter().enumerate().map(|(place, call)| Call {
+        id: &call.id,
+        function: Called { name: &call.name, arguments: &call.arguments },
+        extra_content: &replay["calls"][place],
     });
-    system.into_iter().chain(history).collect()
+    Message::Assistant {
+        content: (!text.is_empty()).then_some(text),
+        tool_calls: calls.collect(),
+        reasoning_content: replay["reasoning_content"].as_str().filter(|_| wants_reasoning).or(filler),
+        reasoning,
+        reasoning_details: replay.get("reasoning_details"),
+        extra_content: replay.get("extra_content"),
+    }
+}
+
+impl<'a> From<Part<'a>> for Input<'a> {
+    fn from(part: Part<'a>) -> Self {
+        match part {
+            Part::Text(text) => Self::Text { text },
+            Part::Image(image) => Self::ImageUrl { image_url: ImageUrl { url: DataUrl(image) } },
+        }
+    }
 }

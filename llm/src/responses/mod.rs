@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::failure::is_error;
 use crate::format::{Body, Flow, Format, count, take, text};
 use crate::replay::Layout;
-use crate::reply::{FinishReason, ReplyBuilder, add_part};
+use crate::reply::{ReplyBuilder, StopReason, add_part};
 use crate::{Failure, Model, Request};
 
 pub(super) struct Responses {
@@ -79,9 +79,13 @@ impl Format for Responses {
     fn read(&mut self, event: Event, reply: &mut ReplyBuilder) -> Result<Flow, Failure> {
         let (index, id) = (event.output_index, event.item_id.as_deref());
         match event.kind.strip_prefix("response.").unwrap_or(&event.kind) {
-            "error" | "failed" => return Ok(Flow::Error),
+            "error" | "failed" => {
+                reply.usage = event.response.map_or(reply.usage, |response| usage(&response.usage));
+                return Ok(Flow::Error);
+            }
             _ if is_error(&event.error) => return Ok(Flow::Error),
-            "output_text.delta" | "refusal.delta" => {
+            stage @ ("output_text.delta" | "refusal.delta") => {
+                reply.is_refusal |= stage == "refusal.delta";
                 self.item(Kind::Message, index, id)?.show(text(event.delta), reply);
             }
             "reasoning_summary_text.delta" | "reasoning_text.delta" => {
@@ -162,20 +166,14 @@ impl Responses {
             next[kind as usize] = place + 1;
             self.items[place].complete(whole, reply);
         }
-        let usage = &response.usage;
-        reply.usage = Usage {
-            prompt_tokens: count(&usage["input_tokens"]).unwrap_or(0),
-            completion_tokens: count(&usage["output_tokens"]).unwrap_or(0),
-            cached_tokens: count(&usage["input_tokens_details"]["cached_tokens"]).unwrap_or(0),
-            ..Usage::default()
-        };
+        reply.usage = usage(&response.usage);
         let status = response.status.as_str().unwrap_or(stage);
-        reply.finish_reason = Some(match (status, response.incomplete_details["reason"].as_str()) {
+        reply.stop_reason = Some(match (status, response.incomplete_details["reason"].as_str()) {
             ("failed", _) => return Ok(Flow::Error),
-            ("completed" | "done", _) => FinishReason::Natural,
-            ("incomplete", Some("content_filter")) => FinishReason::Filtered,
-            ("incomplete", Some("max_output_tokens") | None) => FinishReason::TokenLimit,
-            (status, reason) => FinishReason::Broken(reason.unwrap_or(status).into()),
+            ("completed" | "done", _) => StopReason::Natural,
+            ("incomplete", Some("content_filter")) => StopReason::Filtered,
+            ("incomplete", Some("max_output_tokens") | None) => StopReason::TokenLimit,
+            (status, reason) => StopReason::Broken(reason.unwrap_or(status).into()),
         });
         Ok(Flow::Last)
     }
@@ -208,6 +206,7 @@ impl Item {
             }
             return;
         }
+        reply.is_refusal |= whole["content"].as_array().into_iter().flatten().any(|part| part["type"] == "refusal");
         if self.shown == 0 {
             let parts = ["summary", "content"].iter().filter_map(|field| whole[field].as_array()).flatten();
             self.show(parts.filter_map(|part| part["text"].as_str().or(part["refusal"].as_str())).collect(), reply);
@@ -231,5 +230,16 @@ fn kind(item: &Value) -> Option<Kind> {
         "reasoning" => Some(Kind::Reasoning),
         "function_call" => Some(Kind::Call),
         _ => None,
+    }
+}
+
+fn usage(usage: &Value) -> Usage {
+    let tokens = |path| usage.pointer(path).and_then(count).unwrap_or(0);
+    Usage {
+        prompt_tokens: tokens("/input_tokens"),
+        completion_tokens: tokens("/output_tokens"),
+        cached_tokens: tokens("/input_tokens_details/cached_tokens"),
+        cache_write_tokens: tokens("/input_tokens_details/cache_write_tokens"),
+        ..Usage::default()
     }
 }

@@ -2,10 +2,11 @@
 
 use std::borrow::Cow;
 
+use protocol::content::{self, DataUrl, ToolResult};
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::format::{Body, portable_id};
+use crate::format::{Body, TextOrParts, portable_id};
 use crate::replay::{Part, ReplayFilter, parts};
 use crate::{Entry, Model, Request};
 
@@ -14,7 +15,7 @@ use crate::{Entry, Model, Request};
 enum Item<'a> {
     Message {
         role: &'static str,
-        content: &'a str,
+        content: TextOrParts<'a, Input<'a>>,
         #[serde(skip_serializing_if = "Option::is_none")]
         phase: Option<&'a str>,
     },
@@ -25,10 +26,27 @@ enum Item<'a> {
     },
     FunctionCallOutput {
         call_id: Cow<'a, str>,
-        output: &'a str,
+        output: TextOrParts<'a, Input<'a>>,
     },
     #[serde(untagged)]
     Reasoning(&'a Value),
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type")]
+enum Input<'a> {
+    #[serde(rename = "input_text")]
+    Text { text: Cow<'a, str> },
+    #[serde(rename = "input_image")]
+    Image { image_url: DataUrl<'a>, detail: &'static str },
+}
+
+#[derive(Serialize)]
+struct Reasoning<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    effort: Option<&'a String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    summary: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -54,14 +72,21 @@ pub(super) fn write(model: &Model, request: &Request, body: &mut Body) {
     });
     body.list("tools", tools);
     body.field("store", false);
-    if model.echo_reasoning != Some(false) {
+    let limits = model.learned.get().limits;
+    if model.echo_reasoning != Some(false) && !limits.refuses_encrypted_reasoning {
         body.field("include", ["reasoning.encrypted_content"]);
     }
     if let Some(tokens) = model.max_tokens {
         body.field("max_output_tokens", tokens);
     }
-    if let Some(effort) = &model.reasoning_effort {
-        body.field("reasoning", json!({ "effort": effort, "summary": "auto" }));
+    let effort = request.reasoning_effort.as_ref().or(model.reasoning_effort.as_ref());
+    // Without summaries, a model that thinks for minutes looks dead.
+    let summary = (!limits.refuses_reasoning_summaries).then_some("auto");
+    if effort.is_some() || summary.is_some() {
+        body.field("reasoning", Reasoning { effort, summary });
+    }
+    if let Some(key) = &request.cache_key {
+        body.field("prompt_cache_key", key);
     }
 }
 
@@ -70,9 +95,14 @@ fn items<'a>(model: &Model, request: &'a Request) -> Vec<Item<'a>> {
     let mut items = Vec::with_capacity(request.history.len());
     for entry in &request.history {
         match &**entry {
-            Entry::User(content) => items.push(Item::Message { role: "user", content, phase: None }),
-            Entry::Tool { call_id, content, .. } => {
-                items.push(Item::FunctionCallOutput { call_id: portable_id(call_id), output: content });
+            Entry::User(content) => {
+                items.push(Item::Message { role: "user", content: TextOrParts::of(content, request), phase: None })
+            }
+            Entry::Tool(ToolResult { call_id, content, .. }) => {
+                items.push(Item::FunctionCallOutput {
+                    call_id: portable_id(call_id),
+                    output: TextOrParts::of(content, request),
+                });
             }
             Entry::Assistant { text, calls, replay } => {
                 items.extend(parts(text, calls, echo.of(replay)).into_iter().map(Item::from));
@@ -86,10 +116,21 @@ impl<'a> From<Part<'a>> for Item<'a> {
     fn from(part: Part<'a>) -> Self {
         match part {
             Part::Reasoning(item) => Self::Reasoning(item),
-            Part::Text { text, phase } => Self::Message { role: "assistant", content: text, phase },
+            Part::Text { text, phase } => {
+                Self::Message { role: "assistant", content: TextOrParts::Text(text.into()), phase }
+            }
             Part::Call(call) => {
                 Self::FunctionCall { call_id: portable_id(&call.id), name: &call.name, arguments: &call.arguments }
             }
+        }
+    }
+}
+
+impl<'a> From<content::Part<'a>> for Input<'a> {
+    fn from(part: content::Part<'a>) -> Self {
+        match part {
+            content::Part::Text(text) => Self::Text { text },
+            content::Part::Image(image) => Self::Image { image_url: DataUrl(image), detail: "auto" },
         }
     }
 }

@@ -52,7 +52,7 @@ fn a_reply_without_a_finish_reason_or_with_an_error_is_not_whole() {
         ("data: HI\n\ndata: STOP\n\ndata: {\"error\":{\"message\":\"Oops\"}}\n\n", ": Oops"),
         ("data: HI\n\ndata: {\"error\":\"Oops\"}\n\ndata: STOP\n\n", ": Oops"),
         ("data: HI\n\nevent: error\ndata: Oops\n\ndata: STOP\n\n", ": Oops"),
-        ("data: HI\n\nerror: {\"code\":400,\"message\":\"Oops\"}\n\ndata: STOP\n\ndata: [DONE]\n\n", ": Oops"),
+        ("data: HI\n\nerror: {\"code\":500,\"message\":\"Oops\"}\n\ndata: STOP\n\ndata: [DONE]\n\n", ": Oops"),
         ("data: {\"choices\":[{\"error\":{\"message\":\"Oops\"},\"finish_reason\":\"stop\"}]}\n\n", ": Oops"),
         ("data: {\"object\":\"error\",\"message\":\"Oops\",\"code\":400}\n\n", ": Oops"),
         ("data: [{\"error\":{\"message\":\"Oops\"}}]\n\n", ": Oops"),
@@ -72,8 +72,6 @@ fn a_finish_reason_can_say_why_there_is_no_reply() {
     let unstarted = json!({ "tool_calls": [{ "index": 0, "function": { "name": "read", "arguments": "" } }] });
     for (delta, reason, kind) in [
         (unstarted, "length", RETRYABLE),
-        (json!({ "reasoning_content": "Hm" }), "length", FailureKind::Permanent),
-        (json!({}), "content_filter", FailureKind::Permanent),
         (json!({ "content": "So" }), "model_context_window_exceeded", FailureKind::Overflow),
     ] {
         let body = sse([json!({ "choices": [{ "delta": delta, "finish_reason": reason }] })]);
@@ -208,7 +206,7 @@ fn usage_is_found_wherever_it_comes_and_is_not_added_up() {
         vec![json!({ "x_groq": { "usage": usage } })],
     ] {
         let reply = read::<Chat>(&(body("data: STOP\n\n") + &sse(events))).unwrap();
-        assert_eq!(reply.usage, Usage { prompt_tokens: 9, completion_tokens: 4, cached_tokens: 2, cost_nanos: 0 });
+        assert_eq!(reply.usage, Usage { prompt_tokens: 9, completion_tokens: 4, cached_tokens: 2, ..Usage::default() });
     }
 }
 

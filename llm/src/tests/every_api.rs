@@ -28,7 +28,13 @@ async fn a_reply_brings_its_thinking_text_calls_and_usage() {
         assert_eq!(reply.calls, [call("a", "read", r#"{"path":"a.txt"}"#), call("b", "read", r#"{"path":"b.txt"}"#)]);
         assert_eq!(
             reply.usage,
-            Usage { prompt_tokens: 100, completion_tokens: 10, cached_tokens: 60, cost_nanos: 0 },
+            Usage {
+                prompt_tokens: 100,
+                completion_tokens: 10,
+                cached_tokens: 60,
+                cache_write_tokens: if api == Api::Anthropic { 25 } else { 0 },
+                cost_nanos: 0
+            },
             "{api:?}"
         );
     }
@@ -150,11 +156,13 @@ async fn a_stream_that_ends_or_drops_early_is_a_passing_failure() {
 
 #[tokio::test]
 async fn an_error_is_sorted_in_a_response_or_a_stream_and_quoted_without_the_key() {
-    let wait = FailureKind::Retryable { retry_after: Some(Duration::from_secs(2)) };
+    let wait = FailureKind::Busy { cause: Busy::RateLimited, retry_after: Some(Duration::from_secs(2)) };
     let cases = [
         ("429 Slow\r\nretry-after: 2", "rate_limit_error", wait, RETRYABLE),
-        ("529 Busy", "overloaded_error", RETRYABLE, RETRYABLE),
-        ("401 No", "authentication_error", FailureKind::Permanent, RETRYABLE),
+        ("529 Busy", "overloaded_error", UNAVAILABLE, RETRYABLE),
+        ("401 No", "authentication_error", FailureKind::Permanent, FailureKind::Permanent),
+        ("400 Bad", "invalid_request_error", FailureKind::Permanent, FailureKind::Permanent),
+        ("400 Bad", "tool_use_failed", RETRYABLE, RETRYABLE),
         ("429 Slow", "insufficient_quota", FailureKind::Permanent, FailureKind::Permanent),
         ("400 Bad", "context_length_exceeded", FailureKind::Overflow, FailureKind::Overflow),
     ];
@@ -204,15 +212,108 @@ async fn a_url_may_have_a_closing_slash_the_whole_path_or_a_query() {
 #[tokio::test]
 async fn a_model_that_cannot_be_called_is_a_final_failure_that_says_why() {
     type Configure = fn(&mut Model);
-    let cases: [(Configure, &str); 3] = [
-        (|model| model.name = "other".into(), "No model named \"main\""),
+    let cases: [(Configure, &str); 2] = [
         (|model| model.url = "localhost/v1".into(), "not an HTTP URL"),
         (|model| model.key = Some("two\nlines".into()), "forbidden character"),
     ];
     for (configure, why) in cases {
         let mut mock = Mock::with(Api::Chat, configure).await;
-        let chunks = mock.llm.complete(&request(&[user("Go.")]));
+        let chunks = mock.llm.complete(mock.model.clone(), &request(&[user("Go.")]));
         let failure = collect_reply(chunks).await.unwrap_err();
         assert!(failure.kind == FailureKind::Permanent && failure.message.contains(why), "{failure:?}");
     }
+}
+
+#[tokio::test]
+async fn images_follow_their_text_and_one_that_is_not_loaded_becomes_a_note() {
+    let result = |id: &str, image| {
+        Entry::Tool(ToolResult { call_id: id.into(), content: with_image("Read.", image), is_error: false })
+    };
+    let calls = [call("a", "read", "{}"), call("b", "read", "{}")];
+    let history =
+        [Entry::User(with_image("", "loaded")), interrupted("", &calls), result("a", "loaded"), result("b", "gone")];
+    let url = "data:image/png;base64,UE5H";
+    for (api, expected, paths) in [
+        (
+            Api::Chat,
+            url,
+            ["/messages/1/content/0/image_url/url", "/messages/5/content/1/image_url/url", "/messages/4/content"],
+        ),
+        (Api::Responses, url, ["/input/0/content/0/image_url", "/input/3/output/1/image_url", "/input/4/output"]),
+        (
+            Api::Anthropic,
+            "UE5H",
+            [
+                "/messages/0/content/0/source/data",
+                "/messages/2/content/0/content/1/source/data",
+                "/messages/2/content/1/content",
+            ],
+        ),
+    ] {
+        let body = Mock::start(api).await.ask(&history).await.0.body;
+        let [from_user, from_tool, note] =
+            paths.map(|path| body.pointer(path).and_then(Value::as_str).unwrap_or_default());
+        assert_eq!([from_user, from_tool], [expected; 2], "{body}");
+        assert!(note.starts_with("Read.\n[An image of 8×6"), "{body}");
+    }
+}
+
+#[tokio::test]
+async fn the_tokens_of_a_reply_that_fails_are_reported_before_the_failure() {
+    for api in APIS {
+        let mut mock = Mock::start(api).await;
+        let (mut turn, chunks) = mock.ask(&[user("Go.")]).await;
+        turn.begin(OK).await;
+        turn.send(&mock.vendor.stream(&[Say::Call { id: "a", arguments: "{\"path" }])).await;
+        let chunks: Vec<_> = chunks.collect().await;
+        assert!(matches!(chunks[..], [.., Ok(Chunk::Usage(usage)), Err(_)] if usage.total() == 110), "{chunks:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_refusal_or_a_filter_is_a_whole_reply_that_says_so() {
+    use FinishReason::{ContentFilter, Refusal};
+    let filtered = r#""status":"incomplete","incomplete_details":{"reason":"content_filter"}"#;
+    let cut_call = Say::Call { id: "a", arguments: "{\"path" };
+    for (api, normal, abnormal, expected) in [
+        (Api::Chat, "\"stop\"", "\"content_filter\"", ContentFilter),
+        (Api::Chat, "\"content\"", "\"refusal\"", Refusal),
+        (Api::Responses, r#""status":"completed""#, filtered, ContentFilter),
+        (Api::Responses, "output_text", "refusal", Refusal),
+        (Api::Anthropic, "end_turn", "refusal", Refusal),
+    ] {
+        let mut mock = Mock::start(api).await;
+        let body = mock.vendor.stream(&[Say::Text("No."), cut_call]).replace(normal, abnormal);
+        let reply = mock.answer(&[user("Go.")], OK, &body).await.unwrap();
+        assert_eq!((&*reply.text, reply.finish_reason), ("No.", Some(expected)), "{api:?}");
+    }
+}
+
+#[tokio::test]
+async fn the_providers_list_gives_the_context_window_and_the_choices_for_an_unknown_model() {
+    for api in APIS {
+        let mut mock = Mock::start(api).await;
+        let listed = crate::list_models(&mock.model).await.unwrap();
+        assert_eq!(listed.iter().map(|each| each.context_window).collect::<Vec<_>>(), [None, Some(9_000)]);
+        let error = mock.vendor.error("not_found_error", "model: main").to_string();
+        let failure = mock.answer(&[user("Go.")], "404 No", &error).await.unwrap_err().to_string();
+        assert!(failure.contains("model: main. Its models are main-2, other. Set MIDCOURSE_MODEL"), "{failure}");
+
+        let mut mock = Mock::with(api, |model| model.model_id = "main-2".into()).await;
+        _ = mock.ask(&[user("Go.")]).await;
+        while mock.model.known_context_window() != Some(9_000) {
+            tokio::task::yield_now().await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_reply_that_is_interrupted_in_its_reasoning_goes_back_with_the_field() {
+    let mut mock = Mock::start(Api::Chat).await;
+    let (mut turn, mut chunks) = mock.ask(&[user("Go.")]).await;
+    turn.begin(OK).await;
+    turn.send(&mock.vendor.stream_without_ending(&[Say::Think("Hm.")])).await;
+    chunks.next().await;
+    let body = mock.ask(&[user("Go."), interrupted("So", &[]), user("Turn.")]).await.0.body;
+    assert_eq!(body["messages"][2]["reasoning_content"], " ");
 }

@@ -1,6 +1,7 @@
 //! A provider on loopback whose every byte is sent on the test's cue.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use futures::StreamExt;
 use serde_json::Value;
@@ -14,9 +15,12 @@ use crate::{Api, Chunks, Client, Entry, Failure, Model, Models};
 
 pub const KEY: &str = "sk-test-0123456789";
 
+const MODELS: &str = r#"{"data":[{"id":"other"},{"id":"main-2","max_input_tokens":9000}]}"#;
+
 pub struct Mock {
     pub vendor: Vendor,
     pub llm: Client,
+    pub model: Arc<Model>,
     turns: mpsc::UnboundedReceiver<Turn>,
 }
 
@@ -48,12 +52,13 @@ impl Mock {
                 tokio::spawn(Turn::receive(BufReader::new(socket), sender.clone()));
             }
         });
-        Self { vendor: Vendor(api), llm: Client::new(Models::new(model, Vec::new())), turns }
+        let models = Models::new(model, Vec::new());
+        Self { vendor: Vendor(api), model: models.find("").unwrap().clone(), llm: Client::default(), turns }
     }
 
     /// Makes a request, which must be one that the vendor accepts.
     pub async fn ask(&mut self, history: &[Entry]) -> (Turn, Chunks) {
-        let mut chunks = self.llm.complete(&request(history)).peekable();
+        let mut chunks = self.llm.complete(self.model.clone(), &request(history)).peekable();
         let turn = tokio::select! {
             turn = self.turns.recv() => turn.unwrap(),
             early = std::pin::Pin::new(&mut chunks).peek() => panic!("no request was made: {early:?}"),
@@ -79,12 +84,16 @@ pub async fn collect_reply(chunks: Chunks) -> Result<WholeReply, Failure> {
 impl Turn {
     async fn receive(mut socket: BufReader<TcpStream>, turns: mpsc::UnboundedSender<Turn>) -> Option<()> {
         let mut lines = (&mut socket).lines();
-        let path = lines.next_line().await.ok()??.split(' ').nth(1)?.into();
+        let path: String = lines.next_line().await.ok()??.split(' ').nth(1)?.into();
         let mut headers = BTreeMap::<String, String>::new();
         while let Some((name, value)) = lines.next_line().await.ok()??.split_once(": ") {
             headers.insert(name.into(), value.into());
         }
-        let mut body = vec![0; headers["content-length"].parse().unwrap()];
+        if path.starts_with("/v1/models") {
+            let head = format!("HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: {}", MODELS.len());
+            return socket.write_all(format!("{head}\r\n\r\n{MODELS}").as_bytes()).await.ok();
+        }
+        let mut body = vec![0; headers.get("content-length")?.parse().unwrap()];
         socket.read_exact(&mut body).await.ok()?;
         let (body, port) = (serde_json::from_slice(&body).unwrap(), socket.get_ref().peer_addr().ok()?.port());
         turns.send(Turn { path, headers, body, port, socket, turns: turns.clone() }).ok()

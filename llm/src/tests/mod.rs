@@ -1,6 +1,7 @@
 //! Tests of the adapters, and what they share: a request to send and a reply put back together.
 
 mod chat_streams;
+mod diagnoses;
 mod every_api;
 mod failures;
 mod mock;
@@ -14,14 +15,18 @@ use std::sync::Arc;
 use bytes::Bytes;
 use entity::Usage;
 use entity::message::{Replay, ToolCall};
+use entity::metadata::FinishReason;
 use protocol::ToolSpec;
+use protocol::content::{Content, Image, ToolResult};
 use serde_json::{Value, json};
 
 use crate::format::{Body, Format};
 use crate::reader::Reader;
-use crate::{Api, Chunk, Entry, Failure, FailureKind, Model, Request};
+use crate::{Api, Busy, Chunk, Entry, Failure, FailureKind, Model, Request};
 
 const RETRYABLE: FailureKind = FailureKind::Retryable { retry_after: None };
+const RATE_LIMITED: FailureKind = FailureKind::Busy { cause: Busy::RateLimited, retry_after: None };
+const UNAVAILABLE: FailureKind = FailureKind::Busy { cause: Busy::Unavailable, retry_after: None };
 
 fn model() -> Model {
     Model::new("main", Api::Chat, "http://model.test/v1")
@@ -32,8 +37,27 @@ fn request(history: &[Entry]) -> Request {
         let parameters = json!({ "type": "object", "properties": { "path": { "type": "string" } } });
         Arc::new(ToolSpec { name: name.into(), description: "A tool.".into(), parameters })
     };
+    let shown = history.iter().filter_map(Entry::content).flat_map(|content| &content.images);
+    let images = shown.filter(|info| info.id == "loaded").map(|info| image(&info.id)).collect();
     let history = history.iter().cloned().map(Arc::new).collect();
-    Request { model: "main".into(), system: "Be brief.".into(), tools: [tool("read"), tool("list")].into(), history }
+    Request {
+        model: "main".into(),
+        system: "Be brief.".into(),
+        tools: [tool("read"), tool("list")].into(),
+        history,
+        images,
+        ..Request::default()
+    }
+}
+
+fn image(id: &str) -> Image {
+    let info = entity::image::Info { id: id.into(), media_type: "image/png".into(), width: 8, height: 6, bytes: 3 };
+    Image { info, data: Bytes::from_static(b"PNG") }
+}
+
+/// Only the image called `loaded` is ever in a request.
+fn with_image(text: &str, id: &str) -> Content {
+    Content { text: text.into(), images: vec![image(id).info] }
 }
 
 fn user(text: &str) -> Entry {
@@ -45,7 +69,7 @@ fn call(id: &str, name: &str, arguments: &str) -> ToolCall {
 }
 
 fn result(call_id: &str, content: &str) -> Entry {
-    Entry::Tool { call_id: call_id.into(), content: content.into(), is_error: false }
+    Entry::Tool(ToolResult { call_id: call_id.into(), content: content.into(), is_error: false })
 }
 
 /// A reply that was stopped, and so has no replay.
@@ -66,6 +90,7 @@ struct WholeReply {
     calls: Vec<ToolCall>,
     usage: Usage,
     replay: Option<Replay>,
+    finish_reason: Option<FinishReason>,
 }
 
 impl WholeReply {
@@ -73,12 +98,14 @@ impl WholeReply {
         let mut reply = Self::default();
         for chunk in chunks {
             match chunk? {
-                Chunk::Alive(_) => {}
+                Chunk::Alive(_) | Chunk::Usage(_) => {}
                 Chunk::Text(text) => reply.text += &text,
                 Chunk::Thinking(text) => reply.thinking += &text,
                 Chunk::Call(call) => reply.calls.push(call),
                 Chunk::Arguments { index, fragment } => reply.calls[index].arguments += &fragment,
-                Chunk::Done { usage, replay } => return Ok(Self { usage, replay, ..reply }),
+                Chunk::Done { usage, replay, finish_reason } => {
+                    return Ok(Self { usage, replay, finish_reason, ..reply });
+                }
             }
         }
         panic!("the chunks ended with neither Done nor a failure");

@@ -72,12 +72,13 @@ fn responses_items_are_found_without_an_index_and_completed_from_the_last_event(
 fn an_answer_that_reaches_the_token_limit_is_whole_but_a_call_that_had_not_begun_is_not() {
     let incomplete = json!({ "status": "incomplete", "incomplete_details": { "reason": "max_output_tokens" } });
     let incomplete = sse([json!({ "type": "response.incomplete", "response": incomplete })]);
-    for (part, expected) in [(Say::Text("So"), Ok("So".into())), (Say::Call { id: "a", arguments: "" }, Err(RETRYABLE))]
+    for (part, expected) in
+        [(Say::Text("So"), Ok(Some(FinishReason::Length))), (Say::Call { id: "a", arguments: "" }, Err(RETRYABLE))]
     {
         let responses = read::<Responses>(&(Vendor(Api::Responses).stream_without_ending(&[part]) + &incomplete));
         let anthropic = read::<Anthropic>(&Vendor(Api::Anthropic).stream(&[part]).replace("end_turn", "max_tokens"));
         for reply in [responses, anthropic] {
-            assert_eq!(reply.map(|reply| reply.text).map_err(|failure| failure.kind), expected);
+            assert_eq!(reply.map(|reply| reply.finish_reason).map_err(|failure| failure.kind), expected);
         }
     }
 }

@@ -2,14 +2,13 @@
 
 use super::mock::collect_reply;
 use super::*;
-use crate::{Client, Models};
+use crate::Client;
 
 async fn ask(api: Api, history: &[Entry]) -> Result<WholeReply, Failure> {
     let url = std::env::var("MIDCOURSE_TEST_LLAMA_URL").expect("run this through .ci/real-model");
     let mut model = Model::new("main", api, &url);
     model.max_tokens = Some(16);
-    let mut llm = Client::new(Models::new(model, Vec::new()));
-    collect_reply(llm.complete(&request(history))).await
+    collect_reply(Client::default().complete(Arc::new(model), &request(history))).await
 }
 
 #[tokio::test]

@@ -24,6 +24,7 @@ fn each_switch_sets_its_field() {
         (chat, json!({ "reasoning_effort": "low" }), "/reasoning_effort", json!("low")),
         (chat, json!({ "body": { "top_k": 3 } }), "/top_k", json!(3)),
         (responses, json!({}), "/include/0", json!("reasoning.encrypted_content")),
+        (responses, json!({}), "/reasoning", json!({ "summary": "auto" })),
         (responses, json!({ "echo_reasoning": false }), "/include", Value::Null),
         (responses, json!({ "max_tokens": 5 }), "/max_output_tokens", json!(5)),
         (responses, json!({ "reasoning_effort": "low" }), "/reasoning/effort", json!("low")),
@@ -66,8 +67,26 @@ fn an_unknown_switch_is_refused() {
 }
 
 #[test]
-fn cached_tokens_cost_their_own_price() {
-    let model = configured(&json!({ "prices": { "input": 2, "cached_input": 0.5, "output": 8 } }));
-    let usage = Usage { prompt_tokens: 3_000_000, cached_tokens: 2_000_000, completion_tokens: 500_000, cost_nanos: 0 };
-    assert_eq!(model.prices.unwrap().cost(usage), 2.0 + 1.0 + 4.0);
+fn tokens_read_from_the_cache_and_written_to_it_cost_their_own_prices() {
+    let prices = json!({ "input": 2, "cached_input": 0.5, "output": 8 });
+    let (prompt_tokens, cached_tokens, cache_write_tokens) = (4_000_000, 2_000_000, 1_000_000);
+    let usage = Usage { prompt_tokens, cached_tokens, cache_write_tokens, completion_tokens: 500_000, cost_nanos: 0 };
+    assert_eq!(configured(&json!({ "prices": prices })).cost(usage), 2.0 + 1.0 + 2.0 + 4.0);
+    assert_eq!(configured(&json!({ "prices": prices, "cache_write_price": 2.5 })).cost(usage), 2.0 + 1.0 + 2.5 + 4.0);
+}
+
+#[test]
+fn a_request_has_its_own_effort_and_a_cache_key_where_that_is_known() {
+    let request =
+        Request { reasoning_effort: Some("low".into()), cache_key: Some("key".into()), ..request(&[user("Go.")]) };
+    let write = |body: fn(&Model, &Request) -> Vec<u8>, url| {
+        let model = configured(&json!({ "url": url, "reasoning_effort": "high" }));
+        let body = String::from_utf8(body(&model, &request)).unwrap();
+        assert!(body.contains("effort\":\"low") && !body.contains("high"), "{body}");
+        body.contains(r#""prompt_cache_key":"key""#)
+    };
+    assert!(write(|model, request| Body::of::<Responses>(model, request), "http://gateway/v1"));
+    assert!(write(|model, request| Body::of::<Chat>(model, request), "https://api.openai.com/v1"));
+    assert!(!write(|model, request| Body::of::<Chat>(model, request), "http://gateway/v1"));
+    assert!(!write(|model, request| Body::of::<Anthropic>(model, request), "http://gateway/v1"));
 }

@@ -56,7 +56,7 @@ impl Vendor {
     /// Panics at a request that the vendor would refuse.
     pub fn check(&self, turn: &Turn) {
         let body = &turn.body;
-        assert_eq!((&body["model"], &body["stream"]), (&json!("main"), &json!(true)));
+        assert_eq!((word(&body["model"]).starts_with("main"), &body["stream"]), (true, &json!(true)));
         assert_eq!(turn.headers["content-type"], "application/json");
         let path = turn.path.split('?').next().unwrap();
         if self.0 == Api::Anthropic {
@@ -200,7 +200,10 @@ fn check_chat(body: &Value) {
         }
         open.none();
         assert_ne!(message["tool_calls"], json!([]));
-        assert!(!word(&message["content"]).is_empty() || message["tool_calls"].is_array(), "empty: {message}");
+        assert!(
+            message["content"] != "" && !(message["content"].is_null() && message["tool_calls"].is_null()),
+            "empty: {message}"
+        );
         for call in list(&message["tool_calls"]) {
             assert!(call["type"] == "function" && call["function"]["arguments"].is_string());
             open.call(&call["id"]);
@@ -250,6 +253,7 @@ fn check_anthropic(body: &Value) {
             match word(&block["type"]) {
                 "text" if place % 2 == 0 && !word(&block["text"]).trim().is_empty() => open.none(),
                 "text" => assert!(!word(&block["text"]).trim().is_empty(), "blank text"),
+                "image" => open.none(),
                 "tool_use" => {
                     assert!(word(&block["id"]).chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)));
                     assert!(block["input"].is_object());

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -102,6 +103,16 @@ pub enum Event {
     LlmRetry(Retry),
     /// Discards the partial text, thinking and calls.
     LlmStreamReset(Retry),
+    /// The run's model call has begun to wait or, without `wait`, has gone on. It is repeated after a snapshot.
+    LlmWait {
+        wait: Option<ModelWait>,
+    },
+    /// The same for a child, under its parent's id.
+    #[serde(rename_all = "camelCase")]
+    SubagentLlmWait {
+        child_session_id: SessionId,
+        wait: Option<ModelWait>,
+    },
     /// The older history is being summarized. The summary comes as a `SYSTEM` message with `metadata.compaction`.
     CompactionStart {},
     CompactionEnd {
@@ -210,6 +221,39 @@ pub struct Retry {
     /// The attempt that failed, from 1.
     pub attempt: u32,
     pub delay_seconds: f64,
+}
+
+/// Why a model call is not under way.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct ModelWait {
+    pub reason: WaitReason,
+    /// The provider's words, if it gave any.
+    pub detail: String,
+    pub since: DateTime<Utc>,
+    /// The earliest that the call is made. Behind other calls it can be later.
+    pub until: Option<DateTime<Utc>>,
+}
+
+impl ModelWait {
+    #[doc(hidden)]
+    pub fn starting_now(reason: WaitReason, detail: String, length: Option<std::time::Duration>) -> Self {
+        let since = Utc::now();
+        Self { reason, detail, since, until: length.map(|length| since + length) }
+    }
+}
+
+/// What a model call waits for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum WaitReason {
+    /// The provider is rate-limiting, overloaded or down, and all its calls wait together.
+    ProviderBusy,
+    /// This call has failed, and will be made again.
+    Retry,
+    /// The server has `max_model_calls` in flight.
+    Slot,
 }
 
 /// A call for an executor to run.

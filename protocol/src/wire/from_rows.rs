@@ -12,7 +12,7 @@ const PATCH_BYTES_PER_MESSAGE: usize = 2 << 20;
 #[doc(hidden)]
 impl Usage {
     pub fn of(usage: entity::Usage) -> Self {
-        let entity::Usage { prompt_tokens, completion_tokens, cached_tokens, cost_nanos } = usage;
+        let entity::Usage { prompt_tokens, completion_tokens, cached_tokens, cost_nanos, .. } = usage;
         Self { prompt_tokens, completion_tokens, total_tokens: usage.total(), cached_tokens, cost: cost(cost_nanos) }
     }
 }

@@ -99,11 +99,45 @@ impl From<&entity::agent::Worktree> for KeptWorktree {
     }
 }
 
+/// A user's message, with images.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct NewMessageWithImages {
+    #[serde(flatten)]
+    pub message: NewMessage,
+    /// Data URLs of PNG, JPEG, GIF or WebP images. With any, `content` may be empty.
+    #[schema(max_items = 20)]
+    pub images: Option<Vec<String>>,
+}
+
+impl From<NewMessage> for NewMessageWithImages {
+    fn from(message: NewMessage) -> Self {
+        Self { message, images: None }
+    }
+}
+
+/// A snapshot, with what the run's model call waits for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct SnapshotDetails {
+    #[serde(flatten)]
+    pub snapshot: Snapshot,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wait: Option<ModelWait>,
+}
+
+impl From<Snapshot> for SnapshotDetails {
+    fn from(snapshot: Snapshot) -> Self {
+        Self { snapshot, wait: None }
+    }
+}
+
 /// The events whose `data` has grown, under the same `type` as in `Event`.
 #[doc(hidden)]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", content = "data", rename_all = "snake_case")]
 pub enum GrownEvent {
+    SessionSnapshot(SnapshotDetails),
     ToolExecute(ToolExecuteDetails),
 }
 
@@ -157,6 +191,11 @@ pub enum GrownFrame {
     ToolProgress {
         request_id: String,
         progress: ToolProgress,
+    },
+    #[serde(alias = "enqueue_message")]
+    SendMessage {
+        session_id: SessionId,
+        data: NewMessageWithImages,
     },
     #[serde(other)]
     Released,

@@ -81,8 +81,9 @@ pub struct Message {
     pub tool_calls: Vec<ToolCall>,
     pub tool_call_id: Option<String>,
     /// `TOOL`: `toolName`, `status`, `summary`. `SYSTEM`: one of `subagentOutcomes`,
-    /// `subagentCorrectionInterrupted`, `compaction`, `runError` and `warning`.
-    /// `ASSISTANT`: `interrupted`. `USER`: `queued`, while in the inbox.
+    /// `subagentCorrectionInterrupted`, `compaction`, `continuation`, `runError` and `warning`, the last perhaps with
+    /// `compactionFailed` or `leftOut`. `ASSISTANT`: `interrupted` or `finishReason`. `USER`: `queued`, while in the inbox.
+    /// `USER` and `TOOL`: `images`.
     #[schema(value_type = HashMap<String, Value>)]
     pub metadata: Map<String, Value>,
     pub file_changes: Vec<FileChange>,

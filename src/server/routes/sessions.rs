@@ -1,13 +1,13 @@
 //! Sessions, their transcripts and their side tasks.
 
 use actix_web::web::{Path, Query};
-use actix_web::{delete, get, patch, post};
-use actors::wire::grown::DeletedSession;
+use actix_web::{HttpResponse, delete, get, patch, post};
+use actors::wire::grown::{DeletedSession, NewMessageWithImages};
 use actors::wire::*;
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::server::auth::Caller;
-use crate::server::envelope::{ApiResult, success};
+use crate::server::envelope::{ApiResult, Failure, success};
 use crate::server::input::Body;
 
 pub fn configure(config: &mut ServiceConfig) {
@@ -19,6 +19,7 @@ pub fn configure(config: &mut ServiceConfig) {
         .service(delete_session)
         .service(list_messages)
         .service(send_message)
+        .service(read_image)
         .service(cancel_session)
         .service(list_side_tasks)
         .service(create_side_task);
@@ -67,10 +68,18 @@ async fn list_messages(caller: Caller, id: Path<i64>, query: Query<MessageQuery>
 }
 
 /// Send a message, which starts a run or joins the running one.
-#[utoipa::path(tag = "sessions", request_body = NewMessage, responses((status = OK, body = Sent)))]
+#[utoipa::path(tag = "sessions", request_body = NewMessageWithImages, responses((status = OK, body = Sent)))]
 #[post("/sessions/{id}/messages")]
-async fn send_message(caller: Caller, id: Path<i64>, body: Body<NewMessage>) -> ApiResult<Sent> {
-    success(caller.send(SessionId(*id), body.0).await?)
+async fn send_message(caller: Caller, id: Path<i64>, body: Body<NewMessageWithImages>) -> ApiResult<Sent> {
+    success(caller.send_with_images(SessionId(*id), body.0).await?)
+}
+
+/// Read an image that a message names in `metadata.images`.
+#[utoipa::path(tag = "sessions", responses((status = OK, description = "The image", content_type = "image/*")))]
+#[get("/sessions/{id}/images/{imageId}")]
+async fn read_image(caller: Caller, path: Path<(i64, String)>) -> Result<HttpResponse, Failure> {
+    let (media_type, bytes) = caller.image(SessionId(path.0), &path.1).await?;
+    Ok(HttpResponse::Ok().content_type(media_type).insert_header(("x-content-type-options", "nosniff")).body(bytes))
 }
 
 /// Stop the session's run and its children. The reply comes once they have stopped.

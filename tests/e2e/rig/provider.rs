@@ -166,7 +166,7 @@ impl Turn {
 }
 
 fn text_of(message: &Value) -> &str {
-    message["content"].as_str().unwrap_or_default()
+    message["content"].as_str().or(message["content"][0]["text"].as_str()).unwrap_or_default()
 }
 
 fn check_history(messages: &[Value]) -> Result<(), &'static str> {
@@ -178,7 +178,9 @@ fn check_history(messages: &[Value]) -> Result<(), &'static str> {
             Some("tool") => return Err("a result answers no open call"),
             _ if !unanswered.is_empty() => return Err("a call has no result"),
             Some("system") if place > 0 => return Err("a system message is not the first"),
-            _ if calls.map_or(text_of(message).is_empty(), Vec::is_empty) => return Err("a message is empty"),
+            _ if calls.map_or(text_of(message).is_empty() && message["content"][0].is_null(), Vec::is_empty) => {
+                return Err("a message is empty");
+            }
             _ => {}
         }
         for id in calls.into_iter().flatten().map(|call| &call["id"]) {

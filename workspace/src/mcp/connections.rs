@@ -57,7 +57,12 @@ impl Connections {
         super::arguments::convert(&mut arguments, &tool.parameters);
         let request = CallToolRequestParams::new(tool.tool.clone()).with_arguments(arguments);
         let error = match timeout(seconds(limits.mcp_call_secs), link.peer().call_tool_once(request)).await {
-            Ok(Ok(CallToolResponse::Complete(done))) => return result::output(done),
+            Ok(Ok(CallToolResponse::Complete(done))) => {
+                // Scaling an image takes too long for the thread of the sessions.
+                let output = tokio::task::spawn_blocking(|| result::output(done)).await;
+                return output
+                    .unwrap_or_else(|_| ToolOutput::failure("The tool ran, but its result could not be read."));
+            }
             Ok(Ok(_)) => {
                 return ToolOutput::failure("The tool needs more input than its arguments, and cannot be used here.");
             }

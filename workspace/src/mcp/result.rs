@@ -1,9 +1,12 @@
-//! Turns an MCP tool's result into the text that a model reads.
+//! Turns an MCP tool's result into the text and images that a model is given.
 
 use protocol::ToolOutput;
+use protocol::content::Image;
 use protocol::text::first_chars;
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::{Value, json};
+
+use crate::images::{self, MAX_IMAGES};
 
 const MAX_CHARS: usize = 64_000;
 
@@ -17,19 +20,27 @@ pub(super) fn output(result: CallToolResult) -> ToolOutput {
         })
     };
     let structured = result.structured_content.as_ref().filter(|value| !is_in_text(value)).map(Value::to_string);
-    let mut text = result.content.into_iter().map(describe).chain(structured).collect::<Vec<_>>().join("\n");
+    let mut images = Vec::new();
+    let blocks = result.content.into_iter().map(|block| describe(block, &mut images));
+    let mut text = blocks.chain(structured).collect::<Vec<_>>().join("\n");
     let kept = first_chars(&text, MAX_CHARS).len();
     if kept < text.len() {
         let notice = format!("\n[Truncated: {} more bytes are left out.]", text.len() - kept);
         text.replace_range(kept.., &notice);
     }
-    ToolOutput { text, is_error: result.is_error == Some(true), ..ToolOutput::default() }
+    ToolOutput { text, images, is_error: result.is_error == Some(true), ..ToolOutput::default() }
 }
 
-fn describe(block: ContentBlock) -> String {
+fn describe(block: ContentBlock, images: &mut Vec<Image>) -> String {
     match block {
         ContentBlock::Text(block) => block.text,
-        ContentBlock::Image(image) => format!("[An image ({}), which cannot be shown.]", image.mime_type),
+        ContentBlock::Image(_) if images.len() == MAX_IMAGES => {
+            format!("[An image, left out: a result shows {MAX_IMAGES} at most.]")
+        }
+        ContentBlock::Image(block) => match images::from_base64(&block.data) {
+            Ok(image) => images::caption(images.push_mut(image)),
+            Err(cause) => format!("[An image that cannot be shown: {cause}.]"),
+        },
         ContentBlock::ResourceLink(link) => format!("[A link to {}: {}]", link.name, link.uri),
         ContentBlock::Resource(block) => {
             let resource = json!(block.resource);
@@ -45,13 +56,25 @@ mod tests {
     use super::*;
 
     #[test]
+    fn images_are_passed_on_up_to_the_limit() {
+        let png = images::tests::encoded(8, 6, image::ImageFormat::Png);
+        let image = json!({"type": "image", "data": protocol::content::Base64(&png), "mimeType": "image/png"});
+        let output = output(serde_json::from_value(json!({"content": vec![image; MAX_IMAGES + 1]})).unwrap());
+        assert_eq!((output.images.len(), &*output.images[0].data), (MAX_IMAGES, &*png));
+        assert!(output.text.starts_with("[An image, shown at 8×6") && output.text.ends_with("20 at most.]"));
+    }
+
+    #[test]
     fn every_kind_of_content_becomes_bounded_text() {
         let text = |text: &str| json!({"type": "text", "text": text});
         let image = json!({"type": "image", "data": "AAAA", "mimeType": "image/png"});
         let resource = json!({"type": "resource", "resource": {"uri": "file:///a", "text": "Inside"}});
         let cut = format!("{}\n[Truncated: 6 more bytes are left out.]", "字".repeat(MAX_CHARS));
         for (result, expected) in [
-            (json!({"content": [text("One"), image]}), "One\n[An image (image/png), which cannot be shown.]"),
+            (
+                json!({"content": [text("One"), image]}),
+                "One\n[An image that cannot be shown: it is no PNG, JPEG, GIF or WebP image.]",
+            ),
             (json!({"content": [resource]}), "[The resource file:///a]\nInside"),
             (json!({"content": [], "structuredContent": {"a": 1}}), r#"{"a":1}"#),
             (json!({"content": [text("Found")], "structuredContent": {"a": 1}}), "Found\n{\"a\":1}"),

@@ -12,6 +12,7 @@ use super::change::fingerprint;
 use super::text_format::Encoding;
 use super::{Call, FileTool, MAX_OUTPUT_BYTES, Tool, ToolEffect, arguments, summary};
 use crate::folder::{MAX_FILE_BYTES, read_start};
+use crate::images;
 
 pub(super) struct ReadFile;
 
@@ -22,7 +23,7 @@ impl Tool for ReadFile {
 
     fn description(&self) -> &'static str {
         "Read a text file in the workspace. Returns its lines as they are, up to 64 KiB, and a note in \
-         square brackets if more follow."
+         square brackets if more follow. A PNG, JPEG, GIF or WebP file is shown as an image."
     }
 
     fn parameters(&self) -> Value {
@@ -65,6 +66,12 @@ impl FileTool for ReadFile {
         let path = call.folder.resolve(&given)?;
         let file = call.folder.open_file(&path).map_err(failed)?;
         let start = read_start(&file).map_err(failed)?;
+        if images::is_image(&start) {
+            let mut output =
+                images::read(start.as_slice().chain(&file)).map_err(|cause| format!("Cannot show {given}: {cause}"))?;
+            output.seen.insert(path.to_string_lossy().into(), fingerprint(&start));
+            return Ok(output);
+        }
 
         let bytes = call.interruptible(start.as_slice().chain(&file));
         let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);

@@ -321,6 +321,7 @@ impl Conversation {
                 tool_name: Some(call.name.clone()),
                 status: Some(status),
                 summary: Some(summary.clone()),
+                images: self.store_images(output.images, step),
                 ..Metadata::default()
             }),
             seen: (!output.seen.is_empty()).then_some(Seen(output.seen)),

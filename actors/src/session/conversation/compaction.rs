@@ -3,18 +3,17 @@
 use std::sync::Arc;
 
 use entity::Usage;
-use entity::metadata::Metadata;
-use llm::Chunk;
-use protocol::wire::{Event, Retry};
+use entity::metadata::{FinishReason, Metadata};
+use llm::{Chunk, Failure, FailureKind};
+use protocol::content::BYTES_PER_TOKEN;
+use protocol::wire::Event;
 
 use super::summary::Plan;
 use super::{Conversation, Round, RunNotice};
 use crate::run::RunOrder;
 use crate::session::step::Step;
 
-const FULL_AT_PERCENT: u64 = 80;
-/// A guess, used only for what the provider has not counted yet.
-const BYTES_PER_TOKEN: usize = 4;
+const FULL_AT_PERCENT: usize = 80;
 /// How often the summary's own request is halved when it overflows too.
 const MAX_HALVINGS: u32 = 4;
 const PREAMBLE: &str =
@@ -24,11 +23,20 @@ const PREAMBLE: &str =
 #[derive(Default)]
 pub(super) struct ContextUsage {
     /// The provider's count at the latest reply, and the history's size then.
-    counted: Option<(u64, usize)>,
+    counted: Option<(usize, usize)>,
     /// The provider's refusal of the next request. It is compacted for once.
     overflow: Option<String>,
     /// A compaction has been tried for the next request.
     tried: bool,
+    /// The history's size at the latest compaction that failed.
+    failed_at: Option<usize>,
+}
+
+impl ContextUsage {
+    /// The history has changed in a way that the count cannot follow.
+    pub fn forget_count(&mut self) {
+        self.counted = None;
+    }
 }
 
 /// A summary that is being written. Nothing is stored unless it is whole.
@@ -44,16 +52,17 @@ pub(super) struct Compaction {
 impl Conversation {
     /// Asks for a summary if one is due. False if the next request can go as it is.
     pub(super) fn compact_if_full(&mut self, postscript: impl FnOnce() -> String, step: &mut Step) -> bool {
-        let window = self.tree.models.find(&self.row.model).and_then(|model| model.context_window);
-        let full = window.is_some_and(|window| {
-            self.estimated_tokens().saturating_mul(100) >= window.saturating_mul(FULL_AT_PERCENT)
+        let (window, history) = (self.window_bytes(), &self.transcript.history);
+        let is_full = window.is_some_and(|window| {
+            // After a failure, not at every round: each try costs a model call and a warning.
+            let has_grown = self.context_usage.failed_at.is_none_or(|bytes| history.bytes >= bytes + window / 20);
+            self.estimated_bytes() >= window / 100 * FULL_AT_PERCENT && has_grown
         });
-        let due = (full || self.context_usage.overflow.is_some()) && !self.context_usage.tried;
-        let Some(plan) = due.then(|| Plan::of(&self.transcript.history)).flatten() else { return false };
+        let due = (is_full || self.context_usage.overflow.is_some()) && !self.context_usage.tried;
+        let Some(plan) = due.then(|| Plan::of(history, window)).flatten() else { return false };
 
         // Half the window at most, so that the summary has room too.
-        let half_window = window.map_or(usize::MAX, |window| (window as usize).saturating_mul(BYTES_PER_TOKEN / 2));
-        let room = half_window.min(2 * plan.bytes());
+        let room = window.map_or(usize::MAX, |window| window / 2).min(2 * plan.bytes());
         self.context_usage.tried = true;
         self.emit(Event::CompactionStart {}, step);
         self.progress.set_activity("compacting its history".into(), step.now);
@@ -66,8 +75,8 @@ impl Conversation {
 
     pub(super) fn take_summary_chunk(&mut self, chunk: Chunk, step: &mut Step) -> Option<RunNotice> {
         let Round::Compacting(compaction) = &mut self.round else { return None };
-        let usage = match chunk {
-            Chunk::Done { usage, .. } => usage,
+        let (usage, finish_reason) = match chunk {
+            Chunk::Done { usage, finish_reason, .. } => (usage, finish_reason),
             Chunk::Text(text) => {
                 compaction.text.push_str(&text);
                 return None;
@@ -76,49 +85,75 @@ impl Conversation {
         };
         let summary = compaction.text.trim();
         let metadata = Metadata { compaction: Some(compaction.plan.cut.clone()), ..Metadata::default() };
-        let text = (!summary.is_empty()).then(|| format!("{PREAMBLE}\n\n{summary}{}", compaction.postscript));
+        let text = match finish_reason {
+            Some(FinishReason::Length) => {
+                Err("The summary was cut off at the token limit. Raise the model's `max_tokens`.")
+            }
+            Some(FinishReason::ContentFilter | FinishReason::Refusal) => {
+                Err("The summary was refused. Try another model.")
+            }
+            _ if summary.is_empty() => Err("The model wrote an empty summary. Try again, or try another model."),
+            _ => Ok(format!("{PREAMBLE}\n\n{summary}{}", compaction.postscript)),
+        };
         self.account(usage, step);
-        let Some(text) = text else { return self.give_up_compaction("The model wrote an empty summary.", step) };
+        let text = match text {
+            Ok(text) => text,
+            Err(cause) => return self.give_up_compaction(cause, step),
+        };
         self.round = Round::Idle;
-        self.context_usage.counted = None;
+        (self.context_usage.counted, self.context_usage.failed_at) = (None, None);
         self.notice(text, metadata, &[], step);
         self.emit(Event::CompactionEnd { success: true, error: None }, step);
         None
     }
 
-    /// A model call has failed for good. The run goes on if compacting, or doing without, can still help.
-    pub(super) fn model_failed(&mut self, error: String, overflow: bool, step: &mut Step) -> Option<RunNotice> {
-        self.row.attempts = 0;
+    /// Makes the next request a summary's. False if that has been tried for this overflow, or would gain nothing.
+    pub(super) fn compact_for_overflow(&mut self, failure: &Failure) -> bool {
+        let helps =
+            self.context_usage.overflow.is_none() && Plan::of(&self.transcript.history, self.window_bytes()).is_some();
+        if helps {
+            (self.context_usage.overflow, self.context_usage.tried) = (Some(failure.message.clone()), false);
+        }
+        helps
+    }
+
+    pub(super) fn summary_failed(&mut self, failure: &Failure, step: &mut Step) -> Option<RunNotice> {
         match std::mem::replace(&mut self.round, Round::Idle) {
-            Round::Compacting(compaction) if overflow && compaction.halvings < MAX_HALVINGS => {
-                let room = compaction.room.min(compaction.plan.bytes()) / 2;
+            Round::Compacting(compaction)
+                if failure.kind == FailureKind::Overflow && compaction.halvings < MAX_HALVINGS =>
+            {
+                let room =
+                    compaction.room.min(compaction.plan.bytes()).min(self.window_bytes().unwrap_or(usize::MAX)) / 2;
                 self.ask_for_summary(Compaction { room, halvings: compaction.halvings + 1, ..*compaction }, step);
                 None
             }
-            Round::Compacting(_) => self.give_up_compaction(&error, step),
-            round => {
-                self.round = round;
-                if !overflow || self.context_usage.overflow.is_some() || Plan::of(&self.transcript.history).is_none() {
-                    return Some(RunNotice::Failed(error));
-                }
-                self.discard_draft(&Retry { reason: error.clone(), attempt: 1, delay_seconds: 0.0 }, step);
-                (self.context_usage.overflow, self.context_usage.tried) = (Some(error), false);
-                None
-            }
+            _ => self.give_up_compaction(&failure.to_string(), step),
+        }
+    }
+
+    pub(super) fn stop_compaction(&mut self, step: &mut Step) {
+        if matches!(self.round, Round::Compacting(_)) {
+            self.round = Round::Idle;
+            self.emit(Event::CompactionEnd { success: false, error: Some("The run was stopped.".into()) }, step);
         }
     }
 
     /// The history stays as it was. That ends the run only if it is known not to fit.
-    pub(super) fn give_up_compaction(&mut self, cause: &str, step: &mut Step) -> Option<RunNotice> {
+    fn give_up_compaction(&mut self, cause: &str, step: &mut Step) -> Option<RunNotice> {
         self.round = Round::Idle;
+        self.context_usage.failed_at = Some(self.transcript.history.bytes);
+        let metadata = Metadata { warning: true, compaction_failed: true, ..Metadata::default() };
+        self.notice(format!("The history could not be compacted, and stays as it was. {cause}"), metadata, &[], step);
         self.emit(Event::CompactionEnd { success: false, error: Some(cause.into()) }, step);
-        let overflow = self.context_usage.overflow.as_ref()?;
-        Some(RunNotice::Failed(format!("{overflow} Compacting the history failed too: {cause}")))
+        let overflow = self.context_usage.overflow.as_ref()?.trim_end_matches('.');
+        Some(RunNotice::Failed(format!("{overflow}. Compacting the history failed too: {cause}")))
     }
 
     pub(super) fn note_reply_size(&mut self, usage: Usage) {
-        let counted = (usage.prompt_tokens > 0).then(|| (usage.total().unsigned_abs(), self.transcript.history.bytes));
-        self.context_usage = ContextUsage { counted, ..ContextUsage::default() };
+        let tokens = usize::try_from(usage.total()).unwrap_or(usize::MAX);
+        let counted = (usage.prompt_tokens > 0).then_some((tokens, self.transcript.history.bytes));
+        self.context_usage =
+            ContextUsage { counted, failed_at: self.context_usage.failed_at, ..ContextUsage::default() };
     }
 
     /// A refusal or a failed try does not carry over to the next run.
@@ -127,17 +162,19 @@ impl Conversation {
     }
 
     fn ask_for_summary(&mut self, compaction: Compaction, step: &mut Step) {
-        let request = compaction.plan.request(self.row.model.clone(), compaction.room);
+        let request = compaction.plan.request(compaction.room, self.empty_request());
         self.round = Round::Compacting(Box::new(Compaction { text: String::new(), ..compaction }));
         self.order(RunOrder::CallModel(Arc::new(request)), step);
     }
 
-    fn estimated_tokens(&self) -> u64 {
+    /// How much of the context the next request fills, as bytes of text.
+    fn estimated_bytes(&self) -> usize {
         let bytes = self.transcript.history.bytes;
-        let (tokens, uncounted) = match self.context_usage.counted {
-            Some((tokens, bytes_then)) => (tokens, bytes.saturating_sub(bytes_then)),
-            None => (0, bytes + self.system.len()),
-        };
-        tokens.saturating_add((uncounted / BYTES_PER_TOKEN) as u64)
+        match self.context_usage.counted {
+            Some((tokens, bytes_then)) => {
+                tokens.saturating_mul(BYTES_PER_TOKEN).saturating_add(bytes.saturating_sub(bytes_then))
+            }
+            None => bytes + self.system.len(),
+        }
     }
 }

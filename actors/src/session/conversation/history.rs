@@ -5,24 +5,30 @@ use std::sync::Arc;
 
 use entity::Role;
 use entity::message::{self, ToolCall};
-use entity::metadata::{CallStatus, CompactionCut};
+use entity::metadata::{CallStatus, CompactionCut, LeftOut, MessageImage};
 use llm::{self, Entry};
-use protocol::text::first_chars;
-use serde_json::{Map, Value};
+use protocol::content::{Content, ToolResult};
+use protocol::text::{excerpt, first_chars};
+use serde_json::{Map, Value, json};
 use workspace::mcp::names::{MAX_NAME_CHARS, plain};
 
 const MAX_ID_BYTES: usize = 40;
+/// A part of a message that is cut shorter than this says nothing.
+pub(super) const SHORTEST_EXCERPT: usize = 200;
 
-/// Only ever appended to between compactions, which prompt caches and thinking signatures need.
+/// Only ever appended to between compactions and refusals, which prompt caches and thinking signatures need.
 #[derive(Default)]
 pub(super) struct History {
     pub items: Vec<Item>,
     /// The size of all the items.
     pub bytes: usize,
+    pub refused_tools: Vec<String>,
     call_ids: HashSet<String>,
     /// The latest reply's calls that have no result yet: the stored id, and the one sent.
     unanswered: VecDeque<(String, String)>,
     invented_ids: usize,
+    /// None of the items before this one is unread.
+    read_items: usize,
 }
 
 pub(super) struct Item {
@@ -31,11 +37,26 @@ pub(super) struct Item {
     pub position: i64,
     /// A task, a correction or a user's message, rather than a notice.
     pub is_instruction: bool,
+    /// A result or a report that no whole reply has followed yet.
+    pub is_unread: bool,
 }
 
 impl History {
     pub fn entries(&self) -> Vec<Arc<Entry>> {
         self.items.iter().map(|item| item.entry.clone()).collect()
+    }
+
+    pub fn has_images(&self) -> bool {
+        self.items.iter().filter_map(|item| item.entry.content()).any(|content| !content.images.is_empty())
+    }
+
+    /// Whether some entry would lose a tenth of its size.
+    pub fn gains_from_shortening(&self, max_bytes: usize) -> bool {
+        self.items.iter().filter(|item| item.entry.bytes() > max_bytes).any(|item| {
+            let mut entry = Entry::clone(&item.entry);
+            shorten(&mut entry, max_bytes);
+            entry.bytes() < item.entry.bytes() / 10 * 9
+        })
     }
 
     /// The provider's id if it is usable and new, or else nine letters and digits, which every provider takes.
@@ -52,15 +73,18 @@ impl History {
 
     pub fn push(&mut self, row: &message::Model) {
         let metadata = row.metadata.as_ref();
-        let blank = row.content.trim().is_empty();
+        let blank = row.content.trim().is_empty() && images(row).next().is_none();
         if row.role == Role::Tool {
             return self.push_result(row);
         }
         while let Some((_, call_id)) = self.unanswered.pop_front() {
-            self.add(Entry::Tool { call_id, content: "No result was kept.".into(), is_error: true }, row);
+            self.add(Entry::Tool(ToolResult { call_id, content: "No result was kept.".into(), is_error: true }), row);
         }
         if let Some(cut) = metadata.and_then(|metadata| metadata.compaction.as_ref()) {
             return self.compact(cut, row);
+        }
+        if let Some(left_out) = metadata.and_then(|metadata| metadata.left_out.as_ref()) {
+            return self.leave_out(left_out);
         }
         let entry = match (row.role, row.tool_calls.as_ref().map_or(&[][..], |calls| &calls.0)) {
             (_, []) if blank || metadata.is_some_and(|metadata| metadata.run_error || metadata.warning) => return,
@@ -69,15 +93,31 @@ impl History {
                 calls: calls.iter().map(|call| self.open(call)).collect(),
                 replay: row.replay.clone(),
             },
-            _ => Entry::User(row.content.clone()),
+            _ => Entry::User(Content { text: row.content.clone(), images: images(row).collect() }),
         };
         self.add(entry, row);
     }
 
     fn add(&mut self, entry: Entry, row: &message::Model) {
         let is_instruction = row.role == Role::User && matches!(entry, Entry::User(_));
+        let metadata = row.metadata.as_ref();
+        let is_unread =
+            row.role == Role::Tool || metadata.is_some_and(|metadata| !metadata.subagent_outcomes.is_empty());
+        let is_whole_reply =
+            matches!(entry, Entry::Assistant { .. }) && !metadata.is_some_and(|metadata| metadata.interrupted);
+        if is_whole_reply {
+            for item in &mut self.items[self.read_items..] {
+                item.is_unread = false;
+            }
+            self.read_items = self.items.len();
+        }
         self.bytes += entry.bytes();
-        self.items.push(Item { entry: Arc::new(entry), position: row.position.unwrap_or_default(), is_instruction });
+        self.items.push(Item {
+            entry: Arc::new(entry),
+            position: row.position.unwrap_or_default(),
+            is_instruction,
+            is_unread,
+        });
     }
 
     fn open(&mut self, call: &ToolCall) -> ToolCall {
@@ -94,23 +134,80 @@ impl History {
     fn push_result(&mut self, row: &message::Model) {
         let answered = self.unanswered.iter().position(|(stored, _)| Some(stored) == row.tool_call_id.as_ref());
         let Some((_, call_id)) = answered.and_then(|index| self.unanswered.remove(index)) else { return };
-        let content = if row.content.trim().is_empty() { "(no output)".into() } else { row.content.clone() };
+        let text = if row.content.trim().is_empty() { "(no output)".into() } else { row.content.clone() };
+        let content = Content { text, images: images(row).collect() };
         let is_error = row.metadata.as_ref().is_some_and(|metadata| metadata.status == Some(CallStatus::Error));
-        self.add(Entry::Tool { call_id, content, is_error }, row);
+        self.add(Entry::Tool(ToolResult { call_id, content, is_error }), row);
     }
 
     fn compact(&mut self, cut: &CompactionCut, summary: &message::Model) {
-        let starts_tail =
-            |item: &Item| Some(item.position) == cut.kept_from && !matches!(*item.entry, Entry::Tool { .. });
+        let starts_tail = |item: &Item| Some(item.position) == cut.kept_from && !matches!(*item.entry, Entry::Tool(_));
         let mut tail = self.items.split_off(self.items.iter().position(starts_tail).unwrap_or(self.items.len()));
-        for item in &mut tail {
-            if let Entry::Assistant { replay, .. } = Arc::make_mut(&mut item.entry) {
+        self.items.retain(|item| item.is_instruction && cut.pinned.contains(&item.position));
+        self.read_items = 0;
+        self.add(Entry::User(summary.content.as_str().into()), summary);
+        self.items.append(&mut tail);
+        self.rewrite(|_| {});
+    }
+
+    fn leave_out(&mut self, left_out: &LeftOut) {
+        match left_out {
+            LeftOut::Reasoning => self.rewrite(|entry| {
+                if let Entry::Assistant { replay, .. } = entry {
+                    *replay = None;
+                }
+            }),
+            LeftOut::Images => self.rewrite(|entry| {
+                if let Entry::User(content) | Entry::Tool(ToolResult { content, .. }) = entry {
+                    content.replace_images_with_notes();
+                }
+            }),
+            LeftOut::Middle { max_bytes } => self.rewrite(|entry| shorten(entry, *max_bytes)),
+            LeftOut::Tool { name } => {
+                self.refused_tools.push(name.clone());
+                self.rewrite(|_| {});
+            }
+        }
+    }
+
+    /// Changes the entries so far. Reasoning that is bound to what came before it is void from then on.
+    fn rewrite(&mut self, change: impl Fn(&mut Entry)) {
+        for item in &mut self.items {
+            let entry = Arc::make_mut(&mut item.entry);
+            change(entry);
+            if let Entry::Assistant { replay, .. } = entry {
                 replay.take_if(|replay| llm::is_bound_to_prefix(replay));
             }
         }
-        self.items.retain(|item| item.is_instruction && cut.pinned.contains(&item.position));
-        self.add(Entry::User(summary.content.clone()), summary);
-        self.items.append(&mut tail);
         self.bytes = self.items.iter().map(|item| item.entry.bytes()).sum();
+    }
+}
+
+fn images(row: &message::Model) -> impl Iterator<Item = entity::image::Info> {
+    row.metadata.iter().flat_map(|metadata| &metadata.images).filter_map(|image| match image {
+        MessageImage::Stored(info) => Some(info.clone()),
+        MessageImage::Imported(_) => None,
+    })
+}
+
+fn shorten(entry: &mut Entry, max_bytes: usize) {
+    if entry.bytes() <= max_bytes {
+        return;
+    }
+    match entry {
+        Entry::User(content) | Entry::Tool(ToolResult { content, .. }) => {
+            if content.bytes() - content.text.len() > max_bytes / 2 {
+                content.replace_images_with_notes();
+            }
+            content.text = excerpt(&content.text, max_bytes - (content.bytes() - content.text.len()));
+        }
+        Entry::Assistant { text, calls, .. } => {
+            let share = (max_bytes / (calls.len() + 1)).max(SHORTEST_EXCERPT);
+            *text = excerpt(text, share);
+            for call in calls.iter_mut().filter(|call| call.arguments.len() > share) {
+                // Arguments must stay a JSON object.
+                call.arguments = json!({ "shortened": excerpt(&call.arguments, share / 2) }).to_string();
+            }
+        }
     }
 }

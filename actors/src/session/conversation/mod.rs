@@ -7,13 +7,17 @@ mod activity;
 mod calls;
 mod commands;
 mod compaction;
+mod endings;
 mod history;
 mod mcp;
 mod prompts;
+mod refusals;
 mod repeats;
 mod reply;
+mod shortening;
 mod summary;
 mod transcript;
+mod wait;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -24,9 +28,9 @@ use entity::message::{self, ToolCall};
 use entity::metadata::Metadata;
 use entity::session::{self, RunState, StopRequest};
 use entity::{EndReason, MessageId, Phase, Role, Status, file_change};
-use llm::Request;
+use llm::{Priority, Request};
 use protocol::text::headline;
-use protocol::wire::grown::AnyEvent;
+use protocol::wire::grown::{AnyEvent, GrownEvent, SnapshotDetails};
 use protocol::wire::{self, Ask, Event, Partial, Snapshot};
 use store::{StoredSession, Write};
 
@@ -62,6 +66,7 @@ pub(crate) struct Conversation {
     pub restrictions: AgentRestrictions,
     tools: Toolset,
     max_rounds: u32,
+    reasoning_effort: Option<String>,
     transcript: Transcript,
     context_usage: ContextUsage,
     round: Round,
@@ -135,6 +140,7 @@ impl Conversation {
             restrictions: agent.restrictions,
             tools: Toolset::new(&agent.tools, agent.mcp_tools, row.session_type),
             max_rounds: agent.max_rounds.unwrap_or(u32::MAX).min(tree.limits.max_rounds),
+            reasoning_effort: agent.reasoning_effort,
             round: Calls::left_open(&history).map_or(Round::Idle, Round::Calling),
             context_usage: ContextUsage::default(),
             background: BTreeMap::new(),
@@ -196,11 +202,13 @@ impl Conversation {
     /// Says why no further model call may start, if that is so.
     pub(super) fn may_ask_model(&self) -> Result<(), String> {
         if self.row.attempts >= MAX_CRASHES {
-            return Err(format!("The server went down {MAX_CRASHES} times in a row during this model call."));
+            return Err(format!(
+                "The server went down {MAX_CRASHES} times in a row during this model call. Its log may say why. Send a message to go on."
+            ));
         }
         if self.row.run.as_ref().is_some_and(|run| run.rounds >= self.max_rounds) {
             return Err(format!(
-                "The run reached its limit of {} rounds (max_rounds) without an answer.",
+                "The run reached its limit of {} rounds (max_rounds) without an answer. Send a message to go on, or raise that limit.",
                 self.max_rounds
             ));
         }
@@ -213,18 +221,31 @@ impl Conversation {
         self.tell_of_repeats(step);
         self.row.attempts += 1;
         self.save(step);
+        self.ask_to_go_on(step);
+        self.shorten_what_exceeds(100, step);
         if self.compact_if_full(must_survive, step) {
             return;
         }
         let request = Request {
-            model: self.row.model.clone(),
             system: self.system.clone(),
-            tools: self.tools.specs(),
+            tools: self.offered_tools(),
             history: self.transcript.history.entries(),
+            reasoning_effort: self.reasoning_effort.clone(),
+            cache_key: Some(format!("midcourse-{}-{}", self.row.id, self.row.created_at.timestamp_micros())),
+            ..self.empty_request()
         };
         self.round = Round::Replying(PartialReply::default());
         self.progress.set_activity("model call".into(), step.now);
         self.order(RunOrder::CallModel(Arc::new(request)), step);
+    }
+
+    fn empty_request(&self) -> Request {
+        let priority = match (self.transcript.is_corrected, self.is_parent()) {
+            (true, _) => Priority::Correction,
+            (false, true) => Priority::Parent,
+            (false, false) => Priority::Child,
+        };
+        Request { model: self.row.model.clone(), priority, ..Request::default() }
     }
 
     /// The one place where a run's reports enter, and where those of an earlier run are dropped.
@@ -236,8 +257,10 @@ impl Conversation {
             RunReport::Chunk(chunk) if matches!(self.round, Round::Compacting(_)) => {
                 return self.take_summary_chunk(chunk, step);
             }
-            RunReport::Chunk(chunk) => self.take_chunk(chunk, step),
+            RunReport::Chunk(chunk) => return self.take_chunk(chunk, step),
             RunReport::Retry(retry) => self.retry(retry, step),
+            RunReport::Wait(wait) => self.set_wait(wait, step),
+            RunReport::Spent(usage) => self.count_tokens(usage, step),
             RunReport::ExecutorFound { index, executor, was_bound } => {
                 self.bind_executor(index, executor, was_bound, step)
             }
@@ -251,7 +274,7 @@ impl Conversation {
             RunReport::Printed { index, text } => self.take_printed(index, text, step),
             RunReport::Backgrounded { index, number, result } => self.background_started(index, number, result, step),
             RunReport::BackgroundEnded { number, output } => return self.background_ended(number, output, step),
-            RunReport::Failed { error, overflow } => return self.model_failed(error, overflow, step),
+            RunReport::Failed(failure) => return self.model_failed(&failure, step),
             RunReport::Died => {
                 self.forget_background();
                 self.give_up_started_call();
@@ -281,9 +304,8 @@ impl Conversation {
 
     /// Leaves the history valid, whatever was cut short: partial text is kept, and open calls get their results.
     pub(super) fn close_round(&mut self, step: &mut Step) {
-        if matches!(self.round, Round::Compacting(_)) {
-            self.give_up_compaction("The run was stopped.", step);
-        }
+        self.set_wait(None, step);
+        self.stop_compaction(step);
         self.keep_partial(step);
         self.close_calls(step);
     }
@@ -350,13 +372,18 @@ impl Conversation {
             partial,
             inbox: inbox.iter().map(|row| tools::message_view(row, [])).collect(),
         };
-        let mut catch_up = vec![Event::SessionSnapshot(snapshot)];
+        let mut snapshot = SnapshotDetails::from(snapshot);
+        snapshot.wait = self.wait();
+        let mut catch_up = self.wait_events();
         catch_up.extend(matches!(self.round, Round::Compacting(_)).then_some(Event::CompactionStart {}));
         catch_up.extend(calls.into_iter().map(reply::call_started));
         catch_up.extend(self.published.events());
         catch_up.extend(self.printed_so_far());
         catch_up.extend(self.prompts().map(|(.., prompt)| prompt.ask.clone().event()));
-        let catch_up = catch_up.into_iter().map(Into::into).collect();
+        let catch_up = [GrownEvent::SessionSnapshot(snapshot).into()]
+            .into_iter()
+            .chain(catch_up.into_iter().map(Into::into))
+            .collect();
         step.effects.push(Effect::Subscribe { watcher, session: self.row.id, run: self.run_name.clone(), catch_up });
     }
 

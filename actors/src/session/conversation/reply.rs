@@ -1,13 +1,14 @@
 //! A model's reply, from its first chunk until it is stored or given up.
 
 use entity::message::{self, Replay, ToolCall, ToolCalls};
-use entity::metadata::Metadata;
+use entity::metadata::{FinishReason, Metadata};
 use entity::{Role, Usage};
 use llm::Chunk;
+use protocol::ToolOutput;
 use protocol::wire::{self, CallStatus, Event, Retry};
 
 use super::calls::Calls;
-use super::{Conversation, Round};
+use super::{Conversation, Round, RunNotice};
 use crate::session::step::Step;
 use crate::tools;
 
@@ -23,8 +24,8 @@ pub(super) struct PartialReply {
 }
 
 impl Conversation {
-    pub(super) fn take_chunk(&mut self, chunk: Chunk, step: &mut Step) {
-        let Round::Replying(draft) = &mut self.round else { return };
+    pub(super) fn take_chunk(&mut self, chunk: Chunk, step: &mut Step) -> Option<RunNotice> {
+        let Round::Replying(draft) = &mut self.round else { return None };
         let thinks = matches!(chunk, Chunk::Thinking(_));
         let turn = (std::mem::replace(&mut draft.is_thinking, thinks) != thinks).then_some(if thinks {
             Event::ThinkingStart {}
@@ -33,13 +34,14 @@ impl Conversation {
         });
 
         let event = match chunk {
-            Chunk::Alive(_) => None,
+            Chunk::Alive(_) | Chunk::Usage(_) => None,
             Chunk::Thinking(delta) => {
                 draft.thinking.push_str(&delta);
                 Some(Event::ThinkingDelta { delta })
             }
             Chunk::Text(delta) => {
-                if draft.text.is_empty() && !self.transcript.last_text.is_empty() {
+                if draft.text.is_empty() && !self.transcript.last_text.is_empty() && self.transcript.unfinished.cut == 0
+                {
                     self.progress.append_output("\n");
                 }
                 draft.text.push_str(&delta);
@@ -55,19 +57,24 @@ impl Conversation {
                 Some(event)
             }
             Chunk::Arguments { index, fragment } => draft.extend_call(index, &fragment),
-            Chunk::Done { usage, replay } => {
-                turn.into_iter().for_each(|event| self.emit(event, step));
-                return self.store_reply(usage, replay, step);
+            Chunk::Done { usage, replay, finish_reason } => {
+                if let Some(event) = turn {
+                    self.emit(event, step);
+                }
+                self.store_reply(usage, replay, finish_reason, step);
+                return self.judge_reply(step);
             }
         };
-        turn.into_iter().chain(event).for_each(|event| self.emit(event, step));
+        for event in turn.into_iter().chain(event) {
+            self.emit(event, step);
+        }
+        None
     }
 
     pub(super) fn retry(&mut self, retry: Retry, step: &mut Step) {
         if let Round::Compacting(compaction) = &mut self.round {
             compaction.text.clear();
         } else if self.discard_draft(&retry, step) {
-            self.progress.set_activity(format!("model call, attempt {}", retry.attempt + 1), step.now);
             self.round = Round::Replying(PartialReply::default());
         }
         self.emit(Event::LlmRetry(retry), step);
@@ -83,7 +90,7 @@ impl Conversation {
         true
     }
 
-    /// Keeps the words of a reply that was cut short. Its calls were never whole, so only watchers hear of their end.
+    /// Keeps the words of a reply that was cut short.
     pub(super) fn keep_partial(&mut self, step: &mut Step) {
         let Some(draft) = self.take_draft(step) else { return };
         if !draft.text.is_empty() || !draft.thinking.is_empty() {
@@ -91,8 +98,13 @@ impl Conversation {
             row.metadata = Some(Metadata { interrupted: true, ..Metadata::default() });
             self.append(row, &[], step);
         }
-        for ToolCall { id: tool_call_id, name: tool_name, .. } in draft.calls {
-            let (result, summary) = (tools::interrupted().text, "Interrupted".into());
+        self.drop_calls(draft.calls, &tools::interrupted(), "Interrupted", step);
+    }
+
+    /// These calls are not stored, so only watchers hear of their end.
+    fn drop_calls(&self, calls: Vec<ToolCall>, output: &ToolOutput, summary: &str, step: &mut Step) {
+        for ToolCall { id: tool_call_id, name: tool_name, .. } in calls {
+            let (result, summary) = (output.text.clone(), summary.into());
             self.emit(
                 Event::ToolCallResult { tool_call_id, tool_name, result, status: CallStatus::Error, summary },
                 step,
@@ -100,8 +112,25 @@ impl Conversation {
         }
     }
 
-    fn store_reply(&mut self, usage: Usage, replay: Option<Replay>, step: &mut Step) {
+    fn store_reply(
+        &mut self,
+        usage: Usage,
+        mut replay: Option<Replay>,
+        finish_reason: Option<FinishReason>,
+        step: &mut Step,
+    ) {
         let Some(PartialReply { text, thinking, mut calls, .. }) = self.take_draft(step) else { return };
+        let finish_reason =
+            finish_reason.or((text.trim().is_empty() && calls.is_empty()).then_some(FinishReason::Empty));
+        if finish_reason.is_some_and(FinishReason::forbids_calls) {
+            self.drop_calls(
+                std::mem::take(&mut calls),
+                &ToolOutput::failure("The reply was refused, so the call did not run."),
+                "Not run",
+                step,
+            );
+            replay = None;
+        }
         for call in &mut calls {
             if call.arguments.trim().is_empty() {
                 call.arguments = "{}".into();
@@ -110,6 +139,7 @@ impl Conversation {
         }
         let mut row = self.assistant_message(text, thinking, step);
         row.replay = replay;
+        row.metadata = finish_reason.map(|_| Metadata { finish_reason, ..Metadata::default() });
         if !calls.is_empty() {
             row.tool_calls = Some(ToolCalls(calls.clone()));
             self.round = Round::Calling(Calls::new(row.id, calls.clone()));
@@ -126,8 +156,12 @@ impl Conversation {
 
     /// Adds a model call that has ended well to the sums of its run and its session.
     pub(super) fn account(&mut self, usage: Usage, step: &mut Step) {
-        self.row.usage += usage;
         self.row.attempts = 0;
+        self.count_tokens(usage, step);
+    }
+
+    pub(super) fn count_tokens(&mut self, usage: Usage, step: &mut Step) {
+        self.row.usage += usage;
         let Some(run) = &mut self.row.run else { return };
         run.usage += usage;
         self.progress.set_counts(run);

@@ -4,12 +4,14 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use entity::file_change::{self, References};
-use entity::metadata::Metadata;
-use entity::{MessageId, Role, message};
+use entity::metadata::{FinishReason, MessageImage, Metadata};
+use entity::{MessageId, Role, image, message};
+use protocol::content::Image;
 use protocol::wire::Event;
 use store::Write;
 
 use super::Conversation;
+use super::endings::Unfinished;
 use super::history::History;
 use crate::session::step::Step;
 use crate::tools;
@@ -21,9 +23,12 @@ const SHOWN_WARNINGS: usize = 20;
 pub(super) struct Transcript {
     pub history: History,
     pub last: Option<MessageId>,
-    /// The transcript ends with a whole reply that calls no tool.
+    /// The transcript ends with a whole reply that has ended normally and calls no tool.
     pub answered: bool,
-    /// The model's latest words since it was last given a task or a message.
+    pub unfinished: Unfinished,
+    /// No whole reply has followed the latest correction.
+    pub is_corrected: bool,
+    /// The model's latest words since it was last given a task or a message. The pieces of a cut reply are joined.
     pub last_text: String,
     pub seen: Arc<BTreeMap<String, String>>,
     warnings: HashSet<String>,
@@ -35,13 +40,11 @@ impl Transcript {
         self.history.push(row);
         self.last = Some(row.id);
         self.next_position = row.position.map_or(self.next_position, |position| position + 1);
-        self.answered = row.role == Role::Assistant && row.tool_calls.is_none();
-        let cut_short = row.metadata.as_ref().is_some_and(|metadata| metadata.interrupted);
+        (self.answered, self.unfinished.last) = (false, None);
+        self.is_corrected |= row.metadata.as_ref().is_some_and(|metadata| metadata.subagent_correction_interrupted);
         match row.role {
-            Role::User => self.last_text.clear(),
-            Role::Assistant if !row.content.is_empty() || (self.answered && !cut_short) => {
-                self.last_text.clone_from(&row.content);
-            }
+            Role::User => (self.last_text, self.unfinished) = Default::default(),
+            Role::Assistant => self.note_reply(row),
             _ => {}
         }
         if row.metadata.as_ref().is_some_and(|metadata| metadata.warning) {
@@ -51,9 +54,44 @@ impl Transcript {
             Arc::make_mut(&mut self.seen).extend(seen.0.clone());
         }
     }
+
+    fn note_reply(&mut self, row: &message::Model) {
+        let finish_reason =
+            row.metadata.as_ref().and_then(|metadata| metadata.finish_reason).filter(|_| row.tool_calls.is_none());
+        let is_interrupted = row.metadata.as_ref().is_some_and(|metadata| metadata.interrupted);
+        self.answered = row.tool_calls.is_none() && finish_reason.is_none();
+        self.is_corrected &= is_interrupted;
+        if self.unfinished.cut > 0 {
+            self.last_text.push_str(&row.content);
+        } else if !row.content.is_empty() || (row.tool_calls.is_none() && !is_interrupted) {
+            self.last_text.clone_from(&row.content);
+        }
+        match finish_reason {
+            Some(FinishReason::Length) => self.unfinished.cut += 1,
+            Some(FinishReason::Empty) => self.unfinished.empty += 1,
+            _ => self.unfinished = Unfinished::default(),
+        }
+        self.unfinished.last = finish_reason;
+    }
 }
 
 impl Conversation {
+    /// Stores the bytes, once for the tree, and returns what a message's metadata says of them.
+    pub fn store_images(&self, images: Vec<Image>, step: &mut Step) -> Vec<MessageImage> {
+        let mut stored = Vec::new();
+        for Image { info, data } in images {
+            let (id, media_type) = (info.id.clone(), info.media_type.clone());
+            step.writes.push(Write::Image(image::Model {
+                session_id: self.tree.root,
+                id,
+                media_type,
+                data: data.into(),
+            }));
+            stored.push(MessageImage::Stored(info));
+        }
+        stored
+    }
+
     /// A message of this session that has no place in the history yet.
     pub fn message(&self, role: Role, content: String, step: &Step) -> message::Model {
         message::Model::new(self.tree.ids.message(), self.row.id, role, content, step.now)

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use entity::metadata::Metadata;
 use entity::{Role, SessionId, message};
 use protocol::Error;
+use protocol::content::Image;
 use protocol::wire::{self, Answered, Event, NewMessage, Sent, SessionPatch};
 use serde_json::Value;
 use store::Write;
@@ -23,7 +24,7 @@ use crate::watch::Watcher;
 pub(crate) enum Command {
     /// Only loads the tree, which resumes whatever it has to do.
     Wake,
-    Send(NewMessage, Responder<Sent>),
+    Send(NewMessage, Vec<Image>, Responder<Sent>),
     Tool {
         name: String,
         arguments: String,
@@ -51,7 +52,7 @@ impl Command {
     pub fn refuse(self, error: Error) {
         match self {
             Self::Wake => {}
-            Self::Send(_, responder) => responder.refuse(error),
+            Self::Send(.., responder) => responder.refuse(error),
             Self::Tool { responder, .. } => responder.refuse(error),
             Self::Cancel(responder)
             | Self::Delete(responder)
@@ -97,7 +98,7 @@ impl Parent {
         match command {
             command if self.deleted => command.refuse(Error::no_session(id)),
             Command::Wake => {}
-            Command::Send(message, responder) => self.take_message(message, responder, step),
+            Command::Send(message, images, responder) => self.take_message(message, images, responder, step),
             Command::Tool { name, arguments, limit, responder } => {
                 self.call_tool(Caller::Program(responder, limit), &name, &arguments, step)
             }
@@ -138,7 +139,7 @@ impl Parent {
     }
 
     /// Stores the message at once. It takes its place in the history just before the next model call.
-    fn take_message(&mut self, message: NewMessage, responder: Responder<Sent>, step: &mut Step) {
+    fn take_message(&mut self, message: NewMessage, images: Vec<Image>, responder: Responder<Sent>, step: &mut Step) {
         let NewMessage { content, event_id } = message;
         let limit = self.conversation.tree.limits.max_inbox;
         if self.inbox.len() >= limit {
@@ -148,7 +149,9 @@ impl Parent {
         if self.conversation.row.title.is_empty() {
             self.update(SessionPatch { title: Some(title_from(&content)), permission_level: None }, step);
         }
-        let metadata = event_id.as_ref().map(|id| Metadata { event_id: Some(id.clone()), ..Metadata::default() });
+        let images = self.conversation.store_images(images, step);
+        let metadata = Metadata { event_id: event_id.clone(), images, ..Metadata::default() };
+        let metadata = (metadata != Metadata::default()).then_some(metadata);
         let row = message::Model { metadata, ..self.conversation.message(Role::User, content, step) };
         let queued = (self.conversation.run().is_some() || self.stop.is_some()).then(|| tools::message_view(&row, []));
         self.conversation.emit(Event::UserMessageSaved { message_id: row.id, temp_event_id: event_id, queued }, step);

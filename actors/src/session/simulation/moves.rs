@@ -3,7 +3,7 @@
 use entity::message::ToolCall;
 use entity::{SessionId, Usage};
 use futures::FutureExt;
-use llm::Chunk;
+use llm::{Chunk, Failure, FailureKind};
 use protocol::ToolOutput;
 use protocol::wire::{Decision, NewMessage, Retry, UserId};
 use serde_json::{Value, json};
@@ -148,13 +148,19 @@ impl World {
     fn reply(&mut self, index: usize, die: &mut Die) {
         let run = &self.memory.runs[index];
         let words = RunReport::Chunk(Chunk::Text(words_of(run.asking.flatten())));
-        let done = RunReport::Chunk(Chunk::Done { usage: Usage::default(), replay: None });
+        let done = RunReport::Chunk(Chunk::Done { usage: Usage::default(), replay: None, finish_reason: None });
         let session = run.session;
         let (reports, ended) = match die.below(16) {
             0..3 => (vec![words, done], true),
             3..6 => (vec![words], false),
             6 => (vec![RunReport::Retry(Retry { reason: String::new(), attempt: 1, delay_seconds: 0.0 })], false),
-            7 => (vec![RunReport::Failed { error: "failed".into(), overflow: die.below(2) == 0 }], true),
+            7 => (
+                vec![RunReport::Failed(Failure::new(
+                    [FailureKind::Overflow, FailureKind::Permanent][die.below(2)],
+                    "failed",
+                ))],
+                true,
+            ),
             _ => {
                 let calls = (0..=die.below(2)).map(|_| RunReport::Chunk(Chunk::Call(self.invent_call(session, die))));
                 (calls.chain([done]).collect(), true)
@@ -202,8 +208,11 @@ impl World {
         match die.below(12) {
             0 => self.command(Command::Cancel(Responder::new(None).0)),
             1 => _ = self.requests.pop(),
-            2..5 => self
-                .command(Command::Send(NewMessage { content: "hello".into(), event_id: None }, Responder::new(None).0)),
+            2..5 => self.command(Command::Send(
+                NewMessage { content: "hello".into(), event_id: None },
+                Vec::new(),
+                Responder::new(None).0,
+            )),
             _ => {
                 let (name, arguments) = self.invent_subagent_call(die);
                 self.call(name, &arguments);

@@ -73,3 +73,36 @@ async fn a_command_has_terminals_and_sockets_of_its_own() {
     let unix = connects("UNIX", "Local => q(/tmp/socket)", "q(/tmp/socket)");
     expect(&machine, SANDBOXED, &[&tcp, &unix, "script -qec 'test -t 0' /dev/null"], &[]).await;
 }
+
+/// Under any other account, all the tests here take this way.
+#[tokio::test]
+#[cfg_attr(no_namespaces, ignore = "this machine has no namespaces")]
+async fn an_ordinary_account_gets_the_same_machine_through_a_user_namespace() {
+    let mut machine = machine().await;
+    if rustix::process::geteuid().is_root() {
+        let (script, program) = (machine.root.join("as-nobody"), env!("CARGO_BIN_EXE_midcourse"));
+        // `sh` writes it, since a file that this process has open for writing could not be run.
+        let write = "printf '#!/bin/sh\\nexec setpriv --reuid 65534 --regid 65534 --clear-groups /proc/self/fd/9 $1 9<\"%s\"' \"$2\" > \"$1\" \
+                     && chmod +x \"$1\" && chown -R 65534:65534 .";
+        let mut sh = std::process::Command::new("sh");
+        assert!(
+            sh.args(["-c", write, "sh"])
+                .arg(&script)
+                .arg(program)
+                .current_dir(&machine.root)
+                .status()
+                .unwrap()
+                .success()
+        );
+        machine.settings.toolbox.reaper = Some(script);
+    }
+    machine.restart(&["outside"], &[]).await;
+    let allowed = [
+        "test $(id -u) != 0",
+        "chmod 600 file",
+        "cat $R/outside/file > /tmp/copy",
+        "grep -q 'CapEff:.0*$' /proc/self/status",
+    ];
+    let denied = ["chmod 000 $R/outside/file", "chmod 000 $R/server/data/file", ": > /dev/tcp/127.0.0.1/3000"];
+    expect(&machine, SANDBOXED, &allowed, &denied).await;
+}

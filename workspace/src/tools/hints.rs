@@ -35,7 +35,7 @@ pub(super) fn hint(output: &str, circumstances: Circumstances) -> Option<&'stati
         "The sandbox has no network. Run the command again with `network: true`."
     } else if says(&["docker.sock", "docker daemon", "connect to bus", "connect to your authentication agent"]) {
         "The sandbox reaches no Unix socket that was made outside it. That needs `unsandboxed: true`."
-    } else if says(&["kill"]) && says(NOT_PERMITTED) {
+    } else if says(&["kill", "pkill"]) && says(NOT_PERMITTED) {
         "A command can signal only its own processes. End a background command with stop_process."
     } else if !has_namespaces && !network && (says(NOT_PERMITTED) || says(NO_LISTENER)) {
         "This sandbox opens no socket, not even on localhost. Run the command again with `network: true`, or with \
@@ -66,8 +66,10 @@ pub(super) fn hint(output: &str, circumstances: Circumstances) -> Option<&'stati
     })
 }
 
+/// Only at the start of a word, since `filePermissions` is no `EPERM`.
 fn has_any(text: &str, phrases: &[&str]) -> bool {
-    phrases.iter().any(|phrase| text.contains(phrase))
+    let mut places = phrases.iter().flat_map(|phrase| text.match_indices(*phrase));
+    places.any(|(place, _)| !text[..place].ends_with(char::is_alphanumeric))
 }
 
 /// The first word is passed over, since it is the program that complains.
@@ -106,6 +108,7 @@ mod tests {
             ("cat: ../other/a.txt: No such file or directory", usual, Some("absent")),
             ("cat: '/work/my app/a.txt': No such file or directory", usual, None),
             ("/bin/bash: line 1: ./build.sh: Permission denied", usual, None),
+            ("FAILED test_filePermissions", fallback, None),
             ("FAILED tests/test_a.py::test_sum - assert 1 == 2", usual, None),
         ] {
             match (hint(output, circumstances), expected) {

@@ -31,7 +31,9 @@ fn try_in_child() -> io::Result<()> {
         let _ = rustix::stdio::dup2_stderr(&writer);
         // SAFETY: this process never returns to the owners of these descriptors.
         unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) };
-        let entered = enter(&mounts::of_every_sandbox().collect(), &BTreeMap::new(), 1 << 20);
+        // It starts no thread, since that takes a lock which another of the server's may have held at the fork.
+        let entered = enter_all_but_network(&mounts::of_every_sandbox().collect(), &BTreeMap::new(), 1 << 20);
+        let entered = entered.and_then(|()| make_loopback().map_err(failed("making a network")));
         let said = entered.err().map(|error| rustix::io::write(io::stderr(), error.to_string().as_bytes()));
         exit(said.is_some().into());
     };
@@ -47,17 +49,28 @@ pub(super) fn enter(
     links: &BTreeMap<PathBuf, PathBuf>,
     private_bytes: u64,
 ) -> io::Result<OwnedFd> {
-    let failed = |step: &'static str| move |error: io::Error| io::Error::other(format!("{step}: {error}"));
+    enter_all_but_network(mounts, links, private_bytes)?;
+    // A network namespace belongs to a thread, so this leaves the process in the host's.
+    let loopback = thread::Builder::new().spawn(make_loopback)?.join();
+    loopback.map_err(|_| io::ErrorKind::Other)?.map_err(failed("making a network"))
+}
+
+fn enter_all_but_network(
+    mounts: &BTreeMap<PathBuf, Mount>,
+    links: &BTreeMap<PathBuf, PathBuf>,
+    private_bytes: u64,
+) -> io::Result<()> {
     leave_the_hosts().map_err(failed("making namespaces"))?;
     if let Some(first) = fork()? {
         exit(wait(first));
     }
     // The session and group that it was born into have no number in the namespace.
     setsid()?;
-    mounts::replace_root(mounts, links, private_bytes).map_err(failed("mounting"))?;
-    // A network namespace belongs to a thread, so this leaves the process in the host's.
-    let loopback = thread::Builder::new().spawn(make_loopback)?.join();
-    loopback.map_err(|_| io::ErrorKind::Other)?.map_err(failed("making a network"))
+    mounts::replace_root(mounts, links, private_bytes).map_err(failed("mounting"))
+}
+
+fn failed(step: &'static str) -> impl Fn(io::Error) -> io::Error {
+    move |error| io::Error::other(format!("{step}: {error}"))
 }
 
 /// Root needs no user namespace, and in one it could not work on other users' files.

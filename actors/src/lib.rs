@@ -43,6 +43,8 @@ mod llm_actor;
 mod memory;
 mod metrics;
 mod outage;
+mod record;
+mod rewind;
 mod run;
 mod runtime;
 mod services;

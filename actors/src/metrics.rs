@@ -9,8 +9,8 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
-use protocol::wire::grown::AnyEvent;
-use protocol::wire::{Event, Status};
+use protocol::wire::Event;
+use protocol::wire::grown::{AnyEvent, GrownEvent};
 use serde::Serialize;
 use serde_json::json;
 
@@ -87,13 +87,13 @@ impl Metrics {
 
     /// Takes an event once it is committed.
     pub fn observe(&self, event: &AnyEvent) {
-        let AnyEvent::Released(event) = event else { return };
         match event {
-            Event::SubagentExecutionUpdated { execution } if execution.status != Status::Running => {
+            AnyEvent::Grown(GrownEvent::SubagentExecutionUpdated { execution: details, has_ended: true }) => {
+                let execution = &details.execution;
                 let labels = vec![("status", name(execution.status)), ("end_reason", name(execution.end_reason))];
                 self.executions.get_or_create(&labels).inc();
             }
-            Event::ToolCallResult { tool_name, status, .. } => {
+            AnyEvent::Released(Event::ToolCallResult { tool_name, status, .. }) => {
                 let tool = if tools::is_built_in(tool_name) { tool_name } else { "other" };
                 self.tool_calls.get_or_create(&vec![("tool", tool.into()), ("status", name(status))]).inc();
             }

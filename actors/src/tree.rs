@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
-use entity::{SessionId, UserId};
+use entity::{MessageId, SessionId, UserId};
 use llm::Models;
 use parking_lot::Mutex;
 use protocol::Limits;
@@ -30,6 +30,8 @@ pub(crate) struct Tree {
     policy: Mutex<TreePolicy>,
     /// Of the sessions whose model calls wait, so that a late watcher of the parent is told of its children's too.
     pub model_waits: Mutex<BTreeMap<SessionId, ModelWait>>,
+    /// The parent's latest user message, or 0.
+    turn: AtomicI64,
     budget: Option<i64>,
     spent: AtomicI64,
 }
@@ -74,6 +76,7 @@ impl Tree {
             mcp_allow: services.mcp_allow,
             policy: Mutex::new(policy),
             model_waits: Mutex::default(),
+            turn: AtomicI64::new(0),
             budget: row.token_budget,
             spent: AtomicI64::new(stored.spent),
         })
@@ -87,6 +90,14 @@ impl Tree {
         let mut policy = self.policy.lock();
         change(&mut policy);
         writes.push(Write::Policy(self.root, policy.clone()));
+    }
+
+    pub fn turn(&self) -> MessageId {
+        MessageId(self.turn.load(Ordering::Relaxed))
+    }
+
+    pub fn begin_turn(&self, message: MessageId) {
+        self.turn.store(message.0, Ordering::Relaxed);
     }
 
     pub fn spend(&self, tokens: i64) {

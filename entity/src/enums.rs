@@ -95,6 +95,19 @@ stored_enums! {
     }
 }
 
+/// Who steered a child.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, EnumIter, DeriveActiveEnum)]
+#[serde(rename_all = "lowercase")]
+#[sea_orm(rs_type = "String", db_type = "Text", rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Initiator {
+    /// The parent's model.
+    Parent,
+    User,
+    /// A program that is the parent, such as an MCP host.
+    Program,
+}
+
 impl From<Status> for Phase {
     fn from(status: Status) -> Self {
         match status {

@@ -4,7 +4,9 @@ use sea_orm::FromJsonQueryResult;
 use sea_orm::entity::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::{DeliveryStatus, EndReason, InvocationType, MessageId, SessionId, Status, TaskId, UserId, file_change};
+use crate::{
+    DeliveryStatus, EndReason, Initiator, InvocationType, MessageId, SessionId, Status, TaskId, UserId, file_change,
+};
 
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize, DeriveEntityModel)]
 #[sea_orm(table_name = "subagent_execution")]
@@ -37,6 +39,26 @@ pub struct Model {
     pub total_completion_tokens: i64,
     pub total_cached_tokens: i64,
     pub total_cost_nanos: i64,
+    /// Absent in what release 0.1.0 or an import stored.
+    pub started_by: Option<Initiator>,
+    /// Present if it was cancelled or corrected.
+    pub stopped_by: Option<Initiator>,
+    /// Present after a correction, as is `original_task`: the execution with which the task began.
+    pub first_task_id: Option<TaskId>,
+    pub original_task: Option<String>,
+    /// How many changed files `file_changes` leaves out.
+    pub files_left_out: i64,
+    /// Why some changes are not known.
+    pub changes_incomplete: Option<String>,
+    /// Its changes have been taken back, and not redone.
+    pub is_undone: bool,
+}
+
+impl Model {
+    /// Names the task, which lasts through corrections.
+    pub fn first_task(&self) -> TaskId {
+        self.first_task_id.unwrap_or(self.id)
+    }
 }
 
 /// The branch that holds an execution's work.

@@ -33,4 +33,8 @@ ids! {
     TaskId,
     /// The id of a file change.
     ChangeId,
+    /// The id of a change as it is recorded for a rewind.
+    RecordedChangeId,
+    /// The id of a rewind, an undo or a redo.
+    RewindId,
 }

@@ -12,6 +12,8 @@ pub mod message;
 pub mod metadata;
 pub mod prompt;
 pub mod receipt;
+pub mod recorded_change;
+pub mod rewind;
 pub mod session;
 pub mod token;
 mod usage;

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
-use crate::image;
+use crate::{Initiator, SessionId, TaskId, image};
 
 /// A field that is empty or false is left out.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, FromJsonQueryResult)]
@@ -57,6 +57,21 @@ pub struct Metadata {
     /// Of a warning that requests do without something from here on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub left_out: Option<LeftOut>,
+    /// Of a child's task, correction or hint.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub author: Option<Initiator>,
+    /// Of a message that reached a child without stopping its run.
+    #[serde(skip_serializing_if = "is_false")]
+    pub hint: bool,
+    /// Of the notice that tells a parent what the user did to a child.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub steered: Option<Steered>,
+    /// Of the notice that tells which files were taken back or redone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rewound: Option<RewoundFiles>,
+    /// Of the notice that tells a parent which tasks were stopped with it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stopped_tasks: Vec<TaskId>,
     /// What imported history brought along. It is shown, and no decision reads it.
     #[serde(flatten)]
     pub imported: Map<String, Value>,
@@ -131,6 +146,37 @@ pub struct CompactionCut {
     pub pinned: Vec<i64>,
     /// The position of the first of the messages that follow the summary.
     pub kept_from: Option<i64>,
+}
+
+/// What the user did to a child.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Steered {
+    pub action: SteeringAction,
+    pub task_id: TaskId,
+    pub child_session_id: SessionId,
+    /// The start of the user's words.
+    pub text: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum SteeringAction {
+    Spawn,
+    Followup,
+    Hint,
+    Correct,
+    Cancel,
+}
+
+/// The first paths of each list, with the count of the rest.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RewoundFiles {
+    pub is_redo: bool,
+    pub paths: Vec<String>,
+    pub not_rewound: Vec<String>,
+    pub left_out: usize,
 }
 
 fn is_false(flag: &bool) -> bool {

@@ -4,7 +4,7 @@ use sea_orm::FromJsonQueryResult;
 use sea_orm::entity::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::{EndReason, ExecutionMode, PermissionLevel, Phase, SessionId, SessionType, Usage, UserId};
+use crate::{EndReason, ExecutionMode, Initiator, PermissionLevel, Phase, SessionId, SessionType, Usage, UserId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, DeriveEntityModel)]
 #[sea_orm(table_name = "session")]
@@ -86,6 +86,11 @@ pub struct StopRequest {
     pub reason: EndReason,
     /// How many inbox messages came before the stop. They start no further run.
     pub inbox: usize,
+    #[serde(default)]
+    pub by: Option<Initiator>,
+    /// The task's changes are to be taken back.
+    #[serde(default)]
+    pub rewind: bool,
 }
 
 /// The approvals remembered for a tree.

@@ -3,6 +3,7 @@
 mod m0001_initial;
 mod m0002_nodes;
 mod m0003_images;
+mod m0004_steering;
 
 pub use sea_orm_migration::MigratorTrait;
 use sea_orm_migration::prelude::*;
@@ -12,6 +13,11 @@ pub struct Migrator;
 
 impl MigratorTrait for Migrator {
     fn migrations() -> Vec<Box<dyn MigrationTrait>> {
-        vec![Box::new(m0001_initial::Migration), Box::new(m0002_nodes::Migration), Box::new(m0003_images::Migration)]
+        vec![
+            Box::new(m0001_initial::Migration),
+            Box::new(m0002_nodes::Migration),
+            Box::new(m0003_images::Migration),
+            Box::new(m0004_steering::Migration),
+        ]
     }
 }

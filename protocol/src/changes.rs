@@ -169,3 +169,18 @@ pub struct NetChange {
     /// Some of the change could be someone else's.
     pub uncertain: bool,
 }
+
+/// A page of the files that a task or a tree has changed, by path.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ChangesPage {
+    pub files: Vec<NetChange>,
+    /// On all pages.
+    pub total: usize,
+    /// Null on the last page.
+    pub next_offset: Option<usize>,
+    /// How many more files were changed by a version of Midcourse that kept no contents. Their messages list them.
+    pub not_recorded: usize,
+    /// Why some of the task's changes are not known.
+    pub incomplete: Option<String>,
+}

@@ -52,3 +52,15 @@ pub fn redacted<'a>(text: &str, secrets: impl IntoIterator<Item = &'a str>) -> S
     secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
     secrets.into_iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[hidden]"))
 }
+
+/// How many of these paths a result lists. It gives the count of the rest.
+pub fn listed_paths<'a>(paths: impl IntoIterator<Item = &'a String>) -> usize {
+    const MAX_PATHS: usize = 200;
+    const MAX_BYTES: usize = 8_000;
+    let mut bytes = 0;
+    let fits = |path: &&String| {
+        bytes += path.len();
+        bytes <= MAX_BYTES
+    };
+    paths.into_iter().take(MAX_PATHS).take_while(fits).count()
+}

@@ -123,6 +123,13 @@ impl<'a> ExecutionRange<'a> {
             total_completion_tokens: row.count("total_completion_tokens"),
             total_cached_tokens: 0,
             total_cost_nanos: 0,
+            started_by: None,
+            stopped_by: None,
+            first_task_id: None,
+            original_task: None,
+            files_left_out: 0,
+            changes_incomplete: None,
+            is_undone: false,
         })
     }
 }

@@ -2,18 +2,18 @@
 
 use std::sync::atomic::{AtomicI64, Ordering};
 
-use entity::{ChangeId, MessageId, SessionId, TaskId, id_floor};
+use entity::{ChangeId, MessageId, RecordedChangeId, RewindId, SessionId, TaskId, id_floor};
 use sea_orm::sea_query::{Expr, ExprTrait, InsertStatement, OnConflict, Query};
 use sea_orm::{ConnectionTrait, DbErr, EntityTrait};
 
 use crate::postgres::MAX_NODES;
 
-const TABLES: [&str; 4] = ["session", "message", "subagent_execution", "file_change"];
+const TABLES: [&str; 6] = ["session", "message", "subagent_execution", "file_change", "recorded_change", "rewind"];
 
 #[derive(Debug, Default)]
 pub struct Ids {
     /// The last id given out for each of `TABLES`, in a cluster without the digits of the node's number.
-    last: [AtomicI64; 4],
+    last: [AtomicI64; TABLES.len()],
     /// In a cluster every id ends in the node's number, so nodes need not ask each other.
     node_number: Option<i64>,
 }
@@ -34,9 +34,9 @@ impl Ids {
         Self { node_number: node_number.map(i64::from), ..self }
     }
 
-    /// Only an inbox and a parent's tasks are ordered by id.
+    /// An inbox, a parent's tasks, its changes and its rewinds are ordered by id.
     pub(crate) async fn catch_up(&self, db: &impl ConnectionTrait) -> Result<(), DbErr> {
-        for table in [1, 2] {
+        for table in [1, 2, 4, 5] {
             self.last[table].fetch_max(highest(db, TABLES[table]).await? / i64::from(MAX_NODES), Ordering::Relaxed);
         }
         Ok(())
@@ -56,6 +56,14 @@ impl Ids {
 
     pub fn change(&self) -> ChangeId {
         ChangeId(self.next(3))
+    }
+
+    pub fn recorded_change(&self) -> RecordedChangeId {
+        RecordedChangeId(self.next(4))
+    }
+
+    pub fn rewind(&self) -> RewindId {
+        RewindId(self.next(5))
     }
 
     fn next(&self, table: usize) -> i64 {

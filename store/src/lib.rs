@@ -14,6 +14,7 @@ mod load;
 
 mod pages;
 mod postgres;
+mod recorded;
 mod sqlite;
 mod tables;
 #[cfg(feature = "test-support")]

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use entity::{SessionId, SessionType, UserId, execution, file_change, prompt, session};
 use protocol::wire;
+use protocol::wire::grown::ExecutionDetails;
 use sea_orm::{ColumnTrait, DbErr, EntityTrait, ExprTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait, Select};
 
 use crate::write::in_tree;
@@ -57,7 +58,8 @@ impl Store {
         let children = newest_first(SessionType::Subagent).filter(session::Column::ParentSessionId.eq(parent));
         let children = children.rows(&self.db).await?;
         let executions = self.executions(parent).await?;
-        let mut latest: HashMap<_, _> = executions.into_iter().map(|row| (row.child_session_id, row)).collect();
+        let mut latest: HashMap<_, _> =
+            executions.into_iter().map(|each| (each.execution.child_session_id, each.execution)).collect();
         let lines = self.lines_changed(parent).await?;
 
         let view = |child: session::Model| {
@@ -80,10 +82,10 @@ impl Store {
     }
 
     /// Oldest first.
-    pub async fn executions(&self, parent: SessionId) -> Result<Vec<wire::Execution>, DbErr> {
+    pub async fn executions(&self, parent: SessionId) -> Result<Vec<ExecutionDetails>, DbErr> {
         use execution::Column as C;
         let rows = execution::Entity::find().filter(C::ParentSessionId.eq(parent)).order_by_asc(C::Id);
-        Ok(rows.rows(&self.db).await?.iter().map(wire::Execution::of).collect())
+        Ok(rows.rows(&self.db).await?.iter().map(ExecutionDetails::of).collect())
     }
 
     /// The open prompts of a session and its children, oldest first.

@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use entity::agent::{Definition, Worktree};
+use entity::agent::{self, Definition, Worktree};
 use entity::{
-    ChangeId, DeliveryStatus, EndReason, SessionId, SessionType, Status, TaskId, Usage, agent, execution, file_change,
-    message, prompt, receipt, session, user,
+    ChangeId, DeliveryStatus, EndReason, Role, SessionId, SessionType, Status, TaskId, Usage, execution, file_change,
+    message, prompt, receipt, rewind, session, user,
 };
-use sea_orm::{ColumnTrait, DbErr, EntityTrait, ExprTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait};
+use protocol::wire::FileChange;
+use sea_orm::{ColumnTrait, DbErr, EntityTrait, ExprTrait, JoinType, QueryFilter, QueryOrder, QuerySelect, QueryTrait};
 use serde_json::Value;
 
 use crate::write::{ROWS_PER_STATEMENT, in_tree};
@@ -22,6 +23,8 @@ pub struct StoredSession {
     pub inbox: Vec<message::Model>,
     /// Those of the latest reply's calls.
     pub prompts: Vec<prompt::Model>,
+    /// What the call that a crash cut short had changed. Recovery fills it in.
+    pub recovered: Vec<FileChange>,
 }
 
 /// An execution with the file changes that it refers to.
@@ -71,15 +74,25 @@ impl Store {
             .column(execution::Column::ParentSessionId)
             .filter(execution::Column::CompletedAt.is_null())
             .filter(execution::Column::Status.eq(Status::Running));
+        // A child's inbox, and a notice in anyone's, wait for a run and start none.
+        let owner =
+            message::Entity::belongs_to(session::Entity).from(message::Column::SessionId).to(session::Column::Id);
         let with_inbox = message::Entity::find()
             .select_only()
             .column(message::Column::SessionId)
-            .filter(message::Column::Position.is_null());
-
+            .join(JoinType::InnerJoin, owner.into())
+            .filter(message::Column::Position.is_null())
+            .filter(message::Column::Role.eq(Role::User))
+            .filter(session::Column::SessionType.ne(SessionType::Subagent));
+        let with_rewind = rewind::Entity::find()
+            .select_only()
+            .column(rewind::Column::TreeId)
+            .filter(rewind::Column::IsFinished.eq(false));
         let mut roots = BTreeSet::new();
         roots.extend(with_run.into_tuple::<SessionId>().all(&self.db).await?);
         roots.extend(with_child.into_tuple::<SessionId>().all(&self.db).await?);
         roots.extend(with_inbox.into_tuple::<SessionId>().all(&self.db).await?);
+        roots.extend(with_rewind.into_tuple::<SessionId>().all(&self.db).await?);
         Ok(roots)
     }
 
@@ -117,7 +130,7 @@ impl Store {
             let of_reply = prompt::Column::SessionId.eq(row.id).and(prompt::Column::MessageId.eq(reply.id));
             prompts = prompt::Entity::find().filter(of_reply).rows(&self.db).await?;
         }
-        Ok(StoredSession { row, agent, history, inbox, prompts })
+        Ok(StoredSession { row, agent, history, inbox, prompts, recovered: Vec::new() })
     }
 
     pub async fn agent(&self, id: SessionId) -> Result<Definition, DbErr> {
@@ -165,8 +178,13 @@ impl Store {
         Ok(found)
     }
 
-    async fn with_changes(&self, row: execution::Model) -> Result<Task, DbErr> {
+    /// Without the files that have been taken back.
+    pub async fn with_changes(&self, row: execution::Model) -> Result<Task, DbErr> {
         let mut found = self.changes(&row.file_changes.0).await?;
+        if row.is_undone {
+            let taken_back = self.paths_taken_back(&row).await?;
+            found.retain(|_, change| !taken_back.contains(&change.path));
+        }
         Ok(Task { changes: row.file_changes.0.iter().filter_map(|id| found.remove(id)).collect(), row })
     }
 

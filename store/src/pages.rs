@@ -25,7 +25,8 @@ impl Store {
         query: &MessageQuery,
         summarize: fn(&message::ToolCall) -> String,
     ) -> Result<MessagePage, Error> {
-        let (mut end, mut inbox) = (i64::MAX, Some(of(session).filter(C::Position.is_null())));
+        let (mut end, mut inbox) =
+            (i64::MAX, Some(of(session).filter(C::Position.is_null()).filter(C::Role.eq(Role::User))));
         if let Some(before) = query.before_message_id {
             end = self.position(session, before).await?;
             inbox = inbox.filter(|_| end == i64::MAX).map(|inbox| inbox.filter(C::Id.lt(before)));

@@ -1,6 +1,8 @@
 //! How a whole row is written to each table, and which columns may change once it is there.
 
-use entity::{Status, agent, execution, file_change, image, message, prompt, receipt, session};
+use entity::{
+    Status, agent, execution, file_change, image, message, prompt, receipt, recorded_change, rewind, session,
+};
 use sea_orm::sea_query::{Expr, ExprTrait, InsertStatement, OnConflict, Query};
 use sea_orm::{EntityTrait, Iterable, ModelTrait, Value};
 
@@ -28,6 +30,14 @@ pub(crate) trait Table: EntityTrait {
 impl Table for file_change::Entity {}
 
 impl Table for receipt::Entity {}
+
+impl Table for recorded_change::Entity {}
+
+impl Table for rewind::Entity {
+    fn changes() -> Option<OnConflict> {
+        Some(OnConflict::column(rewind::Column::Id).update_column(rewind::Column::IsFinished).to_owned())
+    }
+}
 
 impl Table for session::Entity {
     fn changes() -> Option<OnConflict> {
@@ -69,6 +79,7 @@ impl Table for execution::Entity {
             .update_columns([C::Status, C::EndReason, C::DeliveryStatus, C::Result, C::Error, C::FileChanges])
             .update_columns([C::Branch, C::CompletedAt, C::FinalMessageId, C::TotalRounds, C::TotalToolCalls])
             .update_columns([C::TotalPromptTokens, C::TotalCompletionTokens, C::TotalCachedTokens, C::TotalCostNanos])
+            .update_columns([C::StoppedBy, C::FilesLeftOut, C::ChangesIncomplete])
             // Final is final, whatever a caller sends.
             .action_and_where(Expr::col((Self, C::Status)).eq(Expr::Constant(Status::Running.into())));
         Some(changes)

@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use entity::session::Grants;
+use entity::execution::{self, Branch};
+use entity::session::{self, Grants};
 use entity::{
-    DeliveryStatus, PermissionLevel, SessionId, SessionType, TaskId, agent, execution, file_change, image, message,
-    prompt, receipt, session,
+    DeliveryStatus, PermissionLevel, RecordedChangeId, RewindId, SessionId, SessionType, TaskId, agent, file_change,
+    image, message, prompt, receipt, recorded_change, rewind,
 };
 use sea_orm::sea_query::Expr;
 use sea_orm::{
@@ -32,6 +33,16 @@ pub enum Write {
     Image(image::Model),
     Prompt(prompt::Model),
     Receipt(receipt::Model),
+    RecordedChange(Box<recorded_change::Model>),
+    Rewind(rewind::Model),
+    /// Marks changes as taken back by a rewind or, without one, as redone.
+    TakenBack(Vec<RecordedChangeId>, Option<RewindId>),
+    /// What has become of a task's work since. It changes no status.
+    Work {
+        task: TaskId,
+        is_undone: bool,
+        branch: Option<Branch>,
+    },
     Delivered(TaskId),
     Policy(SessionId, TreePolicy),
     /// Its executions stay for the audit, without their texts.
@@ -87,8 +98,13 @@ pub(crate) fn to_statements<'a>(
     let (mut delivered, mut policies, mut deleted, mut forget) = (vec![], vec![], vec![], vec![]);
     let mut unaudited = vec![];
     let mut images = BTreeMap::new();
+    let (mut recorded, mut rewinds, mut taken_back, mut work) = (vec![], BTreeMap::new(), vec![], vec![]);
     for write in writes {
         match write {
+            Write::RecordedChange(row) => recorded.push(&**row),
+            Write::Rewind(row) => _ = rewinds.insert(row.id, row),
+            Write::TakenBack(changes, rewind) => taken_back.push((changes, *rewind)),
+            Write::Work { task, is_undone, branch } => work.push((*task, *is_undone, branch)),
             Write::Session(row) => _ = sessions.insert(row.id, &**row),
             Write::Message(row) => _ = messages.insert(row.id, &**row),
             Write::Execution(row) => _ = executions.insert(row.id, Cow::Borrowed(&**row)),
@@ -118,6 +134,12 @@ pub(crate) fn to_statements<'a>(
         sink.put::<image::Entity>(&[image])?;
     }
     sink.put::<receipt::Entity>(&receipts)?;
+    sink.put::<recorded_change::Entity>(&recorded)?;
+    sink.put::<rewind::Entity>(&Vec::from_iter(rewinds.into_values()))?;
+    for (changes, rewind) in taken_back {
+        changes.chunks(ROWS_PER_STATEMENT).try_for_each(|changes| mark_taken_back(changes, rewind, sink))?;
+    }
+    work.into_iter().try_for_each(|(task, is_undone, branch)| set_work(task, is_undone, branch.as_ref(), sink))?;
     delivered.chunks(ROWS_PER_STATEMENT).try_for_each(|tasks| mark_delivered(tasks, sink))?;
     policies.into_iter().try_for_each(|(root, policy)| set_policy(root, policy, sink))?;
     deleted.into_iter().try_for_each(|root| delete_tree(root, sink))?;
@@ -166,6 +188,29 @@ fn mark_delivered(tasks: &[TaskId], sink: &mut impl StatementSink) -> Result<(),
     sink.run(update.filter(C::Id.is_in(tasks.iter().copied())).as_query())
 }
 
+fn mark_taken_back(
+    changes: &[RecordedChangeId],
+    rewind: Option<RewindId>,
+    sink: &mut impl StatementSink,
+) -> Result<(), DbErr> {
+    use recorded_change::Column as C;
+    let update = recorded_change::Entity::update_many().col_expr(C::RewindId, Expr::value(rewind.map(|id| id.0)));
+    sink.run(update.filter(C::Id.is_in(changes.iter().copied())).as_query())
+}
+
+fn set_work(
+    task: TaskId,
+    is_undone: bool,
+    branch: Option<&Branch>,
+    sink: &mut impl StatementSink,
+) -> Result<(), DbErr> {
+    use execution::Column as C;
+    let update = execution::Entity::update_many()
+        .col_expr(C::IsUndone, Expr::value(is_undone))
+        .apply_if(branch, |update, branch| update.col_expr(C::Branch, Expr::value(branch.clone())));
+    sink.run(update.filter(C::Id.eq(task)).as_query())
+}
+
 fn set_policy(root: SessionId, policy: &TreePolicy, sink: &mut impl StatementSink) -> Result<(), DbErr> {
     use session::Column as C;
     let level = session::Entity::update_many().col_expr(C::PermissionLevel, Expr::value(policy.level));
@@ -206,6 +251,8 @@ fn delete_tree(root: SessionId, sink: &mut impl StatementSink) -> Result<(), DbE
     clear::<message::Entity>(message::Column::SessionId, root, sink)?;
     clear::<file_change::Entity>(file_change::Column::SessionId, root, sink)?;
     clear::<image::Entity>(image::Column::SessionId, root, sink)?;
+    clear::<recorded_change::Entity>(recorded_change::Column::TreeId, root, sink)?;
+    clear::<rewind::Entity>(rewind::Column::TreeId, root, sink)?;
     clear::<prompt::Entity>(prompt::Column::SessionId, root, sink)?;
     clear::<receipt::Entity>(receipt::Column::SessionId, root, sink)?;
     clear::<agent::Entity>(agent::Column::SessionId, root, sink)?;

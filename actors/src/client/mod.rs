@@ -2,6 +2,7 @@
 
 mod approvals;
 mod audit;
+mod changes;
 mod connection;
 mod create;
 mod images;
@@ -21,7 +22,7 @@ use serde_json::Value;
 use crate::claims::Claim;
 use crate::runtime::Runtime;
 use crate::services::Services;
-use crate::session::{Command, PromptAnswer, ReplyLimit, Responder, Route, SessionCommand};
+use crate::session::{CallOptions, Command, PromptAnswer, ReplyLimit, Responder, Route, SessionCommand};
 use crate::tools::{self, delegate, permission, subagent};
 
 pub use connection::Connection;
@@ -62,12 +63,13 @@ pub struct Client {
     runtime: Runtime,
     user: User,
     key: Option<String>,
+    is_steered_by_user: bool,
 }
 
 impl Runtime {
     /// Acts as this user, whom the caller has authenticated.
     pub fn client(&self, user: User) -> Client {
-        Client { runtime: self.clone(), user, key: None }
+        Client { runtime: self.clone(), user, key: None, is_steered_by_user: false }
     }
 }
 
@@ -79,6 +81,11 @@ impl Client {
     /// The same client, for a change that is to be made once per `key`. A repeat gets the first reply again.
     pub fn once(self, key: Option<String>) -> Self {
         Self { key, ..self }
+    }
+
+    /// The same client, whose calls of the five tools are the user's own, also where a program is the parent.
+    pub fn steered_by_user(self) -> Self {
+        Self { is_steered_by_user: true, ..self }
     }
 
     pub async fn sessions(&self, query: SessionQuery) -> Result<Vec<Session>, Error> {
@@ -134,6 +141,11 @@ impl Client {
 
     /// Reading them delivers nothing.
     pub async fn executions(&self, id: SessionId) -> Result<Vec<Execution>, Error> {
+        Ok(self.execution_details(id).await?.into_iter().map(|details| details.execution).collect())
+    }
+
+    /// The same, with who steered each and what has become of its work.
+    pub async fn execution_details(&self, id: SessionId) -> Result<Vec<grown::ExecutionDetails>, Error> {
         self.readable(id).await?;
         Ok(self.services().store.executions(id).await?)
     }
@@ -226,7 +238,8 @@ impl Client {
             self.runtime.health()?;
         }
         self.parent(id).await?;
-        self.command(id, |responder| Command::Tool { name: name.into(), arguments, limit, responder }).await
+        let options = CallOptions { limit, is_users: self.is_steered_by_user };
+        self.command(id, |responder| Command::Tool { name: name.into(), arguments, options, responder }).await
     }
 
     pub async fn decide(&self, id: SessionId, decision: Decision) -> Result<Answered, Error> {

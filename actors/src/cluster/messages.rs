@@ -17,7 +17,7 @@ use uuid::Uuid;
 
 use crate::claims::Claim;
 use crate::executors::Answer;
-use crate::session::{Command, PromptAnswer, ReplyLimit, Responder, SessionCommand};
+use crate::session::{CallOptions, ChangesCommand, Command, PromptAnswer, Responder, SessionCommand};
 use crate::watch::{Relayed, Watcher};
 
 pub(super) type CommandResult = Result<Value, Error>;
@@ -71,22 +71,14 @@ pub(super) enum FromOwner {
 pub(super) enum RemoteCommand {
     Wake,
     Send(NewMessage, Vec<Image>),
-    Tool {
-        name: String,
-        arguments: String,
-        #[serde(default)]
-        limit: ReplyLimit,
-    },
+    Tool { name: String, arguments: String, options: CallOptions },
     Cancel,
     Delete,
+    Changes(ChangesCommand),
     Update(SessionPatch),
     ForgetApproval(i64),
     Branch(Box<Session>, Vec<Write>),
-    Watch {
-        session: SessionId,
-        watcher: Uuid,
-        user: UserId,
-    },
+    Watch { session: SessionId, watcher: Uuid, user: UserId },
     Answer(SessionId, PromptAnswer),
 }
 
@@ -104,10 +96,11 @@ impl RemoteCommand {
             Command::Send(message, images, responder) => {
                 (Self::Send(message, images), RemoteCaller::of(responder, reply))
             }
-            Command::Tool { name, arguments, limit, responder } => {
-                (Self::Tool { name, arguments, limit }, RemoteCaller::of(responder, reply))
+            Command::Tool { name, arguments, options, responder } => {
+                (Self::Tool { name, arguments, options }, RemoteCaller::of(responder, reply))
             }
             Command::Cancel(responder) => (Self::Cancel, RemoteCaller::of(responder, reply)),
+            Command::Changes(command, responder) => (Self::Changes(command), RemoteCaller::of(responder, reply)),
             Command::Delete(responder) => (Self::Delete, RemoteCaller::of(responder, reply)),
             Command::Update(patch, responder) => (Self::Update(patch), RemoteCaller::of(responder, reply)),
             Command::ForgetApproval(rule, responder) => {
@@ -134,10 +127,11 @@ impl RemoteCommand {
         match self {
             Self::Wake => (Command::Wake, async { Ok(Value::Null) }.boxed_local()),
             Self::Send(message, images) => answered(claim, |responder| Command::Send(message, images, responder)),
-            Self::Tool { name, arguments, limit } => {
-                answered(claim, |responder| Command::Tool { name, arguments, limit, responder })
+            Self::Tool { name, arguments, options } => {
+                answered(claim, |responder| Command::Tool { name, arguments, options, responder })
             }
             Self::Cancel => answered(claim, Command::Cancel),
+            Self::Changes(command) => answered(claim, |responder| Command::Changes(command, responder)),
             Self::Delete => answered(claim, Command::Delete),
             Self::Update(patch) => answered(claim, |responder| Command::Update(patch, responder)),
             Self::ForgetApproval(rule) => answered(claim, |responder| Command::ForgetApproval(rule, responder)),

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use store::Task;
 
-use super::outcome::{RESULT_CHARS, outcome};
+use super::outcome::{RESULT_CHARS, extend, outcome};
 
 const DELIVERY_CHARS: usize = 64_000;
 /// Rather than cut every result shorter than this, a delivery leaves some outcomes for the next.
@@ -68,9 +68,11 @@ impl ReplyLimit {
     }
 }
 
-/// One outcome, with its result from character `offset` on.
-pub(super) fn single_outcome(task: &Task, offset: usize, limit: ReplyLimit) -> Value {
-    longest_outcomes(std::slice::from_ref(task), offset, limit.beside(&Value::Null)).remove(0)
+/// One outcome, with its result from character `offset` on, and `more` fields.
+pub(super) fn single_outcome(task: &Task, offset: usize, more: Value, limit: ReplyLimit) -> Value {
+    let mut outcome = longest_outcomes(std::slice::from_ref(task), offset, limit.beside(&more)).remove(0);
+    extend(&mut outcome, more);
+    outcome
 }
 
 /// Adds the outcomes and the progress to a wait's own fields. Also says how many of the first outcomes it holds.
@@ -110,12 +112,13 @@ pub(super) fn notice(pending: &[Task]) -> (String, Metadata) {
     (text, Metadata { subagent_outcomes: held.iter().map(brief).collect(), ..Metadata::default() })
 }
 
-/// Where the reports do not fit, they lose their output, and then the finished and the older ones are left out.
+/// Where the reports do not fit, they lose their output and files, and then the finished and the older ones are left out.
 fn add_progress(reply: &mut Value, mut reports: Vec<Value>, limit: ReplyLimit) {
     let count = reports.len();
     if limit.take(reports.iter().cloned()).len() < count {
         for report in reports.iter_mut().filter(|report| report.get("recent_output").is_some()) {
             report["recent_output"] = "…".into();
+            leave_out_files(report);
         }
         reports.sort_by_key(|report| report.get("activity").is_some());
         reports = limit.take(reports.into_iter().rev());
@@ -125,6 +128,14 @@ fn add_progress(reply: &mut Value, mut reports: Vec<Value>, limit: ReplyLimit) {
         reply["left_out"] = (count - reports.len()).into();
     }
     reply["background_subagents"] = reports.into();
+}
+
+fn leave_out_files(report: &mut Value) {
+    let listed = report["files_changed"].as_array().map_or(0, Vec::len) as u64;
+    if listed > 0 {
+        let left_out = listed + report["files_changed_left_out"].as_u64().unwrap_or(0);
+        extend(report, json!({"files_changed": [], "files_changed_left_out": left_out}));
+    }
 }
 
 /// At least one if there are any, so that every delivery makes progress.

@@ -16,6 +16,8 @@ use store::Task;
 pub(super) const RESULT_CHARS: usize = 16_000;
 const RUNNING_TASK_CHARS: usize = 200;
 const RECENT_CHARS: usize = 500;
+/// The changed files that a running task's progress lists.
+const PROGRESS_FILES: usize = 20;
 
 /// What a run is doing right now. Its session writes it, and the parent reads it without having to ask.
 #[derive(Clone, Debug, Default)]
@@ -30,6 +32,8 @@ struct ProgressValues {
     since: DateTime<Utc>,
     output: String,
     published: Option<wire::SubagentProgress>,
+    files_changed: Vec<String>,
+    files_left_out: u64,
 }
 
 impl Progress {
@@ -50,6 +54,12 @@ impl Progress {
     /// What the parent's watchers were last told, for one who comes later.
     pub fn published(&self) -> Option<wire::SubagentProgress> {
         self.0.lock().published
+    }
+
+    pub fn set_files_changed(&self, task: &Task) {
+        let (paths, mut values) = (changed_paths(task), self.0.lock());
+        values.files_changed = paths.iter().take(PROGRESS_FILES).map(|path| (*path).clone()).collect();
+        values.files_left_out = files_left_out(task, paths.len() - values.files_changed.len());
     }
 
     pub fn append_output(&self, text: &str) {
@@ -85,20 +95,30 @@ pub(super) fn progress_report(row: &execution::Model, progress: Option<&Progress
         report["usage"] = usage(values.usage);
         report["activity"] = json!(format!("{}, for {} s", values.activity, (now - values.since).num_seconds().max(0)));
         report["recent_output"] = json!(last_chars(&values.output, RECENT_CHARS));
+        report["files_changed"] = json!(values.files_changed);
+        if values.files_left_out > 0 {
+            report["files_changed_left_out"] = values.files_left_out.into();
+        }
     }
     report
 }
 
 /// The running children, for a parent that is about to lose the history in which it started them.
 pub(super) fn running_children_note<'a>(running: impl Iterator<Item = &'a execution::Model>) -> String {
+    let mut running = running.peekable();
+    match running.peek() {
+        Some(_) => format!("\n\nYour subagents that were still running: {}", briefs(running)),
+        None => String::new(),
+    }
+}
+
+/// Enough of each execution to recognise it by.
+pub(super) fn briefs<'a>(rows: impl Iterator<Item = &'a execution::Model>) -> Value {
     let brief = |row: &execution::Model| {
         let task = headline(&row.task_description, RUNNING_TASK_CHARS);
         json!({"task_id": row.id, "child_session_id": row.child_session_id, "agent_type": row.agent_type, "task": task})
     };
-    match running.map(brief).collect::<Vec<_>>() {
-        briefs if briefs.is_empty() => String::new(),
-        briefs => format!("\n\nYour subagents that were still running: {}", Value::Array(briefs)),
-    }
+    rows.map(brief).collect()
 }
 
 /// One outcome, with at most `chars` of its result from character `offset` on. Its other texts are cut in proportion.
@@ -106,10 +126,8 @@ pub(super) fn outcome(task: &Task, offset: usize, chars: usize) -> Value {
     let row = &task.row;
     let rest = &result(task)[first_chars(result(task), offset).len()..];
     let shown = first_chars(rest, chars);
-    let mut listed = BTreeSet::new();
-    let mut paths: Vec<_> =
-        task.changes.iter().map(|change| &change.path).filter(|path| listed.insert(*path)).collect();
-    let mut path_chars = 0;
+    let mut paths = changed_paths(task);
+    let (known, mut path_chars) = (paths.len(), 0);
     paths.retain(|path| {
         path_chars += path.chars().count();
         path_chars <= chars / 2
@@ -126,8 +144,22 @@ pub(super) fn outcome(task: &Task, offset: usize, chars: usize) -> Value {
     if shown.len() < rest.len() {
         extend(&mut outcome, json!({"truncated": true, "next_offset": offset + chars}));
     }
-    if paths.len() < listed.len() {
-        outcome["files_changed_left_out"] = json!(listed.len() - paths.len());
+    if let left_out @ 1.. = files_left_out(task, known - paths.len()) {
+        outcome["files_changed_left_out"] = left_out.into();
+    }
+    for (key, text, chars) in [
+        ("original_task", &row.original_task, task_chars),
+        ("files_changed_incomplete", &row.changes_incomplete, error_chars),
+    ] {
+        if let Some(text) = text {
+            outcome[key] = shortened(text, chars).into();
+        }
+    }
+    if let Some(by) = row.stopped_by {
+        outcome["stopped_by"] = json!(by);
+    }
+    if row.is_undone {
+        outcome["undone"] = true.into();
     }
     match &row.branch {
         Some(Branch { diff: Some(diff), .. }) => outcome["diff"] = json!(diff),
@@ -142,6 +174,18 @@ pub(super) fn outcome(task: &Task, offset: usize, chars: usize) -> Value {
     outcome
 }
 
+/// Each once, in the order of its first change.
+fn changed_paths(task: &Task) -> Vec<&String> {
+    let mut listed = BTreeSet::new();
+    task.changes.iter().map(|change| &change.path).filter(|path| listed.insert(*path)).collect()
+}
+
+/// Those that were never listed, and `cut` more.
+fn files_left_out(task: &Task, cut: usize) -> u64 {
+    let never_listed = if task.row.is_undone { 0 } else { task.row.files_left_out.unsigned_abs() };
+    never_listed.saturating_add(cut as u64)
+}
+
 fn result(task: &Task) -> &str {
     // What a child had written when its parent was stopped is suppressed, even from an explicit check.
     task.row.result.as_deref().filter(|_| task.row.end_reason != Some(EndReason::ParentStopped)).unwrap_or_default()
@@ -152,7 +196,7 @@ fn usage(usage: Usage) -> Value {
     json!({"prompt_tokens": prompt_tokens, "completion_tokens": completion_tokens, "total_tokens": total_tokens})
 }
 
-fn extend(object: &mut Value, more: Value) {
+pub(super) fn extend(object: &mut Value, more: Value) {
     if let (Value::Object(object), Value::Object(more)) = (object, more) {
         object.extend(more);
     }

@@ -93,8 +93,13 @@ impl<T> Responder<T> {
         self.sender.is_closed()
     }
 
+    /// Answers a request that stores nothing.
+    pub fn send(self, result: Result<T, Error>) {
+        _ = self.sender.send(result);
+    }
+
     /// Refuses a request that has no session left to store anything in.
     pub fn refuse(self, error: Error) {
-        _ = self.sender.send(Err(error));
+        self.send(Err(error));
     }
 }

@@ -130,8 +130,9 @@ pub enum Event {
         task: String,
         tool_call_id: Option<String>,
     },
-    /// When an execution starts or ends.
+    /// When an execution starts or ends, and when its work is taken back, redone, applied or discarded.
     SubagentExecutionUpdated {
+        #[schema(value_type = grown::ExecutionDetails)]
         execution: Execution,
     },
     /// The run's sums so far, after each round.

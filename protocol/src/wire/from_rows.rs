@@ -186,3 +186,17 @@ impl Execution {
         }
     }
 }
+
+#[doc(hidden)]
+impl grown::ExecutionDetails {
+    pub fn of(row: &execution::Model) -> Self {
+        Self {
+            execution: Execution::of(row),
+            started_by: row.started_by,
+            stopped_by: row.stopped_by,
+            first_task_id: row.first_task(),
+            undone: row.is_undone,
+            branch_error: row.branch.as_ref().and_then(|branch| branch.error.clone()),
+        }
+    }
+}

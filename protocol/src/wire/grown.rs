@@ -132,12 +132,36 @@ impl From<Snapshot> for SnapshotDetails {
     }
 }
 
+/// The record of one run of a child, with who steered it and what has become of its work.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ExecutionDetails {
+    #[serde(flatten)]
+    pub execution: Execution,
+    /// Null in what release 0.1.0 or an import stored.
+    pub started_by: Option<Initiator>,
+    pub stopped_by: Option<Initiator>,
+    /// The execution with which the task began: its own id, unless it is a correction.
+    pub first_task_id: TaskId,
+    /// Its changes have been taken back, and not redone.
+    pub undone: bool,
+    /// Why the work may not all be on its branch.
+    pub branch_error: Option<String>,
+}
+
 /// The events whose `data` has grown, under the same `type` as in `Event`.
 #[doc(hidden)]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", content = "data", rename_all = "snake_case")]
 pub enum GrownEvent {
     SessionSnapshot(SnapshotDetails),
+    SubagentExecutionUpdated {
+        execution: Box<ExecutionDetails>,
+        /// Whether this is the update with which it ends.
+        #[serde(skip)]
+        has_ended: bool,
+    },
     ToolExecute(ToolExecuteDetails),
 }
 

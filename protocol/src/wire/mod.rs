@@ -8,17 +8,19 @@ mod from_rows;
 pub mod grown;
 mod prompts;
 mod requests;
+mod review;
 mod views;
 
 pub use activity::*;
 pub use audit::*;
 pub use entity::metadata::CallStatus;
 pub use entity::{
-    ChangeType, DeliveryStatus, EndReason, ExecutionMode, InvocationType, MessageId, PermissionLevel, Phase, Role,
-    SessionId, SessionType, Status, TaskId, TokenId, UserId,
+    ChangeType, DeliveryStatus, EndReason, ExecutionMode, Initiator, InvocationType, MessageId, PermissionLevel, Phase,
+    Role, SessionId, SessionType, Status, TaskId, TokenId, UserId,
 };
 pub use events::*;
 pub use frames::*;
 pub use prompts::*;
 pub use requests::*;
+pub use review::*;
 pub use views::*;

@@ -3,6 +3,7 @@
 mod accounts;
 mod audit;
 mod catalog;
+mod changes;
 mod prompts;
 mod sessions;
 mod subagents;
@@ -12,6 +13,7 @@ use utoipa_actix_web::service_config::ServiceConfig;
 /// Registers each route with the server and with the OpenAPI description at once.
 pub fn configure(config: &mut ServiceConfig) {
     subagents::configure(config);
+    changes::configure(config);
     sessions::configure(config);
     prompts::configure(config);
     catalog::configure(config);

@@ -2,7 +2,9 @@
 
 use actix_web::web::{Path, Query};
 use actix_web::{get, post};
-use actors::wire::{Execution, SessionId, Subagent};
+use actors::Client;
+use actors::wire::grown::ExecutionDetails;
+use actors::wire::{SessionId, Subagent};
 use serde::Deserialize;
 use serde_json::Value;
 use utoipa::IntoParams;
@@ -24,10 +26,10 @@ async fn list_subagents(caller: Caller, id: Path<i64>) -> ApiResult<Vec<Subagent
 }
 
 /// List a parent's executions, oldest first. Reading them delivers nothing.
-#[utoipa::path(tag = "subagents", responses((status = OK, body = Vec<Execution>)))]
+#[utoipa::path(tag = "subagents", responses((status = OK, body = Vec<ExecutionDetails>)))]
 #[get("/sessions/{id}/executions")]
-async fn list_executions(caller: Caller, id: Path<i64>) -> ApiResult<Vec<Execution>> {
-    success(caller.executions(SessionId(*id)).await?)
+async fn list_executions(caller: Caller, id: Path<i64>) -> ApiResult<Vec<ExecutionDetails>> {
+    success(caller.execution_details(SessionId(*id)).await?)
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -37,6 +39,8 @@ struct ToolQuery {
     /// The most bytes of JSON in `data`. Outcomes that do not fit stay undelivered.
     #[param(format = Int64, minimum = 4096, maximum = 4294967295u32)]
     max_bytes: Option<u32>,
+    /// Says that the user is calling. A session that has had a message of the user's takes that for granted.
+    by_user: Option<bool>,
 }
 
 /// Call one of the five tools as the parent.
@@ -56,6 +60,7 @@ async fn call_tool(
     body: Body<Value>,
 ) -> ApiResult<Value> {
     let (id, name) = path.into_inner();
+    let caller = if query.by_user == Some(true) { Client::clone(&caller).steered_by_user() } else { caller.clone() };
     success(match query.max_bytes {
         Some(max_bytes) => caller.call_tool_within(SessionId(id), &name, body.0, max_bytes as usize).await?,
         None => caller.call_tool(SessionId(id), &name, body.0).await?,

@@ -10,7 +10,7 @@ use super::host::{Host, TreeShared};
 use super::parent::{FromChild, ParentSession};
 use crate::journal::TransactionGuard;
 use crate::run::{FromRun, Stopped};
-use crate::session::child::{Child, Input};
+use crate::session::child::{Child, ChildInput};
 use crate::session::step::{SessionInput, Step};
 
 pub(super) struct ChildSession {
@@ -21,7 +21,7 @@ pub(super) struct ChildSession {
 
 #[derive(actix::Message)]
 #[rtype(result = "()")]
-pub(super) struct FromParent(pub Input, pub TransactionGuard);
+pub(super) struct FromParent(pub ChildInput, pub TransactionGuard);
 
 /// The last message that a child gets.
 #[derive(actix::Message)]
@@ -34,10 +34,10 @@ impl ChildSession {
     }
 
     /// The guard that came with the input is released only when its step is in the journal.
-    fn step(&mut self, input: Input, _guard: Option<TransactionGuard>, context: &mut Context<Self>) {
+    fn step(&mut self, input: ChildInput, _guard: Option<TransactionGuard>, context: &mut Context<Self>) {
         let mut step = Step::new(Utc::now());
-        for reports in self.child.handle(input, &mut step) {
-            self.parent.do_send(FromChild(self.child.id(), reports, self.host.shared.journal.keep_open()));
+        for report in self.child.handle(input, &mut step) {
+            self.parent.do_send(FromChild(self.child.id(), report, self.host.shared.journal.keep_open()));
         }
         self.host.carry_out(step, &self.child.conversation, context);
     }
@@ -63,7 +63,7 @@ impl Handler<FromRun> for ChildSession {
     type Result = ();
 
     fn handle(&mut self, FromRun(run, report): FromRun, context: &mut Context<Self>) {
-        self.step(Input::Own(SessionInput::Run(run, report)), None, context);
+        self.step(ChildInput::Own(SessionInput::Run(run, report)), None, context);
     }
 }
 
@@ -71,7 +71,7 @@ impl Handler<Stopped> for ChildSession {
     type Result = ();
 
     fn handle(&mut self, Stopped(run, guard): Stopped, context: &mut Context<Self>) {
-        self.step(Input::Own(SessionInput::Stopped(run)), guard, context);
+        self.step(ChildInput::Own(SessionInput::Stopped(run)), guard, context);
     }
 }
 
@@ -79,7 +79,7 @@ impl Handler<TimerElapsed> for ChildSession {
     type Result = ();
 
     fn handle(&mut self, TimerElapsed(timer): TimerElapsed, context: &mut Context<Self>) {
-        self.step(Input::Own(SessionInput::Timer(timer)), None, context);
+        self.step(ChildInput::Own(SessionInput::Timer(timer)), None, context);
     }
 }
 

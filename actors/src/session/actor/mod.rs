@@ -17,6 +17,7 @@ use super::step::TimerId;
 use crate::journal::{EventPublisher, Journal};
 use crate::llm_actor::Complete;
 use crate::metrics::GaugeGuard;
+use crate::rewind;
 use crate::services::Services;
 use crate::tree::Tree;
 use host::TreeShared;
@@ -65,6 +66,7 @@ pub(crate) fn tree(
             stored.forget_last_attempts();
         }
         stored.parent.row.model = services.models.resolve(&stored.parent.row.model).into();
+        let stored = rewind::recover(&services, stored, &halt).await?;
         let _loaded = GaugeGuard::new(&services.metrics.trees);
         let mut publisher = EventPublisher::new(services.hub.clone(), services.metrics.clone(), &stored.parent.row);
         let (journal, mut entries) = Journal::new();

@@ -15,7 +15,7 @@ use crate::journal::{Effect, TransactionGuard};
 use crate::run::{FromRun, Stopped};
 use crate::session::AtRest;
 use crate::session::child::ChildReport;
-use crate::session::parent::{Command, Input, Parent, ParentEffect, ParentJob, ParentJobResult};
+use crate::session::parent::{Command, Parent, ParentEffect, ParentInput, ParentJob, ParentJobResult};
 use crate::session::step::{SessionInput, Step};
 
 /// How long a tree at rest stays loaded, in case its user carries on.
@@ -56,7 +56,7 @@ impl ParentSession {
     }
 
     /// The guard that came with the input is released only when its step is in the journal.
-    fn step(&mut self, input: Input, _guard: Option<TransactionGuard>, context: &mut Context<Self>) {
+    fn step(&mut self, input: ParentInput, _guard: Option<TransactionGuard>, context: &mut Context<Self>) {
         let mut step = Step::new(Utc::now());
         for effects in self.parent.handle(input, &mut step) {
             match effects {
@@ -106,7 +106,7 @@ impl Actor for ParentSession {
 
     fn started(&mut self, context: &mut Context<Self>) {
         self.host.started(self, context);
-        self.step(Input::Own(SessionInput::Resume), None, context);
+        self.step(ParentInput::Own(SessionInput::Resume), None, context);
     }
 }
 
@@ -115,15 +115,15 @@ impl Handler<Command> for ParentSession {
 
     fn handle(&mut self, command: Command, context: &mut Context<Self>) {
         self.commands_seen += 1;
-        self.step(Input::Command(command), None, context);
+        self.step(ParentInput::Command(command), None, context);
     }
 }
 
 impl Handler<FromChild> for ParentSession {
     type Result = ();
 
-    fn handle(&mut self, FromChild(child, reports, guard): FromChild, context: &mut Context<Self>) {
-        self.step(Input::ChildReport(child, Box::new(reports)), Some(guard), context);
+    fn handle(&mut self, FromChild(child, report, guard): FromChild, context: &mut Context<Self>) {
+        self.step(ParentInput::ChildReport(child, Box::new(report)), Some(guard), context);
     }
 }
 
@@ -131,7 +131,7 @@ impl Handler<ParentJobResult> for ParentSession {
     type Result = ();
 
     fn handle(&mut self, found: ParentJobResult, context: &mut Context<Self>) {
-        self.step(Input::JobResult(found), None, context);
+        self.step(ParentInput::JobResult(found), None, context);
     }
 }
 
@@ -139,7 +139,7 @@ impl Handler<FromRun> for ParentSession {
     type Result = ();
 
     fn handle(&mut self, FromRun(run, report): FromRun, context: &mut Context<Self>) {
-        self.step(Input::Own(SessionInput::Run(run, report)), None, context);
+        self.step(ParentInput::Own(SessionInput::Run(run, report)), None, context);
     }
 }
 
@@ -147,7 +147,7 @@ impl Handler<Stopped> for ParentSession {
     type Result = ();
 
     fn handle(&mut self, Stopped(run, guard): Stopped, context: &mut Context<Self>) {
-        self.step(Input::Own(SessionInput::Stopped(run)), guard, context);
+        self.step(ParentInput::Own(SessionInput::Stopped(run)), guard, context);
     }
 }
 
@@ -155,6 +155,6 @@ impl Handler<TimerElapsed> for ParentSession {
     type Result = ();
 
     fn handle(&mut self, TimerElapsed(timer): TimerElapsed, context: &mut Context<Self>) {
-        self.step(Input::Own(SessionInput::Timer(timer)), None, context);
+        self.step(ParentInput::Own(SessionInput::Timer(timer)), None, context);
     }
 }

@@ -6,14 +6,14 @@ use entity::{ExecutionMode, MessageId, Role, file_change};
 use protocol::ToolOutput;
 use protocol::changes::CallKey;
 use protocol::wire::grown::TOOLS_VERSION;
-use protocol::wire::{CallStatus, Event, ToolExecute};
-use store::Write;
+use protocol::wire::{CallStatus, Event, FileChange, ToolExecute};
 use workspace::ToolJob;
 use workspace::tools::{ToolEffect, WorkspaceTool};
 
 use super::prompts::OpenPrompt;
 use super::{Conversation, Next, Round};
 use crate::executors::Executor;
+use crate::record;
 use crate::run::{Remote, RunOrder};
 use crate::session::step::Step;
 use crate::tools::permission::{self, PermissionCheck};
@@ -201,7 +201,7 @@ impl Conversation {
     /// The same after a crash, for as long as the reply's calls are open.
     fn call_key(&self, index: usize) -> CallKey {
         let Round::Calling(calls) = &self.round else { return CallKey::default() };
-        CallKey { tree: self.tree.root, call: format!("{}-{index}", calls.message) }
+        CallKey { tree: self.tree.root, call: record::call_key(calls.message, index) }
     }
 
     pub(super) fn check_permission(&self, tool: &dyn WorkspaceTool, call: &ToolCall) -> PermissionCheck {
@@ -257,11 +257,14 @@ impl Conversation {
     }
 
     /// A call with side effects that was started, and whose end nobody saw, is never repeated.
-    pub(super) fn give_up_started_call(&mut self) {
+    pub(super) fn give_up_started_call(&mut self, changes: Vec<FileChange>) {
         if let Some(index) = self.row.run.as_ref().and_then(|run| run.started_call) {
             self.finish_call(
                 index,
-                ToolOutput::outcome_unknown("the run was cut short while the call was working"),
+                ToolOutput {
+                    changes,
+                    ..ToolOutput::outcome_unknown("the run was cut short while the call was working")
+                },
                 Vec::new(),
             );
         }
@@ -281,38 +284,22 @@ impl Conversation {
             let State::Done(output, changes) = &mut open.state else { return };
             let (call, output, changes) =
                 (std::mem::take(&mut open.call), std::mem::take(output), std::mem::take(changes));
+            let call_key = record::call_key(calls.message, calls.stored);
             calls.stored += 1;
-            self.store_result(call, output, changes, step);
+            self.store_result(call, &call_key, output, changes, step);
         }
-    }
-
-    /// Takes the changes out of a call's output.
-    pub(super) fn store_changes(
-        &mut self,
-        call_id: &str,
-        output: &mut ToolOutput,
-        step: &mut Step,
-    ) -> Vec<file_change::Model> {
-        let mut rows = Vec::new();
-        for change in std::mem::take(&mut output.changes) {
-            let row = change.into_row(self.tree.ids.change(), self.row.id);
-            self.emit(Event::file_change(&row, call_id), step);
-            step.writes.push(Write::FileChange(row.clone()));
-            self.changed.push(row.clone());
-            rows.push(row);
-        }
-        rows
     }
 
     fn store_result(
         &mut self,
         call: ToolCall,
+        call_key: &str,
         mut output: ToolOutput,
         mut changes: Vec<file_change::Model>,
         step: &mut Step,
     ) {
         self.count_repeat(&call, &output);
-        changes.extend(self.store_changes(&call.id, &mut output, step));
+        changes.extend(self.store_changes(&call.id, call_key, &mut output, step));
         let status = if output.is_error { CallStatus::Error } else { CallStatus::Success };
         let summary = tools::summarize_result(&call, &output.text);
         let row = message::Model {

@@ -93,6 +93,10 @@ impl History {
                 calls: calls.iter().map(|call| self.open(call)).collect(),
                 replay: row.replay.clone(),
             },
+            // The stored notice has words in Chinese, which clients match on.
+            _ if metadata.is_some_and(|metadata| metadata.subagent_correction_interrupted) => {
+                Entry::User("Interrupted by a correction".into())
+            }
             _ => Entry::User(Content { text: row.content.clone(), images: images(row).collect() }),
         };
         self.add(entry, row);

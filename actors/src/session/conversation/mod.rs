@@ -5,10 +5,12 @@
 
 mod activity;
 mod calls;
+mod changes;
 mod commands;
 mod compaction;
 mod endings;
 mod history;
+mod inbox;
 mod mcp;
 mod prompts;
 mod refusals;
@@ -27,7 +29,7 @@ use entity::execution::Branch;
 use entity::message::{self, ToolCall};
 use entity::metadata::Metadata;
 use entity::session::{self, RunState, StopRequest};
-use entity::{EndReason, MessageId, Phase, Role, Status, file_change};
+use entity::{EndReason, MessageId, Phase, Role, Status, TaskId, file_change};
 use llm::{Priority, Request};
 use protocol::text::headline;
 use protocol::wire::grown::{AnyEvent, GrownEvent, SnapshotDetails};
@@ -43,6 +45,7 @@ use crate::tree::Tree;
 use crate::watch::Watcher;
 use activity::PublishedActivity;
 use calls::Calls;
+use changes::NewChanges;
 use compaction::{Compaction, ContextUsage};
 use reply::PartialReply;
 use transcript::Transcript;
@@ -61,7 +64,12 @@ pub(crate) struct Conversation {
     pub agent_type: String,
     pub progress: Progress,
     /// The files changed by this session's own calls, until its owner takes them.
-    pub changed: Vec<file_change::Model>,
+    pub changed: NewChanges,
+    /// Of a child: the task that its changes belong to.
+    pub first_task: Option<TaskId>,
+    /// The run's actor has panicked, and takes no more orders.
+    pub has_run_died: bool,
+    inbox: Vec<message::Model>,
     pub system: Arc<str>,
     pub restrictions: AgentRestrictions,
     tools: Toolset,
@@ -128,14 +136,17 @@ pub(crate) fn title_from(text: &str) -> String {
 
 impl Conversation {
     pub(super) fn load(tree: Arc<Tree>, stored: StoredSession) -> Self {
-        let StoredSession { mut row, agent, history, prompts, .. } = stored;
+        let StoredSession { mut row, agent, history, inbox, prompts, recovered } = stored;
         row.model = tree.models.or_default(&row.model).into();
         let mut transcript = Transcript::default();
         history.iter().for_each(|message| transcript.note(message));
         let mut conversation = Self {
             agent_type: agent.agent_type,
             progress: Progress::default(),
-            changed: Vec::new(),
+            changed: NewChanges::default(),
+            first_task: None,
+            has_run_died: false,
+            inbox,
             system: agent.prompt.into(),
             restrictions: agent.restrictions,
             tools: Toolset::new(&agent.tools, agent.mcp_tools, row.session_type),
@@ -152,7 +163,10 @@ impl Conversation {
             tree,
             row,
         };
-        conversation.give_up_started_call();
+        if let Some(latest) = history.iter().rfind(|row| row.role == Role::User) {
+            conversation.note_turn(latest);
+        }
+        conversation.give_up_started_call(recovered);
         conversation.restore_prompts(prompts);
         if let Some(run) = &conversation.row.run {
             conversation.progress.set_counts(run);
@@ -192,6 +206,7 @@ impl Conversation {
         self.close_round(step);
         let name = name.unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
         self.run_id.0 += 1;
+        self.has_run_died = false;
         self.run_name = Some(name.as_str().into());
         self.row.run = Some(RunState { id: name, ..RunState::default() });
         self.progress = Progress::default();
@@ -277,7 +292,8 @@ impl Conversation {
             RunReport::Failed(failure) => return self.model_failed(&failure, step),
             RunReport::Died => {
                 self.forget_background();
-                self.give_up_started_call();
+                self.has_run_died = true;
+                self.give_up_started_call(Vec::new());
                 return Some(RunNotice::Failed(
                     "The run ended on an internal error. The server's log has more.".into(),
                 ));
@@ -354,7 +370,7 @@ impl Conversation {
         }
     }
 
-    pub(super) fn watch(&self, watcher: Arc<Watcher>, inbox: &[message::Model], step: &mut Step) {
+    pub(super) fn watch(&self, watcher: Arc<Watcher>, step: &mut Step) {
         let (partial, calls): (_, Vec<_>) = match &self.round {
             Round::Replying(draft) => (
                 Some(Partial { content: draft.text.clone(), thinking: draft.thinking.clone() }),
@@ -370,7 +386,12 @@ impl Conversation {
             execution_id: self.run_name.as_deref().map(Into::into),
             last_message_id: self.transcript.last.unwrap_or(MessageId(0)),
             partial,
-            inbox: inbox.iter().map(|row| tools::message_view(row, [])).collect(),
+            inbox: self
+                .inbox
+                .iter()
+                .filter(|row| row.role == Role::User)
+                .map(|row| tools::message_view(row, []))
+                .collect(),
         };
         let mut snapshot = SnapshotDetails::from(snapshot);
         snapshot.wait = self.wait();

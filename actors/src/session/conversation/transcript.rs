@@ -92,6 +92,12 @@ impl Conversation {
         stored
     }
 
+    pub(super) fn note_turn(&self, row: &message::Model) {
+        if self.is_parent() && row.role == Role::User {
+            self.tree.begin_turn(row.id);
+        }
+    }
+
     /// A message of this session that has no place in the history yet.
     pub fn message(&self, role: Role, content: String, step: &Step) -> message::Model {
         message::Model::new(self.tree.ids.message(), self.row.id, role, content, step.now)
@@ -116,6 +122,7 @@ impl Conversation {
         if row.role == Role::User {
             self.forget_repeats();
         }
+        self.note_turn(&row);
         self.emit(Event::MessageSaved { message: tools::message_view(&row, changes) }, step);
         step.writes.push(Write::Message(Box::new(row)));
     }

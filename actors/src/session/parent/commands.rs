@@ -3,22 +3,22 @@
 use std::sync::Arc;
 
 use entity::metadata::Metadata;
-use entity::{Role, SessionId, message};
+use entity::{MessageId, Role, SessionId, TaskId, message};
 use protocol::Error;
+use protocol::changes::Direction;
 use protocol::content::Image;
-use protocol::wire::{self, Answered, Event, NewMessage, Sent, SessionPatch};
+use protocol::wire::{self, Answered, ChangesQuery, Event, NewMessage, Sent, SessionPatch};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use store::Write;
 
 use super::Parent;
-use super::requests::Caller;
+use super::requests::{CallOptions, Caller};
 use super::stop::AfterStop;
 use crate::journal::Effect;
-use crate::session::child;
+use crate::session::child::ChildInput;
 use crate::session::conversation::{Conversation, PromptAnswer, title_from};
-use crate::session::delivery::ReplyLimit;
 use crate::session::step::{Responder, Step};
-use crate::tools;
 use crate::watch::Watcher;
 
 pub(crate) enum Command {
@@ -28,7 +28,7 @@ pub(crate) enum Command {
     Tool {
         name: String,
         arguments: String,
-        limit: ReplyLimit,
+        options: CallOptions,
         responder: Responder<Value>,
     },
     Cancel(Responder<wire::Session>),
@@ -38,8 +38,18 @@ pub(crate) enum Command {
     ForgetApproval(i64, Responder<Vec<wire::RememberedApproval>>),
     /// Stores a new side task, unless the parent has been deleted meanwhile.
     Branch(Box<wire::Session>, Vec<Write>, Responder<wire::Session>),
+    Changes(ChangesCommand, Responder<Value>),
     /// For the parent itself or for one of its children.
     ForSession(SessionId, SessionCommand),
+}
+
+/// What a client can do with the work that a tree has done.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum ChangesCommand {
+    List(ChangesQuery),
+    RewindTask(TaskId, Direction),
+    /// Since this message of the user's, or else the latest.
+    RewindTurn(Option<MessageId>, Direction),
 }
 
 /// What a client can do on any session, a child included.
@@ -53,7 +63,7 @@ impl Command {
         match self {
             Self::Wake => {}
             Self::Send(.., responder) => responder.refuse(error),
-            Self::Tool { responder, .. } => responder.refuse(error),
+            Self::Tool { responder, .. } | Self::Changes(_, responder) => responder.refuse(error),
             Self::Cancel(responder)
             | Self::Delete(responder)
             | Self::Update(_, responder)
@@ -71,10 +81,10 @@ impl SessionCommand {
         if let Self::Subscribe(watcher, _) = self { Some(watcher.clone()) } else { None }
     }
 
-    pub fn serve(self, conversation: &mut Conversation, inbox: &[message::Model], step: &mut Step) {
+    pub fn serve(self, conversation: &mut Conversation, step: &mut Step) {
         match self {
             Self::Subscribe(watcher, responder) => {
-                conversation.watch(watcher, inbox, step);
+                conversation.watch(watcher, step);
                 step.respond(responder, Ok(()));
             }
             Self::Answer(reply, responder) => {
@@ -99,9 +109,10 @@ impl Parent {
             command if self.deleted => command.refuse(Error::no_session(id)),
             Command::Wake => {}
             Command::Send(message, images, responder) => self.take_message(message, images, responder, step),
-            Command::Tool { name, arguments, limit, responder } => {
-                self.call_tool(Caller::Program(responder, limit), &name, &arguments, step)
+            Command::Tool { name, arguments, options, responder } => {
+                self.call_tool(Caller::Client(responder, options), &name, &arguments, step)
             }
+            Command::Changes(command, responder) => self.handle_changes_command(command, responder, step),
             Command::Cancel(responder) => self.begin_stop(responder, AfterStop::Keep, step),
             Command::Delete(responder) => self.begin_stop(responder, AfterStop::Delete, step),
             Command::Update(patch, responder) => {
@@ -120,14 +131,14 @@ impl Parent {
             }
             Command::ForSession(session, command) if session == id => {
                 let watcher = command.watcher();
-                command.serve(&mut self.conversation, &self.inbox, step);
+                command.serve(&mut self.conversation, step);
                 if let Some(watcher) = watcher {
                     let progress = self.running().filter_map(|child| child.progress.published());
                     let catch_up = progress.map(|progress| Event::SubagentProgress(progress).into()).collect();
                     step.effects.push(Effect::Subscribe { watcher, session: id, run: None, catch_up });
                 }
             }
-            Command::ForSession(child, command) => self.send_to_child(child, child::Input::SessionCommand(command)),
+            Command::ForSession(child, command) => self.send_to_child(child, ChildInput::Command(command)),
         }
     }
 
@@ -141,10 +152,8 @@ impl Parent {
     /// Stores the message at once. It takes its place in the history just before the next model call.
     fn take_message(&mut self, message: NewMessage, images: Vec<Image>, responder: Responder<Sent>, step: &mut Step) {
         let NewMessage { content, event_id } = message;
-        let limit = self.conversation.tree.limits.max_inbox;
-        if self.inbox.len() >= limit {
-            return responder
-                .refuse(Error::Limit(format!("{limit} messages already wait for this session (max_inbox).")));
+        if let Err(reason) = self.conversation.check_inbox() {
+            return responder.refuse(Error::Limit(reason));
         }
         if self.conversation.row.title.is_empty() {
             self.update(SessionPatch { title: Some(title_from(&content)), permission_level: None }, step);
@@ -153,11 +162,9 @@ impl Parent {
         let metadata = Metadata { event_id: event_id.clone(), images, ..Metadata::default() };
         let metadata = (metadata != Metadata::default()).then_some(metadata);
         let row = message::Model { metadata, ..self.conversation.message(Role::User, content, step) };
-        let queued = (self.conversation.run().is_some() || self.stop.is_some()).then(|| tools::message_view(&row, []));
-        self.conversation.emit(Event::UserMessageSaved { message_id: row.id, temp_event_id: event_id, queued }, step);
-        step.respond(responder, Ok(Sent { message_id: row.id }));
-        step.writes.push(Write::Message(Box::new(row.clone())));
-        self.inbox.push(row);
+        let must_wait = self.conversation.run().is_some() || self.stop.is_some() || self.is_rewinding_turn();
+        let message_id = self.conversation.enqueue_message(row, must_wait, step);
+        step.respond(responder, Ok(Sent { message_id }));
     }
 
     fn update(&mut self, patch: SessionPatch, step: &mut Step) {

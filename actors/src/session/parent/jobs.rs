@@ -1,15 +1,24 @@
-//! Gets what a parent does not have in memory, and says why an id is not one of its own.
+//! A parent's slow work: reading what it does not have in memory, worktrees and rewinds.
 
-use entity::{SessionId, SessionType, TaskId, UserId, session};
+use entity::{EndReason, SessionId, SessionType, TaskId, UserId, session};
 use protocol::{Error, Refusal};
+use serde_json::json;
 use store::{Store, StoredChild, Task};
 use tokio_util::sync::CancellationToken;
 
 use super::{ParentJob, ParentJobResult};
+use crate::rewind::{self, ChangesClient};
 use crate::services::Services;
 
 /// The finished executions that `check_subagent` lists.
 pub(super) const LISTED_TASKS: u64 = 200;
+
+/// An execution as it is stored.
+pub(crate) struct StoredTask {
+    pub task: Task,
+    /// If it was corrected, the execution that now stands in its place.
+    pub successor: Option<Task>,
+}
 
 impl ParentJob {
     pub async fn run(self, services: &Services, row: &session::Model, halt: &CancellationToken) -> ParentJobResult {
@@ -27,6 +36,14 @@ impl ParentJob {
             }
             Self::Discard(worktree) => {
                 services.runner.remove_worktree_if_applied(&worktree).await;
+                ParentJobResult::Nothing
+            }
+            Self::Rewind(intent) => {
+                ParentJobResult::Rewind(Box::new(rewind::carry_out(services, row, intent, halt).await))
+            }
+            Self::Changes(query, responder) => {
+                let page = rewind::changes_page(&ChangesClient::new(services, row, halt), query).await;
+                responder.send(page.map(|page| json!(page)));
                 ParentJobResult::Nothing
             }
             Self::Tasks(request) => {
@@ -52,9 +69,17 @@ async fn child(store: &Store, id: SessionId, parent: SessionId, user: UserId) ->
     Ok(StoredChild { session: store.load_session(row).await?, task: None })
 }
 
-async fn task(store: &Store, id: TaskId, parent: SessionId, user: UserId) -> Result<Task, Error> {
+async fn task(store: &Store, id: TaskId, parent: SessionId, user: UserId) -> Result<StoredTask, Error> {
     match store.task(id).await?.filter(|task| task.row.user_id == user) {
-        Some(task) if task.row.parent_session_id == parent => Ok(task),
+        Some(task) if task.row.parent_session_id == parent => {
+            let mut successor = None;
+            if task.row.end_reason == Some(EndReason::Corrected)
+                && let Some(row) = store.successor(&task.row).await?
+            {
+                successor = Some(store.with_changes(row).await?);
+            }
+            Ok(StoredTask { task, successor })
+        }
         Some(_) => Err(Refusal::NotYourSubagent.because(format!("Task {id} belongs to another parent."))),
         None => {
             Err(Refusal::NotFound.because(format!("There is no task {id}. check_subagent without an id lists yours.")))

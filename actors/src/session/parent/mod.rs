@@ -4,7 +4,9 @@ mod children;
 mod commands;
 mod jobs;
 mod requests;
+mod rewinds;
 mod spawn;
+mod steering;
 mod stop;
 mod tools;
 mod waits;
@@ -13,29 +15,32 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use entity::agent::Worktree;
-use entity::{SessionId, TaskId, execution, message};
+use entity::{RewindId, SessionId, TaskId, execution, rewind};
 use protocol::Error;
+use protocol::wire::ChangesQuery;
+use serde_json::Value;
 use store::{StoredChild, StoredTree, Task, Write};
 use workspace::git::WorktreeRequest;
 
-use super::child::{self, Child, ChildReport};
+use super::child::{Child, ChildInput, ChildReport};
 use super::conversation::{Conversation, Next, RunEnd, RunNotice};
-use super::step::{SessionInput, Step};
+use super::step::{Responder, SessionInput, Step};
 use super::{delivery, outcome};
 use crate::agents::{AgentType, AgentTypes, Project, SharedPrompt};
+use crate::rewind::FinishedRewind;
 use crate::tree::Tree;
 use children::ChildSlot;
 use requests::{Caller, Request};
+use rewinds::OpenRewind;
 use spawn::{Instructions, Spawn};
 use stop::ParentStop;
 
-pub(crate) use commands::{Command, SessionCommand};
-pub(crate) use requests::RequestId;
+pub(crate) use commands::{ChangesCommand, Command, SessionCommand};
+pub(crate) use jobs::StoredTask;
+pub(crate) use requests::{CallOptions, RequestId};
 
 pub(crate) struct Parent {
     pub conversation: Conversation,
-    /// The user's messages that have no place in the history yet.
-    inbox: Vec<message::Model>,
     /// The children that have an actor, or are about to. The others are only rows.
     children: BTreeMap<SessionId, ChildSlot>,
     spawning: BTreeMap<RequestId, Spawn>,
@@ -46,13 +51,15 @@ pub(crate) struct Parent {
     pending: Vec<Task>,
     /// Calls of the five tools that are not answered yet.
     requests: BTreeMap<RequestId, Request>,
+    /// The rewinds, undos and redos that are under way.
+    rewinds: BTreeMap<RewindId, OpenRewind>,
     last_request: RequestId,
     stop: Option<ParentStop>,
     pub deleted: bool,
     effects: Vec<ParentEffect>,
 }
 
-pub(crate) enum Input {
+pub(crate) enum ParentInput {
     Own(SessionInput),
     Command(Command),
     ChildReport(SessionId, Box<ChildReport>),
@@ -63,7 +70,7 @@ pub(crate) enum Input {
 pub(crate) enum ParentEffect {
     /// Gives the child an actor.
     StartChild(Box<Child>),
-    SendToChild(SessionId, child::Input),
+    SendToChild(SessionId, ChildInput),
     /// Ends the actor of a child that has nothing to do.
     StopChild(SessionId),
     /// Does slow work, such as reading from storage, once everything written so far is there.
@@ -79,14 +86,17 @@ pub(crate) enum ParentJob {
     Worktree(RequestId, Box<AgentType>, WorktreeRequest),
     /// Removes a worktree whose child was never started.
     Discard(Box<Worktree>),
+    Rewind(rewind::Model),
+    Changes(ChangesQuery, Responder<Value>),
 }
 
 pub(crate) enum ParentJobResult {
     Child(SessionId, Result<Box<StoredChild>, Error>),
-    Task(RequestId, Result<Box<Task>, Error>),
+    Task(RequestId, Result<Box<StoredTask>, Error>),
     Tasks(RequestId, Result<Vec<execution::Model>, Error>),
     Project(Option<RequestId>, Project),
     Worktree(RequestId, Box<AgentType>, Result<Box<Worktree>, String>),
+    Rewind(Box<FinishedRewind>),
     Nothing,
 }
 
@@ -95,7 +105,6 @@ impl Parent {
     pub fn load(tree: &Arc<Tree>, stored: StoredTree) -> Self {
         let StoredTree { mut parent, children, pending, .. } = stored;
         let mut loaded = Self {
-            inbox: std::mem::take(&mut parent.inbox),
             instructions: match parent.agent.is_provisional {
                 true => Instructions::Unread,
                 false => Instructions::Read,
@@ -107,45 +116,55 @@ impl Parent {
             children: BTreeMap::new(),
             pending,
             requests: BTreeMap::new(),
+            rewinds: BTreeMap::new(),
             last_request: RequestId::default(),
             stop: None,
             deleted: false,
             effects: Vec::new(),
         };
-        children.into_iter().for_each(|child| loaded.start_child_actor(child));
+        for child in children {
+            loaded.start_child_actor(child);
+        }
         loaded
     }
 
     /// Whether the tree could be unloaded without anything being lost or delayed.
     pub fn is_at_rest(&self) -> bool {
-        self.conversation.run().is_none() && self.children.is_empty() && self.requests.is_empty() && self.stop.is_none()
+        self.conversation.run().is_none()
+            && self.children.is_empty()
+            && self.rewinds.is_empty()
+            && self.requests.is_empty()
+            && self.stop.is_none()
     }
 
-    pub fn handle(&mut self, input: Input, step: &mut Step) -> Vec<ParentEffect> {
+    pub fn handle(&mut self, input: ParentInput, step: &mut Step) -> Vec<ParentEffect> {
         match input {
-            Input::Command(command) => self.handle_command(command, step),
-            Input::ChildReport(child, reports) => self.handle_child_report(child, *reports, step),
-            Input::JobResult(ParentJobResult::Child(child, found)) => self.child_found(child, found, step),
-            Input::JobResult(ParentJobResult::Task(request, found)) => self.task_found(request, found, step),
-            Input::JobResult(ParentJobResult::Tasks(request, found)) => self.tasks_found(request, found, step),
-            Input::JobResult(ParentJobResult::Project(request, project)) => self.project_found(request, project, step),
-            Input::JobResult(ParentJobResult::Worktree(request, agent, made)) => {
+            ParentInput::Command(command) => self.handle_command(command, step),
+            ParentInput::ChildReport(child, reports) => self.handle_child_report(child, *reports, step),
+            ParentInput::JobResult(ParentJobResult::Child(child, found)) => self.child_found(child, found, step),
+            ParentInput::JobResult(ParentJobResult::Task(request, found)) => self.task_found(request, found, step),
+            ParentInput::JobResult(ParentJobResult::Tasks(request, found)) => self.tasks_found(request, found, step),
+            ParentInput::JobResult(ParentJobResult::Project(request, project)) => {
+                self.project_found(request, project, step)
+            }
+            ParentInput::JobResult(ParentJobResult::Worktree(request, agent, made)) => {
                 self.worktree_made(request, *agent, made, step)
             }
-            Input::JobResult(ParentJobResult::Nothing) => {}
-            Input::Own(SessionInput::Resume) => self.resume(step),
-            Input::Own(SessionInput::Timer(timer)) => {
+            ParentInput::JobResult(ParentJobResult::Rewind(finished)) => self.rewind_finished(*finished, step),
+            ParentInput::JobResult(ParentJobResult::Nothing) => {}
+            ParentInput::Own(SessionInput::Resume) => self.resume(step),
+            ParentInput::Own(SessionInput::Timer(timer)) => {
                 self.stop_overdue(timer, step);
                 self.request_overdue(timer, step);
             }
-            Input::Own(SessionInput::Run(run, report)) => {
+            ParentInput::Own(SessionInput::Run(run, report)) => {
                 match (self.conversation.handle_report(run, report, step), &mut self.stop) {
                     (Some(_), Some(stop)) => stop.awaits_run = false,
                     (Some(RunNotice::Failed(error)), None) => self.end_run(&RunEnd::Failed(error), step),
                     (Some(RunNotice::Committed(_)) | None, _) => {}
                 }
             }
-            Input::Own(SessionInput::Stopped(run)) => {
+            ParentInput::Own(SessionInput::Stopped(run)) => {
                 if let Some(stop) = self.stop.as_mut().filter(|_| self.conversation.run() == Some(run)) {
                     stop.awaits_run = false;
                 }
@@ -155,7 +174,7 @@ impl Parent {
         self.stop_idle_children();
         self.conversation.publish_status(self.stop.is_some(), step);
         // Only a child's outcome lists what its own calls changed.
-        self.conversation.changed.clear();
+        std::mem::take(&mut self.conversation.changed);
         std::mem::take(&mut self.effects)
     }
 
@@ -163,11 +182,14 @@ impl Parent {
     fn proceed(&mut self, step: &mut Step) {
         loop {
             self.answer_waits(step);
-            if !self.settle_stop(step) {
+            if !self.settle_stop(step) || self.is_rewinding_turn() {
                 return;
             }
             if self.conversation.run().is_none() {
-                let Some(first) = self.inbox.first() else { return };
+                // With no run to wait for, a notice takes its place at once.
+                let Some(first) = self.conversation.waiting_message() else {
+                    return self.conversation.place_inbox(step);
+                };
                 let event_id = first.metadata.as_ref().and_then(|metadata| metadata.event_id.clone());
                 self.conversation.begin(event_id, step);
             }
@@ -176,9 +198,12 @@ impl Parent {
                 Next::Subagents(index, call) => {
                     self.call_tool(Caller::Model { index, call_id: call.id }, &call.name, &call.arguments, step);
                 }
-                Next::Turn if !self.settle_prompt() => return self.place_inbox(self.inbox.len(), step),
+                Next::Turn if !self.settle_prompt() => return self.conversation.place_inbox(step),
                 Next::Turn => {
-                    match (self.conversation.has_answered() && self.inbox.is_empty(), self.has_busy_child()) {
+                    match (
+                        self.conversation.has_answered() && self.conversation.waiting_message().is_none(),
+                        self.has_busy_child(),
+                    ) {
                         // Held: no model call, no slot and no timer, until the children finish or the user speaks.
                         (true, true) => return,
                         (true, false) if self.pending.is_empty() => self.end_run(&RunEnd::Completed, step),
@@ -190,7 +215,7 @@ impl Parent {
     }
 
     fn ask_model(&mut self, step: &mut Step) {
-        self.place_inbox(self.inbox.len(), step);
+        self.conversation.place_inbox(step);
         if let Err(error) = self.conversation.may_ask_model() {
             return self.end_run(&RunEnd::Failed(error), step);
         }
@@ -215,12 +240,6 @@ impl Parent {
         let tasks: Vec<_> = self.pending.extract_if(.., |task| wanted(task.row.id)).collect();
         step.writes.extend(tasks.iter().map(|task| Write::Delivered(task.row.id)));
         tasks
-    }
-
-    fn place_inbox(&mut self, count: usize, step: &mut Step) {
-        for message in self.inbox.drain(..count.min(self.inbox.len())) {
-            self.conversation.append(message, &[], step);
-        }
     }
 
     fn end_run(&mut self, run_end: &RunEnd, step: &mut Step) {

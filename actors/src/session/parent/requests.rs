@@ -3,8 +3,10 @@
 //! A model's call gets its result in the transaction that stores its effect, so running an open call again after a
 //! crash cannot start a second child.
 
-use entity::TaskId;
+use entity::{Initiator, TaskId};
 use protocol::Error;
+use protocol::changes::Direction;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use store::Task;
 
@@ -23,7 +25,15 @@ pub(super) struct Request {
 
 pub(super) enum Caller {
     Model { index: usize, call_id: String },
-    Program(Responder<Value>, ReplyLimit),
+    Client(Responder<Value>, CallOptions),
+}
+
+/// What a client says of its call, beside the tool's arguments.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct CallOptions {
+    pub limit: ReplyLimit,
+    /// The user is calling, even if the session's parent is a program.
+    pub is_users: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -32,8 +42,17 @@ pub(super) enum Awaits {
     Answer,
     /// A task's row, to read its outcome from this character on.
     Outcome(usize),
-    /// The end of a task that is being cancelled, or its row if it has ended.
-    Cancel(TaskId),
+    /// The row of a task that is to be cancelled.
+    TaskToCancel {
+        rewind: bool,
+    },
+    /// The end of the task that began with this execution.
+    Cancel {
+        first_task: TaskId,
+        rewind: bool,
+    },
+    /// The row of a task whose changes are to be taken back or redone.
+    TaskToRewind(Direction),
     Children(Until),
 }
 
@@ -67,13 +86,15 @@ impl Parent {
     pub(super) fn claims(&self, id: RequestId) -> bool {
         self.requests.get(&id).is_some_and(|request| match &request.caller {
             Caller::Model { .. } => true,
-            Caller::Program(responder, _) => self.conversation.run().is_none() && !responder.is_gone(),
+            // The user must not take an outcome that the program is waiting for.
+            Caller::Client(_, options) if options.is_users && self.outside_initiator() == Initiator::Program => false,
+            Caller::Client(responder, _) => self.conversation.run().is_none() && !responder.is_gone(),
         })
     }
 
     pub(super) fn reply_limit(&self, id: RequestId) -> ReplyLimit {
         match self.requests.get(&id).map(|request| &request.caller) {
-            Some(Caller::Program(_, limit)) => *limit,
+            Some(Caller::Client(_, options)) => options.limit,
             _ => ReplyLimit::default(),
         }
     }
@@ -95,7 +116,7 @@ impl Parent {
                 self.conversation.finish_call(index, subagent::output(result), changes);
                 self.conversation.store_results(step);
             }
-            Some(Caller::Program(responder, _)) => step.respond(responder, result),
+            Some(Caller::Client(responder, _)) => step.respond(responder, result),
             None => {}
         }
     }
@@ -104,7 +125,7 @@ impl Parent {
         let id = RequestId(timer.0);
         match self.requests.get(&id).map(|request| request.awaits) {
             Some(Awaits::Children(_)) => self.wait_overdue(id, step),
-            Some(Awaits::Cancel(_)) => self.resolve(id, Err(self.stop_timeout()), step),
+            Some(Awaits::Cancel { .. }) => self.resolve(id, Err(self.stop_timeout()), step),
             _ => {}
         }
     }

@@ -14,7 +14,7 @@ use workspace::mcp;
 use super::requests::{Caller, RequestId};
 use super::{Parent, ParentEffect, ParentJob};
 use crate::agents::{AgentType, Project};
-use crate::session::child::{self, Followup};
+use crate::session::child::{ChildInput, Followup};
 use crate::session::conversation::title_from;
 use crate::session::step::Step;
 
@@ -103,7 +103,7 @@ impl Parent {
     /// The same when the call is made again after a crash. A model's call follows the message that was stored last.
     fn call_key(&self, request: RequestId) -> String {
         let key = match self.requests.get(&request).map(|request| &request.caller) {
-            Some(Caller::Program(responder, _)) => responder.key().map(Into::into),
+            Some(Caller::Client(responder, _)) => responder.key().map(Into::into),
             _ => self.conversation.last_message().map(|message| message.to_string()),
         };
         key.unwrap_or_else(|| uuid::Uuid::new_v4().to_string())
@@ -150,9 +150,16 @@ impl Parent {
             tool_call_id: followup.call_id.clone(),
         };
         self.conversation.emit(created, step);
-        let session = StoredSession { row, agent, history: Vec::new(), inbox: Vec::new(), prompts: Vec::new() };
+        let session = StoredSession {
+            row,
+            agent,
+            history: Vec::new(),
+            inbox: Vec::new(),
+            prompts: Vec::new(),
+            recovered: Vec::new(),
+        };
         self.start_child_actor(StoredChild { session, task: None });
-        self.send_to_child(child, child::Input::Followup(followup));
+        self.send_to_child(child, ChildInput::Followup(followup));
     }
 }
 

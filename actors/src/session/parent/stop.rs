@@ -1,7 +1,7 @@
 //! Stopping a parent: its run and all its children, waited for no longer than the grace period.
 
-use entity::EndReason;
 use entity::session::StopRequest;
+use entity::{EndReason, Initiator};
 use protocol::limits::seconds;
 use protocol::wire::{self, Event};
 use protocol::{Error, Refusal};
@@ -9,7 +9,7 @@ use store::Write;
 
 use super::{Parent, ParentEffect};
 use crate::journal::Effect;
-use crate::session::child;
+use crate::session::child::{Cancel, ChildInput};
 use crate::session::conversation::RunEnd;
 use crate::session::step::{Control, Responder, Step, TimerId};
 
@@ -29,12 +29,18 @@ pub(super) enum AfterStop {
 impl Parent {
     pub(super) fn begin_stop(&mut self, caller: Responder<wire::Session>, afterwards: AfterStop, step: &mut Step) {
         self.forget_model_requests(step);
-        self.stop_children(step);
+        let by = self.outside_initiator();
+        if self.stop.is_none() && afterwards == AfterStop::Keep {
+            self.tell_of_stopped_children(step);
+        }
+        self.stop_children(by, step);
         match self.conversation.run() {
             Some(_) => {
-                self.conversation.stop(StopRequest { reason: EndReason::Cancelled, inbox: self.inbox.len() }, step)
+                let inbox = self.conversation.inbox_length();
+                self.conversation
+                    .stop(StopRequest { reason: EndReason::Cancelled, inbox, by: Some(by), rewind: false }, step);
             }
-            None => self.place_inbox(self.inbox.len(), step),
+            None => self.conversation.place_inbox(step),
         }
 
         let fresh = ParentStop { awaits_run: self.conversation.run().is_some(), timer: None, callers: Vec::new() };
@@ -55,7 +61,9 @@ impl Parent {
         stop.timer = None;
         // The parent's own run is waited for however long it takes, or a new one could start beside it.
         if stop.awaits_run {
-            stop.callers.drain(..).for_each(|(caller, _)| step.respond(caller, Err(overdue.clone())));
+            for (caller, _) in stop.callers.drain(..) {
+                step.respond(caller, Err(overdue.clone()));
+            }
         }
     }
 
@@ -68,7 +76,7 @@ impl Parent {
         if let Some(StopRequest { inbox, .. }) = self.conversation.stored_stop() {
             // What the user had said before the stop is kept, after all that the run left, and starts nothing.
             self.conversation.close_round(step);
-            self.place_inbox(inbox, step);
+            self.conversation.place_oldest(inbox, step);
             self.end_run(&RunEnd::Cancelled(EndReason::Cancelled), step);
         }
 
@@ -87,28 +95,30 @@ impl Parent {
         if self.has_busy_child() {
             return Err(self.stop_timeout());
         }
-        self.inbox.clear();
+        self.conversation.clear_inbox();
         self.deleted = true;
         step.writes.push(Write::DeleteTree(self.conversation.row.id));
         step.effects.push(Effect::Announce(Event::SessionDeleted {}.into()));
         Ok(())
     }
 
-    fn stop_children(&mut self, step: &mut Step) {
+    fn stop_children(&mut self, by: Initiator, step: &mut Step) {
         while let Some((request, _)) = self.spawning.pop_first() {
             self.resolve(request, Err(stopping()), step);
         }
         let mut withdrawn = Vec::new();
         for (id, slot) in &mut self.children {
             if let Some(waiting) = &mut slot.loading {
-                withdrawn.extend(waiting.extract_if(.., |input| matches!(input, child::Input::Followup(_))));
-                slot.assigned = 0;
+                withdrawn.extend(waiting.extract_if(.., |input| matches!(input, ChildInput::Followup(_))));
+                slot.followups = 0;
             } else if slot.is_busy() {
-                self.effects.push(ParentEffect::SendToChild(*id, child::Input::Cancel(None, EndReason::ParentStopped)));
+                let stop = StopRequest { reason: EndReason::ParentStopped, inbox: 0, by: Some(by), rewind: false };
+                self.effects
+                    .push(ParentEffect::SendToChild(*id, ChildInput::Cancel(Cancel { first_task: None, stop })));
             }
         }
         for input in withdrawn {
-            if let child::Input::Followup(followup) = input {
+            if let ChildInput::Followup(followup) = input {
                 self.resolve(followup.request, Err(stopping()), step);
             }
         }

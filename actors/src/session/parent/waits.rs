@@ -25,9 +25,11 @@ impl Parent {
             let Request { caller, awaits } = &self.requests[&id];
             let one_will_do = *awaits == Awaits::Children(Until::Any) && !self.pending.is_empty();
             match caller {
-                Caller::Program(responder, _) if responder.is_gone() => _ = self.close(id, step),
+                Caller::Client(responder, _) if responder.is_gone() => _ = self.close(id, step),
                 _ if one_will_do || !self.has_busy_child() => self.end_wait(id, WaitEnd::Satisfied, step),
-                Caller::Model { .. } if !self.inbox.is_empty() => self.end_wait(id, WaitEnd::UserSpoke, step),
+                Caller::Model { .. } if self.conversation.waiting_message().is_some() => {
+                    self.end_wait(id, WaitEnd::UserSpoke, step)
+                }
                 _ => {}
             }
         }

@@ -4,12 +4,18 @@ use std::collections::BTreeMap;
 
 use chrono::Utc;
 use entity::agent::Definition;
-use entity::{DeliveryStatus, MessageId, SessionId, Status, TaskId, execution, message, prompt, session};
+use entity::rewind::{self, RewindScope};
+use entity::{
+    DeliveryStatus, MessageId, RecordedChangeId, RewindId, Role, SessionId, Status, TaskId, execution, message, prompt,
+    recorded_change, session,
+};
+use protocol::changes::Rewound;
 use protocol::{Refusal, wire};
 use store::{StoredChild, StoredSession, StoredTree, Task, Write};
 
 use crate::agents::{AgentTypes, Project};
-use crate::session::parent::{ParentJob, ParentJobResult};
+use crate::rewind::FinishedRewind;
+use crate::session::parent::{ParentJob, ParentJobResult, StoredTask};
 
 pub const ROOT: SessionId = SessionId(0);
 
@@ -19,6 +25,8 @@ pub struct Disk {
     pub messages: BTreeMap<MessageId, message::Model>,
     pub executions: BTreeMap<TaskId, execution::Model>,
     pub prompts: BTreeMap<String, prompt::Model>,
+    pub recorded: BTreeMap<RecordedChangeId, recorded_change::Model>,
+    pub rewinds: BTreeMap<RewindId, rewind::Model>,
     agents: BTreeMap<SessionId, Definition>,
 }
 
@@ -37,6 +45,13 @@ impl Disk {
             Write::Execution(row) => _ = self.executions.insert(row.id, *row),
             Write::Prompt(row) => _ = self.prompts.insert(row.request_id.clone(), row),
             Write::Agent(row) => _ = self.agents.insert(row.session_id, row.definition),
+            Write::RecordedChange(row) => _ = self.recorded.insert(row.id, *row),
+            Write::Rewind(row) => _ = self.rewinds.insert(row.id, row),
+            Write::TakenBack(changes, rewind) => {
+                for change in changes {
+                    self.recorded.get_mut(&change).unwrap().rewind_id = rewind;
+                }
+            }
             Write::Delivered(task) => {
                 self.executions.get_mut(&task).unwrap().delivery_status = DeliveryStatus::Delivered
             }
@@ -53,6 +68,11 @@ impl Disk {
 
     pub fn inbox(&self) -> impl Iterator<Item = &message::Model> {
         self.messages.values().filter(|row| row.position.is_none())
+    }
+
+    /// Without the notices, which wait for as long as there is no run to read them.
+    pub fn waiting_messages(&self) -> impl Iterator<Item = &message::Model> {
+        self.inbox().filter(|row| row.role == Role::User)
     }
 
     pub fn running(&self) -> impl Iterator<Item = &execution::Model> {
@@ -81,9 +101,9 @@ impl Disk {
         }
     }
 
-    pub fn find(&self, find: ParentJob) -> ParentJobResult {
+    pub fn run_job(&self, job: ParentJob) -> ParentJobResult {
         let missing = Refusal::NotFound.because("missing");
-        match find {
+        match job {
             ParentJob::Child(id) => {
                 let stored = (id != ROOT && self.sessions.contains_key(&id)).then(|| self.session(id));
                 ParentJobResult::Child(
@@ -91,18 +111,40 @@ impl Disk {
                     stored.map(|session| Box::new(StoredChild { session, task: None })).ok_or(missing),
                 )
             }
-            ParentJob::Task(request, id) => {
-                ParentJobResult::Task(request, self.executions.get(&id).map(task).map(Box::new).ok_or(missing))
-            }
+            ParentJob::Task(request, id) => ParentJobResult::Task(
+                request,
+                self.executions.get(&id).map(|row| Box::new(self.stored_task(row))).ok_or(missing),
+            ),
             ParentJob::Project(request) => {
                 ParentJobResult::Project(request, Project { files: Default::default(), types: AgentTypes::built_in() })
             }
             ParentJob::Worktree(request, agent, _) => ParentJobResult::Worktree(request, agent, Ok(Box::default())),
-            ParentJob::Discard(_) => ParentJobResult::Nothing,
+            ParentJob::Rewind(intent) => ParentJobResult::Rewind(Box::new(self.rewind(intent))),
+            ParentJob::Discard(_) | ParentJob::Changes(..) => ParentJobResult::Nothing,
             ParentJob::Tasks(request) => {
                 ParentJobResult::Tasks(request, Ok(self.executions.values().cloned().collect()))
             }
         }
+    }
+
+    /// A change's path stands for its file, and every file can be taken back.
+    pub fn rewind(&self, intent: rewind::Model) -> FinishedRewind {
+        let latest =
+            |child| self.executions.values().rfind(|row| row.child_session_id == child).map(|row| row.first_task());
+        let is_meant = |change: &&recorded_change::Model| match intent.scope {
+            RewindScope::Task { first_task, .. } => change.first_task_id == Some(first_task),
+            RewindScope::LatestTask { child } => change.session_id == child && change.first_task_id == latest(child),
+            RewindScope::Since(turn) => change.turn_id >= turn && !change.is_in_worktree,
+        };
+        let meant =
+            self.recorded.values().filter(is_meant).filter(|change| change.rewind_id.is_some() == intent.is_redo);
+        let (changes, rewound) = meant.map(|change| (change.id, change.path.clone())).unzip();
+        FinishedRewind { intent, result: Ok(Rewound { rewound, ..Rewound::default() }), changes, tasks: Vec::new() }
+    }
+
+    fn stored_task(&self, row: &execution::Model) -> StoredTask {
+        let latest = self.executions.values().rfind(|other| other.first_task() == row.first_task());
+        StoredTask { task: task(row), successor: latest.filter(|latest| latest.id != row.id).map(task) }
     }
 
     fn session(&self, id: SessionId) -> StoredSession {
@@ -114,6 +156,7 @@ impl Disk {
             inbox: self.inbox().filter(|row| row.session_id == id).cloned().collect(),
             prompts: self.prompts.values().filter(|row| Some(row.message_id) == reply).cloned().collect(),
             history,
+            recovered: Vec::new(),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Drives the real parent and child logic through random interleavings and crashes, and checks the six promises after
+//! Drives the real parent and child logic through random interleavings and crashes, and checks the seven promises after
 //! every step. `MIDCOURSE_SIMULATION_STEPS=1000000 cargo test simulation` runs it for longer.
 
 mod disk;
@@ -32,7 +32,7 @@ fn explore(steps: usize, fault: Option<Fault>) -> Result<(), TestError<Vec<u64>>
 }
 
 #[test]
-fn the_six_promises_hold_in_every_interleaving_tried() {
+fn the_seven_promises_hold_in_every_interleaving_tried() {
     let steps = std::env::var("MIDCOURSE_SIMULATION_STEPS").map_or(30_000, |steps| steps.parse().unwrap());
     if let Err(TestError::Fail(reason, _) | TestError::Abort(reason)) = explore(steps, None) {
         panic!("{reason}");

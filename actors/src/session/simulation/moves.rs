@@ -1,10 +1,11 @@
 //! What can happen next, and how a random number picks one of those things.
 
 use entity::message::ToolCall;
-use entity::{SessionId, Usage};
+use entity::{SessionId, TaskId, Usage};
 use futures::FutureExt;
 use llm::{Chunk, Failure, FailureKind};
 use protocol::ToolOutput;
+use protocol::changes::{Direction, RecordedChange};
 use protocol::wire::{Decision, NewMessage, Retry, UserId};
 use serde_json::{Value, json};
 
@@ -13,9 +14,9 @@ use super::promises::{Broken, Promises, words_of};
 use super::world::World;
 use crate::claims::Claims;
 use crate::run::RunReport;
-use crate::session::PromptAnswer;
-use crate::session::parent::{Command, Input, SessionCommand};
+use crate::session::parent::{Command, ParentInput, ParentJob, SessionCommand};
 use crate::session::step::{Responder, SessionInput};
+use crate::session::{ChangesCommand, PromptAnswer};
 
 #[derive(Clone, Copy)]
 enum Move {
@@ -84,7 +85,7 @@ impl World {
             offer(!child.mailbox.is_empty(), Move::Child(index), 60);
         }
         offer(self.can_commit(), Move::Commit, 60);
-        offer(!memory.finds.is_empty(), Move::ParentJob, 30);
+        offer(!memory.jobs.is_empty(), Move::ParentJob, 30);
         for (index, run) in memory.runs.iter().enumerate() {
             offer(!run.orders.is_empty(), Move::Run(index), 50);
             offer(run.asking.is_some(), Move::Model(index), if run.session == ROOT { 25 } else { 12 });
@@ -98,11 +99,14 @@ impl World {
         match chosen {
             Move::Parent => self.step_parent(),
             Move::Child(index) => self.step_child(index),
-            Move::Run(index) => self.handle_command(index)?,
+            Move::Run(index) => self.take_order(index)?,
             Move::Commit => self.commit()?,
             Move::ParentJob => {
-                let find = self.memory.finds.remove(die.below(self.memory.finds.len()));
-                self.memory.to_parent.push_back((Input::JobResult(self.disk.find(find)), false));
+                let job = self.memory.jobs.remove(die.below(self.memory.jobs.len()));
+                if let ParentJob::Rewind(intent) = &job {
+                    self.promises.check_rewind(intent, &self.disk, &self.memory.runs)?;
+                }
+                self.memory.to_parent.push_back((ParentInput::JobResult(self.disk.run_job(job)), false));
             }
             Move::Model(run) => self.reply(run, die),
             Move::Straggler(run) => self.straggle(run),
@@ -110,7 +114,9 @@ impl World {
                 let run = &mut self.memory.runs[index];
                 let call = run.tools.remove(die.below(run.tools.len()));
                 let stopped = run.stopping && run.tools.is_empty();
-                self.report(index, RunReport::Finished { index: call, output: ToolOutput::default() }, false);
+                let (mut output, path) = (ToolOutput::default(), self.promises.note_change(run.session));
+                output.record.recorded.push(RecordedChange { path, versions: Default::default() });
+                self.report(index, RunReport::Finished { index: call, output }, false);
                 if stopped {
                     self.report_stopped(index, false);
                 }
@@ -167,7 +173,9 @@ impl World {
             }
         };
         self.memory.runs[index].asking.take_if(|_| ended);
-        reports.into_iter().for_each(|report| self.report(index, report, false));
+        for report in reports {
+            self.report(index, report, false);
+        }
     }
 
     /// Its words name no execution that there is, so they show wherever they land.
@@ -193,7 +201,13 @@ impl World {
         let mut recent = |last: Option<i64>| last.unwrap_or(0) + [0, 0, 0, -1, -1, -2, 1][die.below(7)];
         let child = recent(self.disk.sessions.keys().last().map(|id| id.0));
         let task = recent(self.disk.executions.keys().last().map(|id| id.0));
-        match die.below(12) {
+        match die.below(17) {
+            12 | 13 => (
+                "subagent_followup",
+                json!({"child_session_id": child, "task": format!("hint {}.", self.commands), "interrupt": false}),
+            ),
+            14 | 15 => ("subagent_followup", json!({"child_session_id": child, "task": "turn", "rewind": true})),
+            16 => ("cancel_subagent", json!({"task_id": task, "rewind": true})),
             0 => ("spawn_subagent", json!({"agent_type": "coder", "task": "work", "isolation": "worktree"})),
             1..3 => ("spawn_subagent", json!({"agent_type": "coder", "task": "work"})),
             3..7 => ("subagent_followup", json!({"child_session_id": child, "task": "turn"})),
@@ -205,7 +219,12 @@ impl World {
     }
 
     fn act_as_client(&mut self, die: &mut Die) {
-        match die.below(12) {
+        self.commands += 1;
+        let direction = [Direction::Undo, Direction::Redo][die.below(2)];
+        let latest = self.disk.executions.keys().last().copied().unwrap_or(TaskId(0));
+        match die.below(14) {
+            12 => self.command(Command::Changes(ChangesCommand::RewindTask(latest, direction), Responder::new(None).0)),
+            13 => self.command(Command::Changes(ChangesCommand::RewindTurn(None, direction), Responder::new(None).0)),
             0 => self.command(Command::Cancel(Responder::new(None).0)),
             1 => _ = self.requests.pop(),
             2..5 => self.command(Command::Send(
@@ -227,12 +246,12 @@ impl World {
         self.command(Command::Tool {
             name: name.into(),
             arguments: arguments.to_string(),
-            limit: Default::default(),
+            options: Default::default(),
             responder,
         });
     }
 
     fn command(&mut self, command: Command) {
-        self.memory.to_parent.push_back((Input::Command(command), false));
+        self.memory.to_parent.push_back((ParentInput::Command(command), false));
     }
 }

@@ -1,9 +1,10 @@
-//! The six promises, checked from what is written, ordered and sent. Nothing here looks inside a session.
+//! The seven promises, checked from what is written, ordered and sent. Nothing here looks inside a session.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use entity::{DeliveryStatus, Phase, Role, SessionId, Status, TaskId, message};
+use entity::rewind::{self, RewindScope};
+use entity::{DeliveryStatus, Phase, Role, SessionId, Status, TaskId, execution, message};
 use llm::Request;
 use protocol::wire::Event;
 use serde_json::Value;
@@ -33,6 +34,10 @@ pub fn words_of(task: Option<TaskId>) -> String {
 pub struct Promises {
     delivered: BTreeSet<i64>,
     commands: BTreeSet<String>,
+    /// The files that finished calls have changed since the last crash, with whose calls they were.
+    changes: BTreeMap<String, SessionId>,
+    change_count: usize,
+    hints_read: BTreeSet<String>,
     ended_runs: BTreeSet<Arc<str>>,
     watchers: BTreeMap<SessionId, Watcher>,
 }
@@ -68,6 +73,47 @@ impl Promises {
         }
         let fault = history_fault(&request.history);
         promise!("history stays valid", fault.is_none(), "{fault:?}");
+        Ok(())
+    }
+
+    pub fn note_hints_read(&mut self, request: &Request) {
+        let texts = request.history.iter().map(|entry| format!("{entry:?}"));
+        self.hints_read
+            .extend(texts.filter_map(|text| Some(text.split_once("\"hint ")?.1.split_once('.')?.0.to_owned())));
+    }
+
+    /// Returns a new path for a call of this session to have changed.
+    pub fn note_change(&mut self, session: SessionId) -> String {
+        self.change_count += 1;
+        self.changes.insert(self.change_count.to_string(), session);
+        self.change_count.to_string()
+    }
+
+    pub fn forget_unstored_changes(&mut self) {
+        self.changes.clear();
+    }
+
+    /// When files are touched, the intent is stored, nothing that it concerns still works, and none of its changes is missing.
+    pub fn check_rewind(&self, intent: &rewind::Model, disk: &Disk, runs: &[Run]) -> Result<(), Broken> {
+        promise!("taking back loses nothing", disk.rewinds.get(&intent.id) == Some(intent), "{intent:?} is not stored");
+        let is_meant = |session: SessionId| match intent.scope {
+            RewindScope::Task { child, first_task } => {
+                session == child
+                    && disk
+                        .executions
+                        .values()
+                        .rfind(|row| row.child_session_id == child)
+                        .is_some_and(|row| row.first_task() == first_task)
+            }
+            RewindScope::LatestTask { child } => session == child,
+            RewindScope::Since(_) => true,
+        };
+        let is_at_work =
+            runs.iter().any(|run| is_meant(run.session) && (run.asking.is_some() || !run.tools.is_empty()));
+        promise!("taking back loses nothing", !is_at_work, "{intent:?} begins while a run works");
+        let stored: BTreeSet<_> = disk.recorded.values().map(|change| &change.path).collect();
+        let missing = self.changes.iter().find(|(path, session)| is_meant(**session) && !stored.contains(path));
+        promise!("taking back loses nothing", missing.is_none(), "{intent:?} begins without {missing:?}");
         Ok(())
     }
 
@@ -120,6 +166,9 @@ impl Promises {
             Write::Delivered(task) => {
                 promise!("delivered once", disk.pending().any(|row| row.id == *task), "task {task} was not pending");
             }
+            Write::Execution(row) if row.status == Status::Completed && self.has_unread_hint(row, disk) => {
+                return Err(format!("a hint is read: task {} completes without one", row.id));
+            }
             Write::Execution(row) => match disk.executions.get(&row.id) {
                 Some(old) => promise!(
                     "final is final",
@@ -149,7 +198,7 @@ impl Promises {
                 check_results(&disk.history(row.id))?;
                 // A planted fault leaves delivered outcomes pending, which is for another check to find.
                 let pending = disk.pending().filter(|row| !self.delivered.contains(&row.id.0));
-                let left = disk.running().count() + pending.count() + disk.inbox().count();
+                let left = disk.running().count() + pending.count() + disk.waiting_messages().count();
                 promise!(
                     "delivered once",
                     row.id != ROOT || row.phase != Phase::Completed || left == 0,
@@ -159,6 +208,15 @@ impl Promises {
             _ => {}
         }
         Ok(())
+    }
+
+    fn has_unread_hint(&self, task: &execution::Model, disk: &Disk) -> bool {
+        let own = disk
+            .messages
+            .values()
+            .filter(|row| row.session_id == task.child_session_id && Some(row.id) > task.execution_start_message_id);
+        let mut hints = own.filter_map(|row| row.content.strip_prefix("hint ")?.strip_suffix('.'));
+        hints.any(|number| !self.hints_read.contains(number))
     }
 
     pub fn check_reply(reply: &Value, disk: &Disk) -> Result<(), Broken> {
@@ -229,8 +287,10 @@ impl Promises {
             promise!("delivered once", settled, "{row:?} is left over");
         }
         for row in disk.sessions.values() {
-            promise!("nothing hangs", row.run.is_none() && disk.inbox().count() == 0, "{row:?}");
+            promise!("nothing hangs", row.run.is_none() && disk.waiting_messages().count() == 0, "{row:?}");
         }
+        let unfinished = disk.rewinds.values().find(|intent| !intent.is_finished);
+        promise!("taking back loses nothing", unfinished.is_none(), "{unfinished:?} is left over");
         Ok(())
     }
 }

@@ -18,7 +18,7 @@ use super::promises::{Broken, Promises};
 use crate::agents::AgentTypes;
 use crate::journal::Effect;
 use crate::run::{RunId, RunOrder, RunReport};
-use crate::session::child::{self, Child};
+use crate::session::child::{Child, ChildInput};
 use crate::session::parent::{self, Parent, ParentEffect, ParentJob};
 use crate::session::step::{Control, SessionInput, Step, TimerId};
 use crate::tests::rig::limits;
@@ -51,22 +51,22 @@ pub struct World {
 /// All that a crash loses.
 pub struct Memory {
     parent: Parent,
-    pub to_parent: Mailbox<parent::Input>,
+    pub to_parent: Mailbox<parent::ParentInput>,
     /// By order of adoption, since a retired actor can still be emptying its mailbox when its successor starts.
     pub children: Vec<ChildActor>,
     pub runs: Vec<Run>,
     pub timers: BTreeSet<(Owner, TimerId)>,
-    pub finds: Vec<ParentJob>,
+    pub jobs: Vec<ParentJob>,
     writes: Vec<Write>,
     effects: Vec<Effect>,
     orders: Vec<(usize, Option<RunOrder>)>,
-    unsent_finds: Vec<ParentJob>,
+    unsent_jobs: Vec<ParentJob>,
     current_runs: BTreeMap<Owner, usize>,
 }
 
 pub struct ChildActor {
     logic: Box<Child>,
-    pub mailbox: Mailbox<child::Input>,
+    pub mailbox: Mailbox<ChildInput>,
 }
 
 /// The parent's actor, or a child's by its index.
@@ -100,16 +100,23 @@ impl World {
     }
 
     pub fn crash(&mut self) {
+        // As recovery does, before the tree is loaded.
+        for intent in self.disk.rewinds.clone().into_values().filter(|intent| !intent.is_finished) {
+            for write in self.disk.rewind(intent).writes() {
+                self.disk.apply(write);
+            }
+        }
+        self.promises.forget_unstored_changes();
         self.memory = Memory::load(&self.disk, &self.services);
         self.promises.reconnect(&self.disk);
     }
 
     pub fn can_commit(&self) -> bool {
-        let Memory { to_parent, children, runs, writes, effects, orders, unsent_finds, .. } = &self.memory;
+        let Memory { to_parent, children, runs, writes, effects, orders, unsent_jobs, .. } = &self.memory;
         let held = to_parent.iter().any(|(_, guard)| *guard)
             || children.iter().flat_map(|child| &child.mailbox).any(|(_, guard)| *guard)
             || runs.iter().flat_map(|run| &run.orders).any(|(_, guard)| *guard);
-        !held && writes.len() + effects.len() + orders.len() + unsent_finds.len() > 0
+        !held && writes.len() + effects.len() + orders.len() + unsent_jobs.len() > 0
     }
 
     pub fn store(&mut self) -> Result<(), Broken> {
@@ -140,7 +147,7 @@ impl World {
         for (run, order) in std::mem::take(&mut self.memory.orders) {
             self.memory.runs[run].orders.push_back((order, false));
         }
-        self.memory.finds.append(&mut self.memory.unsent_finds);
+        self.memory.jobs.append(&mut self.memory.unsent_jobs);
         self.requests
             .iter_mut()
             .filter_map(|request| request.try_recv().ok()?.ok())
@@ -148,7 +155,7 @@ impl World {
     }
 
     /// Lets a run take its next order.
-    pub fn handle_command(&mut self, index: usize) -> Result<(), Broken> {
+    pub fn take_order(&mut self, index: usize) -> Result<(), Broken> {
         let runs = &mut self.memory.runs;
         let Some((order, guard)) = runs[index].orders.pop_front() else { return Ok(()) };
         let session = runs[index].session;
@@ -163,6 +170,7 @@ impl World {
             _ if runs[index].stopping => {}
             Some(RunOrder::CallModel(request)) => {
                 Promises::check_request(&request, runs.iter().filter(|run| run.session == session))?;
+                self.promises.note_hints_read(&request);
                 runs[index].asking = Some(self.disk.task_of(session));
             }
             Some(RunOrder::CallTool { index: call, job, .. }) => {
@@ -186,8 +194,8 @@ impl World {
 
     pub fn send_own_input(&mut self, owner: Owner, input: SessionInput, guard: bool) {
         match owner {
-            None => self.memory.to_parent.push_back((parent::Input::Own(input), guard)),
-            Some(child) => self.memory.children[child].mailbox.push_back((child::Input::Own(input), guard)),
+            None => self.memory.to_parent.push_back((parent::ParentInput::Own(input), guard)),
+            Some(child) => self.memory.children[child].mailbox.push_back((ChildInput::Own(input), guard)),
         }
     }
 
@@ -208,7 +216,7 @@ impl World {
                         .push_back((input, true));
                 }
                 ParentEffect::StopChild(_) => {}
-                ParentEffect::RunJob(find) => memory.unsent_finds.push(find),
+                ParentEffect::RunJob(job) => memory.unsent_jobs.push(job),
             }
         }
         memory.carry_out(None, ROOT, memory.parent.conversation.run(), step);
@@ -217,7 +225,7 @@ impl World {
     pub fn step_child(&mut self, index: usize) {
         let child = &mut self.memory.children[index];
         let Some((mut input, _)) = child.mailbox.pop_front() else { return };
-        if let (Some(Fault::LateWrite), child::Input::Own(SessionInput::Run(run, RunReport::Chunk(_)))) =
+        if let (Some(Fault::LateWrite), ChildInput::Own(SessionInput::Run(run, RunReport::Chunk(_)))) =
             (self.fault, &mut input)
         {
             *run = child.logic.conversation.run().unwrap_or(*run);
@@ -227,7 +235,7 @@ impl World {
             (child.logic.handle(input, &mut step), child.logic.id(), child.logic.conversation.run());
         self.memory
             .to_parent
-            .extend(reports.into_iter().map(|reports| (parent::Input::ChildReport(id, Box::new(reports)), true)));
+            .extend(reports.into_iter().map(|reports| (parent::ParentInput::ChildReport(id, Box::new(reports)), true)));
         self.memory.carry_out(Some(index), id, run, step);
     }
 }
@@ -237,15 +245,15 @@ impl Memory {
         let stored = disk.tree();
         Self {
             parent: Parent::load(&Tree::new(&stored, services.clone()), stored),
-            to_parent: [(parent::Input::Own(SessionInput::Resume), false)].into(),
+            to_parent: [(parent::ParentInput::Own(SessionInput::Resume), false)].into(),
             children: Vec::new(),
             runs: Vec::new(),
             timers: BTreeSet::new(),
-            finds: Vec::new(),
+            jobs: Vec::new(),
             writes: Vec::new(),
             effects: Vec::new(),
             orders: Vec::new(),
-            unsent_finds: Vec::new(),
+            unsent_jobs: Vec::new(),
             current_runs: BTreeMap::new(),
         }
     }

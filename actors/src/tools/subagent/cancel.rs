@@ -12,6 +12,8 @@ use super::{SubagentCall, SubagentTool, read_arguments, shown, status_summary, s
 #[derive(Deserialize, JsonSchema)]
 struct Arguments {
     task_id: i64,
+    /// `true` also takes back the file changes of the task.
+    rewind: Option<bool>,
 }
 
 pub(super) struct CancelSubagent;
@@ -44,8 +46,8 @@ impl Tool for CancelSubagent {
 
 impl SubagentTool for CancelSubagent {
     fn parse(&self, text: &str, _: &Limits) -> Result<SubagentCall, Error> {
-        let Arguments { task_id } = read_arguments(text)?;
-        Ok(SubagentCall::Cancel { task: TaskId(task_id) })
+        let Arguments { task_id, rewind } = read_arguments(text)?;
+        Ok(SubagentCall::Cancel { task: TaskId(task_id), rewind: rewind == Some(true) })
     }
 
     fn is_tried_while_storage_fails(&self) -> bool {

@@ -1,7 +1,7 @@
 //! The `subagent_followup` tool.
 
 use entity::SessionId;
-use protocol::{Error, Limits};
+use protocol::{Error, Limits, Refusal};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -13,8 +13,21 @@ use super::{SubagentCall, SubagentTool, checked_task, read_arguments, shown, sum
 struct Arguments {
     /// As spawn_subagent returned it.
     child_session_id: i64,
-    /// The correction, or the next task.
+    /// The correction, the hint, or the next task.
     task: String,
+    /// `false` sends a hint: nothing is stopped, and the subagent reads it before its next step.
+    interrupt: Option<bool>,
+    /// `true` first takes back the file changes of the task, those made by commands too.
+    rewind: Option<bool>,
+}
+
+/// What a follow-up does to a child that is running.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum FollowupMode {
+    Hint,
+    Correction,
+    /// A correction, with the task's changes taken back in between.
+    Rewind,
 }
 
 pub(super) struct SubagentFollowup;
@@ -43,7 +56,11 @@ impl Tool for SubagentFollowup {
 
     fn result_summary(&self, result: &str) -> Option<String> {
         summarize_result(result, |result| {
-            let verb = if result["corrected"] == true { "Corrected" } else { "Followed up" };
+            let verb = match (result["hinted"] == true, result["corrected"] == true) {
+                (true, _) => "Hinted",
+                (_, true) => "Corrected",
+                _ => "Followed up",
+            };
             Some(format!("{verb} subagent #{}", result["child_session_id"].as_i64()?))
         })
     }
@@ -51,7 +68,17 @@ impl Tool for SubagentFollowup {
 
 impl SubagentTool for SubagentFollowup {
     fn parse(&self, text: &str, limits: &Limits) -> Result<SubagentCall, Error> {
-        let Arguments { child_session_id, task } = read_arguments(text)?;
-        Ok(SubagentCall::Followup { child: SessionId(child_session_id), task: checked_task(task, limits)? })
+        let Arguments { child_session_id, task, interrupt, rewind } = read_arguments(text)?;
+        let mode = match (interrupt.unwrap_or(true), rewind.unwrap_or(false)) {
+            (true, false) => FollowupMode::Correction,
+            (true, true) => FollowupMode::Rewind,
+            (false, false) => FollowupMode::Hint,
+            (false, true) => {
+                let reason =
+                    "A rewind has to stop the run, so it cannot go with `interrupt: false`. Leave one of them out.";
+                return Err(Refusal::InvalidArguments.because(reason));
+            }
+        };
+        Ok(SubagentCall::Followup { child: SessionId(child_session_id), task: checked_task(task, limits)?, mode })
     }
 }

@@ -15,6 +15,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use workspace::tools::{Tool, arguments};
 
+pub(crate) use self::followup::FollowupMode;
 pub(crate) use self::wait::Until;
 
 pub(crate) static TOOLS: [&dyn SubagentTool; 5] = [
@@ -37,9 +38,9 @@ pub(crate) trait SubagentTool: Tool {
 /// A call of one of the five tools, with its arguments checked.
 pub(crate) enum SubagentCall {
     Spawn { agent_type: String, task: String, wants_worktree: bool },
-    Followup { child: SessionId, task: String },
+    Followup { child: SessionId, task: String, mode: FollowupMode },
     Check { task: Option<TaskId>, offset: usize },
-    Cancel { task: TaskId },
+    Cancel { task: TaskId, rewind: bool },
     Wait { timeout: Duration, until: Until },
 }
 

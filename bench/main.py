@@ -24,7 +24,7 @@ import midcourse
 import report
 from floor import floor_ms
 from measure import Figures
-from parts import commands, endurance, fleet, history, rate_limit, runs, steering, store, streaming
+from parts import commands, endurance, fleet, history, rate_limit, rewinds, runs, steering, store, streaming
 from sizes import QUICK, Sizes
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -33,6 +33,7 @@ SIDE_BY_SIDE = {"steering": steering.measure, "streaming": streaming.measure}
 ALONE = {
     "runs": runs.measure,
     "commands": commands.measure,
+    "rewinds": rewinds.measure,
     "fleet": fleet.measure,
     "rate_limit": rate_limit.measure,
     "history": history.measure,

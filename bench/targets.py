@@ -83,6 +83,13 @@ def commands(figures: Figures, sizes: Sizes, _: float) -> Iterator[Row]:
         yield growth(name, figures["bare_ms"], figures[key], "ms", 10)
 
 
+def rewinds(figures: Figures, _: Sizes, floor_ms: float) -> Iterator[Row]:
+    hint, correction, rewind = (figures[f"{kind}_ms"] for kind in ("hint", "correction", "rewind"))
+    yield Row("Hint, until its reply", f"{short(hint)} ms", f"A correction's {short(correction)} ms", hint <= correction)
+    measured = f"{short(rewind)} ms ({rewind / floor_ms:.1f} floors)"
+    yield Row("Correction with a rewind of ten files", measured, "10 floors at most", rewind <= 10 * floor_ms)
+
+
 def fleet(figures: Figures, sizes: Sizes, _: float) -> Iterator[Row]:
     unloaded, loaded, damaged = figures["unloaded"], figures["loaded"], figures["damaged"]
     name, rate = f"{sizes.fleet_children:,} children", sizes.fleet_children * sizes.fleet_deltas_per_s
@@ -132,6 +139,7 @@ def endurance(figures: Figures, sizes: Sizes, _: float) -> Iterator[Row]:
 JUDGES: dict[str, Callable[[Figures, Sizes, float], Iterator[Row]]] = {
     "runs": runs,
     "commands": commands,
+    "rewinds": rewinds,
     "fleet": fleet,
     "rate_limit": rate_limit,
     "history": history,

@@ -8,9 +8,11 @@ use std::time::Duration;
 use actix::{
     Actor, ActorFutureExt, Addr, ArbiterHandle, AsyncContext, Context, Handler, Recipient, SpawnHandle, WrapFuture,
 };
+use backon::{BackoffBuilder, ExponentialBuilder};
 use entity::SessionId;
 use protocol::Error;
 use tokio::sync::oneshot;
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::cluster::{LocalTrees, Place, Term};
@@ -23,7 +25,12 @@ const FIRST_RELOAD: Duration = Duration::from_millis(100);
 const SLOWEST_RELOAD: Duration = Duration::from_secs(30);
 /// A tree that is lost this often while storage works has a write that can never be stored. From then on its losses
 /// count as crashes, or it would pay for the same model call without end.
-const MAX_EXCUSED_LOSSES: u32 = 20;
+const MAX_EXCUSED_LOSSES: usize = 20;
+
+/// A tree that is lost this often in a row while storage works will never load, and is left until it is used again.
+const MAX_RELOADS: usize = 30;
+/// A tree that has lived this long was not lost for the same reason as before.
+const HEALTHY_AFTER: Duration = Duration::from_secs(600);
 
 /// A thread that trees live on, with its own model client.
 pub(crate) struct Worker {
@@ -37,7 +44,7 @@ pub(crate) struct Directory {
     loads: usize,
     trees: HashMap<SessionId, Entry>,
     /// How often in a row each tree has been lost, to slow down its reloading.
-    losses: HashMap<SessionId, u32>,
+    losses: HashMap<SessionId, usize>,
     /// The trees that a storage failure has halted, until they are loaded again.
     halted_by_storage: BTreeSet<SessionId>,
     closing: Option<Vec<oneshot::Sender<()>>>,
@@ -50,6 +57,7 @@ pub(crate) struct Directory {
 struct Entry {
     parent: Addr<ParentSession>,
     halt: CancellationToken,
+    loaded_at: Instant,
     commands_sent: u64,
     /// Commands that came while the tree was being unloaded. It is loaded again for them.
     overtaken: Option<Vec<Command>>,
@@ -141,13 +149,16 @@ impl Directory {
             let ended = actix::spawn(life).await.unwrap_or_else(|_| Err(Error::interrupted()));
             directory.do_send(Gone(root, ended));
         });
-        Entry { parent, halt, commands_sent: 0, overtaken: None }
+        Entry { parent, halt, loaded_at: Instant::now(), commands_sent: 0, overtaken: None }
     }
 
     fn reload_later(&mut self, root: SessionId, directory: Addr<Self>) {
         let losses = self.losses.entry(root).or_default();
-        let delay = FIRST_RELOAD.saturating_mul(2u32.saturating_pow(*losses)).min(SLOWEST_RELOAD);
-        *losses += 1;
+        let Some(delay) = reload_delay(*losses) else {
+            return tracing::error!(session = %root, "A tree was lost {MAX_RELOADS} times in a row. It is tried again only when it is used");
+        };
+        // An outage is not the tree's fault, so it never uses up the last reload.
+        *losses += usize::from(self.services.store.health().is_ok() || *losses + 1 < MAX_RELOADS);
         let store = self.services.store.clone();
         actix::spawn(async move {
             tokio::time::sleep(delay).await;
@@ -170,6 +181,11 @@ impl Directory {
             waiting.drain(..).for_each(|closed| _ = closed.send(()));
         }
     }
+}
+
+fn reload_delay(losses: usize) -> Option<Duration> {
+    let backoff = ExponentialBuilder::new().with_min_delay(FIRST_RELOAD).with_max_delay(SLOWEST_RELOAD);
+    backoff.with_max_times(MAX_RELOADS).build().nth(losses)
 }
 
 impl LocalTrees for Addr<Directory> {
@@ -217,11 +233,15 @@ impl Handler<Gone> for Directory {
     type Result = ();
 
     fn handle(&mut self, Gone(root, ended): Gone, context: &mut Context<Self>) {
-        let overtaken = self.trees.remove(&root).and_then(|entry| entry.overtaken);
+        let entry = self.trees.remove(&root);
+        if entry.as_ref().is_some_and(|entry| entry.loaded_at.elapsed() > HEALTHY_AFTER) {
+            self.losses.remove(&root);
+        }
+        let overtaken = entry.and_then(|entry| entry.overtaken);
         match ended {
             Ok(()) => _ = self.losses.remove(&root),
             Err(error) => {
-                tracing::warn!(session = %root, %error, "A tree was lost, and will be loaded again from storage");
+                tracing::warn!(session = %root, %error, "A tree was lost, with what it had not stored");
                 let is_excused = self.services.store.health().is_err()
                     || self.losses.get(&root).is_none_or(|losses| *losses < MAX_EXCUSED_LOSSES);
                 if is_excused && error != Error::interrupted() {
@@ -280,5 +300,16 @@ impl Handler<Resume> for Directory {
                 self.handle(Route(root, Command::Wake), context);
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tree_that_is_lost_again_and_again_is_reloaded_ever_more_slowly_and_then_left() {
+        let delays: Vec<_> = (0..1_000).map_while(reload_delay).map(|delay| delay.as_millis()).collect();
+        assert_eq!((&delays[..3], delays.last(), delays.len()), (&[100, 200, 400][..], Some(&30_000), 30));
     }
 }

@@ -69,6 +69,19 @@ pub struct Branch {
     pub diff: Option<DiffSize>,
     /// Why the work could not be committed.
     pub error: Option<String>,
+    #[serde(default)]
+    pub state: BranchState,
+}
+
+/// What the parent has done with the work on a branch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum BranchState {
+    #[default]
+    Open,
+    Applied,
+    Discarded,
 }
 
 /// How far a branch is from its start.

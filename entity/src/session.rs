@@ -65,6 +65,9 @@ pub struct RunState {
     pub usage: Usage,
     /// The open call, by index, whose side effects may have begun.
     pub started_call: Option<usize>,
+    /// The keys of the calls whose background commands still run, by which their changes are found after a crash.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub background_calls: Vec<String>,
     pub stop: Option<StopRequest>,
     pub repeats: Option<Repeats>,
 }

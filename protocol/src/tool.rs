@@ -29,6 +29,9 @@ pub struct ToolOutput {
     /// The first of the changed files that are listed, by path.
     pub changes: Vec<FileChange>,
     pub record: Record,
+    /// The task whose worktree the call has applied. Only the server sets it.
+    #[serde(skip)]
+    pub applied: Option<Box<entity::execution::Model>>,
     /// Fingerprints of the files that the call read or left, by their path in the workspace.
     pub seen: BTreeMap<String, String>,
 }

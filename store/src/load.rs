@@ -23,7 +23,7 @@ pub struct StoredSession {
     pub inbox: Vec<message::Model>,
     /// Those of the latest reply's calls.
     pub prompts: Vec<prompt::Model>,
-    /// What the call that a crash cut short had changed. Recovery fills it in.
+    /// What the calls that a crash cut short had changed. Recovery fills it in.
     pub recovered: Vec<FileChange>,
 }
 
@@ -39,6 +39,8 @@ pub struct Task {
 pub struct StoredChild {
     pub session: StoredSession,
     pub task: Option<Task>,
+    /// Its worktree has been discarded, so it can do no more work.
+    pub is_discarded: bool,
 }
 
 /// A parent, its running children and its undelivered outcomes.
@@ -112,7 +114,11 @@ impl Store {
             if task.row.status != Status::Running {
                 pending.push(task);
             } else if let Some(child) = self.session(task.row.child_session_id).await? {
-                children.push(StoredChild { session: self.load_session(child).await?, task: Some(task) });
+                children.push(StoredChild {
+                    session: self.load_session(child).await?,
+                    task: Some(task),
+                    is_discarded: false,
+                });
             }
         }
         Ok(Some(StoredTree { parent, children, pending, spent, user_is_admin }))

@@ -234,6 +234,8 @@ fn erase_execution_texts(root: SessionId, sink: &mut impl StatementSink) -> Resu
     use execution::Column as C;
     let erase = execution::Entity::update_many()
         .col_expr(C::TaskDescription, Expr::value(""))
+        .col_expr(C::OriginalTask, Expr::cust("NULL"))
+        .col_expr(C::ChangesIncomplete, Expr::cust("NULL"))
         .col_expr(C::Result, Expr::cust("NULL"))
         .col_expr(C::Error, Expr::cust("NULL"))
         // A branch is named after its task.

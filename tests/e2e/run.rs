@@ -53,7 +53,14 @@ async fn with_no_model_the_demo_reports_on_the_real_folder_and_corrects_a_child(
     _ = tokio::time::timeout(Duration::from_secs(120), demo.wait()).await;
     let (code, answer, log) = end(demo).await;
     assert_eq!(code, Some(0), "{log}");
-    for expected in ["It boils water.", "def boil():", "TODO: whistle", "scripted demo", "So was the correction"] {
+    for expected in [
+        "It boils water.",
+        "def boil():",
+        "TODO: whistle",
+        "scripted demo",
+        "So was the correction",
+        "The rewind took back",
+    ] {
         assert!(answer.contains(expected), "{expected} is not in {answer}");
     }
     assert!(!answer.contains("licence"), "{answer}");

@@ -4,9 +4,10 @@ use protocol::Error;
 use protocol::changes::{ChangesPage, Direction, Rewound};
 use protocol::wire::{ChangesQuery, SessionId, TaskId, UndoTurn};
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::Client;
-use crate::session::{ChangesCommand, Command};
+use crate::session::{ChangesCommand, Command, WorktreeAction};
 
 /// For the server. The types of the replies are still free to grow, so no release promises these methods.
 #[doc(hidden)]
@@ -27,6 +28,16 @@ impl Client {
             return Err(Error::NotFound(format!("Session {id} has no message {message} of the user's.")));
         }
         self.changes_command(id, ChangesCommand::RewindTurn(turn.message_id, direction)).await
+    }
+
+    /// Merges the work in a task's worktree into the parent's files.
+    pub async fn apply(&self, id: SessionId, task: TaskId) -> Result<Value, Error> {
+        self.changes_command(id, ChangesCommand::Worktree(task, WorktreeAction::Apply)).await
+    }
+
+    /// Removes a task's worktree and its branch.
+    pub async fn discard(&self, id: SessionId, task: TaskId) -> Result<Value, Error> {
+        self.changes_command(id, ChangesCommand::Worktree(task, WorktreeAction::Discard)).await
     }
 
     async fn changes_command<T: DeserializeOwned>(&self, id: SessionId, command: ChangesCommand) -> Result<T, Error> {

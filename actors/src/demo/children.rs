@@ -17,6 +17,11 @@ pub(super) const CORRECTION: &str = "Leave the licences. I meant unfinished work
 /// What gives the stray child away.
 pub(super) const STRAY_WORD: &str = "licence";
 
+/// The only file that the demo writes. Its rewind takes it away again.
+const SCRATCH_FILE: &str = "midcourse-demo-scratch.md";
+const SCRATCH_TEXT: &str =
+    "# Licence audit\n\nWritten by Midcourse's scripted demo, to be taken back. Delete it if it is still here.\n";
+
 /// Slow enough that the stray child is still talking when it is corrected.
 const RAMBLING: Duration = Duration::from_millis(110);
 const MAX_PATHS: usize = 2000;
@@ -135,6 +140,12 @@ fn stray(returned: &[Returned]) -> Result<ScriptedReply, String> {
         return Ok(ScriptedReply::say(text).call("grep_search", search));
     };
     let found = Listing::of((*searched)?);
+    if returned.len() == 1 {
+        let draft = json!({ "path": SCRATCH_FILE, "content": SCRATCH_TEXT });
+        return Ok(
+            ScriptedReply::say("This deserves a document of its own. I will start one.").call("write_file", draft)
+        );
+    }
     let text = format!(
         "I found {} about a licence or a copyright, and I intend to write a full licence audit. It will open with a \
          short history of the software licence, from the earliest days to the present, and go on to compare every \

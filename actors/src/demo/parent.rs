@@ -119,6 +119,9 @@ impl Play {
         if self.followup.as_ref().is_some_and(|followup| followup["corrected"] == true) {
             answer += "So was the correction: the stray run was stopped, and only its new report was delivered. ";
         }
+        if let Some(file) = self.followup.as_ref().and_then(|followup| followup["rewound"][0].as_str()) {
+            answer += &format!("The rewind took back `{file}`, which that run had written. ");
+        }
         answer + "Set `MIDCOURSE_MODEL` to give your own task to a real model."
     }
 }
@@ -126,10 +129,11 @@ impl Play {
 fn opening() -> ScriptedReply {
     let text = "I am the scripted demo, not a model, so whatever you ask I give a tour of this folder. Three real \
                 subagents will read it. Watch the third: it is about to go wrong.";
-    let spawn = |reply: ScriptedReply, (_, task): &(&str, &str)| {
-        reply.call("spawn_subagent", json!({ "agent_type": "researcher", "task": task }))
+    let spawn = |reply: ScriptedReply, (part, (_, task)): (usize, &(&str, &str))| {
+        let agent_type = if part == STRAY { "coder" } else { "researcher" };
+        reply.call("spawn_subagent", json!({ "agent_type": agent_type, "task": task }))
     };
-    PARTS.iter().fold(ScriptedReply::say(text), spawn)
+    PARTS.iter().enumerate().fold(ScriptedReply::say(text), spawn)
 }
 
 fn correct(stray: &Value, output: Option<&str>) -> ScriptedReply {
@@ -138,9 +142,12 @@ fn correct(stray: &Value, output: Option<&str>) -> ScriptedReply {
         Some(output) => {
             let words = Vec::from_iter(output.split_whitespace());
             let quote = words[words.len().saturating_sub(QUOTED_WORDS)..].join(" ");
-            format!("Researcher #{child} has drifted into licences: “…{quote}…” I will correct it now, in mid-run.")
+            format!(
+                "Subagent #{child} has drifted into licences: “…{quote}…” I will correct it now, in mid-run, and take its edits back."
+            )
         }
-        None => format!("Researcher #{child} ended without finding the loose ends. I will follow up."),
+        None => format!("Subagent #{child} ended without finding the loose ends. I will follow up."),
     };
-    ScriptedReply::say(text).call("subagent_followup", json!({ "child_session_id": child, "task": CORRECTION }))
+    ScriptedReply::say(text)
+        .call("subagent_followup", json!({ "child_session_id": child, "task": CORRECTION, "rewind": true }))
 }

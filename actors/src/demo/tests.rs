@@ -116,7 +116,10 @@ fn the_parent_corrects_once_it_has_seen_the_child_stray_and_answers_with_the_rep
 
     let correction = history.parent(&[json!({ "success": true, "task_id": 4, "corrected": true })]);
     assert!(correction.text.contains("a licence audit"));
-    assert_eq!(correction.calls, [("subagent_followup", json!({ "child_session_id": 4, "task": CORRECTION }))]);
+    assert_eq!(
+        correction.calls,
+        [("subagent_followup", json!({ "child_session_id": 4, "task": CORRECTION, "rewind": true }))]
+    );
 
     history.user(&format!("Reports:\n{}", json!([{ "task_id": 1, "result": "ONE" }])));
     history.parent(&[json!({ "results": [{ "task_id": 4, "result": "FOUR" }, { "task_id": 2, "error": "BROKE" }] })]);

@@ -10,20 +10,22 @@ mod transport;
 use std::collections::{BTreeSet, HashSet};
 
 use chrono::{DateTime, Utc};
+use entity::execution::BranchState;
 use entity::rewind::{self, RewindScope};
 use entity::{RecordedChangeId, SessionId, Status, message, recorded_change, session};
-pub(crate) use notice::{add_to_reply, describe};
 use protocol::Error;
 use protocol::changes::{
     ChangesReply, ChangesRequest, Direction, NotRewound, NotRewoundReason, RecordedChange, Rewind, Rewound,
 };
-pub(crate) use recovery::recover;
-pub(crate) use review::changes_page;
 use store::{Ids, Task, Write};
 use tokio_util::sync::CancellationToken;
-pub(crate) use transport::ChangesClient;
 
 use crate::services::Services;
+
+pub(crate) use notice::{add_to_reply, describe};
+pub(crate) use recovery::recover;
+pub(crate) use review::changes_page;
+pub(crate) use transport::ChangesClient;
 
 /// A rewind, an undo or a redo that has been tried, and is not yet stored as finished.
 pub(crate) struct FinishedRewind {
@@ -31,6 +33,8 @@ pub(crate) struct FinishedRewind {
     pub result: Result<Rewound, Error>,
     /// The changes that were taken back, or redone.
     pub changes: Vec<RecordedChangeId>,
+    /// Whose they are.
+    pub sessions: BTreeSet<SessionId>,
     /// The latest execution of each task that they belong to, as it is now.
     pub tasks: Vec<Task>,
 }
@@ -53,8 +57,8 @@ impl FinishedRewind {
         else {
             return Vec::new();
         };
-        let mut sessions: BTreeSet<SessionId> = self.tasks.iter().map(|task| task.row.child_session_id).collect();
-        sessions.extend(self.intent.scope.child());
+        let mut sessions = self.sessions.clone();
+        sessions.remove(&self.intent.tree_id);
         sessions.extend(tells_parent.then_some(self.intent.tree_id));
         sessions
             .into_iter()
@@ -70,8 +74,13 @@ pub(crate) async fn carry_out(
     intent: rewind::Model,
     halt: &CancellationToken,
 ) -> FinishedRewind {
-    let mut finished =
-        FinishedRewind { intent, result: Ok(Rewound::default()), changes: Vec::new(), tasks: Vec::new() };
+    let mut finished = FinishedRewind {
+        intent,
+        result: Ok(Rewound::default()),
+        changes: Vec::new(),
+        sessions: BTreeSet::new(),
+        tasks: Vec::new(),
+    };
     finished.result = attempt(&ChangesClient::new(services, root, halt), &mut finished).await;
     finished
 }
@@ -92,6 +101,16 @@ async fn attempt(client: &ChangesClient<'_>, finished: &mut FinishedRewind) -> R
             change.rewind_id.is_none()
         }
     });
+
+    // A task's work can be both in its worktree and applied to the parent's files. An undo takes back the applying first.
+    match scope {
+        RewindScope::Task { .. } if changes.iter().any(|change| change.session_id == tree) => {
+            changes.retain(|change| change.session_id == tree)
+        }
+        RewindScope::LatestTask { child } => changes.retain(|change| change.session_id == child),
+        _ => {}
+    }
+    finished.sessions = changes.iter().map(|change| change.session_id).collect();
 
     let mut rewound = Rewound::default();
     if let Some(first) = changes.first() {
@@ -126,6 +145,13 @@ async fn tasks_afterwards(
         let Some(mut row) = store.latest_of_task(tree, first_task).await? else { continue };
         row.is_undone = !is_redo;
         let child = row.child_session_id;
+        let is_of_applying =
+            changes.iter().any(|change| change.session_id == tree && change.first_task_id == Some(first_task));
+        if let Some(branch) =
+            row.branch.as_mut().filter(|branch| is_of_applying && branch.state != BranchState::Discarded)
+        {
+            branch.state = if is_redo { BranchState::Applied } else { BranchState::Open };
+        }
         // A child that is at work commits its worktree when it ends.
         if changes.iter().any(|change| change.is_in_worktree)
             && store.latest_execution(tree, child).await?.is_some_and(|latest| latest.status != Status::Running)
@@ -135,7 +161,7 @@ async fn tasks_afterwards(
             row.branch = Some(runner.git.commit(&worktree, &message).await);
         }
         let mut task = store.with_changes(row).await?;
-        task.changes.retain(|change| is_redo || !paths.contains(&change.path));
+        task.changes.retain(|change| is_redo || is_of_applying || !paths.contains(&change.path));
         tasks.push(task);
     }
     Ok(tasks)

@@ -26,11 +26,11 @@ pub(crate) async fn recover(
     let (store, root) = (&services.store, stored.parent.row.clone());
     let client = ChangesClient::new(services, &root, halt).waiting_at_most(EXECUTOR_RETURNS_WITHIN);
     let turn = stored.parent.history.iter().rfind(|row| row.role == Role::User).map_or(MessageId(0), |row| row.id);
-    recover_call(&client, &mut stored.parent, None, turn).await?;
+    recover_calls(&client, &mut stored.parent, None, turn).await?;
     let mut intents = store.unfinished_rewinds(root.id).await?;
-    for StoredChild { session, task } in &mut stored.children {
+    for StoredChild { session, task, .. } in &mut stored.children {
         let Some(first_task) = task.as_ref().map(|task| task.row.first_task()) else { continue };
-        recover_call(&client, session, Some(first_task), turn).await?;
+        recover_calls(&client, session, Some(first_task), turn).await?;
 
         // A cancel was stored with the wish to rewind, and the run had not yet stopped.
         let scope = RewindScope::Task { child: session.row.id, first_task };
@@ -81,8 +81,8 @@ impl super::FinishedRewind {
     }
 }
 
-/// A call that was working when the server died has no result, but the workspace knows what it had changed.
-async fn recover_call(
+/// A call or a background command that was working when the server died has no result, but the workspace knows what it had changed.
+async fn recover_calls(
     client: &ChangesClient<'_>,
     session: &mut StoredSession,
     first_task: Option<TaskId>,
@@ -91,14 +91,16 @@ async fn recover_call(
     let (store, tree) = (&client.services.store, client.root.id);
     let started = session.row.run.as_ref().and_then(|run| run.started_call);
     let reply = session.history.iter().rfind(|row| row.tool_calls.is_some());
-    let Some(call) = reply.zip(started).map(|(reply, index)| record::call_key(reply.id, index)) else { return Ok(()) };
-    let recovered = client.ask(&session.row.workspace, ChangesRequest::Recover { call: call.clone() }).await;
-    let Ok(ChangesReply::Recovered { changes, record }) = recovered else { return Ok(()) };
-    if !record.recorded.is_empty() && !store.has_recorded_call(tree, &call).await? {
-        let is_in_worktree = session.agent.restrictions.worktree.is_some();
-        let owner = ChangeOwner { tree, session: session.row.id, first_task, turn, is_in_worktree };
-        store.commit(owner.writes(&call, record, &store.ids).collect()).await?;
+    let background = session.row.run.iter().flat_map(|run| run.background_calls.clone());
+    for call in background.chain(reply.zip(started).map(|(reply, index)| record::call_key(reply.id, index))) {
+        let recovered = client.ask(&session.row.workspace, ChangesRequest::Recover { call: call.clone() }).await;
+        let Ok(ChangesReply::Recovered { changes, record }) = recovered else { continue };
+        if !record.recorded.is_empty() && !store.has_recorded_call(tree, &call).await? {
+            let is_in_worktree = session.agent.restrictions.worktree.is_some();
+            let owner = ChangeOwner { tree, session: session.row.id, first_task, turn, is_in_worktree };
+            store.commit(owner.writes(&call, record, &store.ids).collect()).await?;
+        }
+        session.recovered.extend(changes);
     }
-    session.recovered = changes;
     Ok(())
 }

@@ -25,7 +25,7 @@ pub(crate) async fn changes_page(client: &ChangesClient<'_>, query: ChangesQuery
     let mut changes = store.recorded_changes(tree, scope).await?;
     let not_recorded = unrecorded_paths(client, scope, &changes).await?.len();
     let page = ChangesPage { not_recorded, incomplete, ..ChangesPage::default() };
-    changes.retain(|change| change.rewind_id.is_none());
+    changes.retain(|change| change.rewind_id.is_none() && scope.child().is_none_or(|child| change.session_id == child));
     let Some(first) = changes.first() else { return Ok(page) };
 
     let offset = query.offset.unwrap_or(0) as usize;

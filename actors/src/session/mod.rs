@@ -13,5 +13,5 @@ mod step;
 pub(crate) use actor::{AtRest, ParentSession, Route, TreeContext, tree};
 pub(crate) use conversation::{PromptAnswer, title_from, whole_rounds};
 pub(crate) use delivery::ReplyLimit;
-pub(crate) use parent::{CallOptions, ChangesCommand, Command, SessionCommand};
+pub(crate) use parent::{CallOptions, ChangesCommand, Command, SessionCommand, WorktreeAction};
 pub(crate) use step::Responder;

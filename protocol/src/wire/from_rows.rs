@@ -196,6 +196,7 @@ impl grown::ExecutionDetails {
             stopped_by: row.stopped_by,
             first_task_id: row.first_task(),
             undone: row.is_undone,
+            branch_state: row.branch.as_ref().map(|branch| branch.state),
             branch_error: row.branch.as_ref().and_then(|branch| branch.error.clone()),
         }
     }

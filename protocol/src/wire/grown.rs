@@ -148,6 +148,8 @@ pub struct ExecutionDetails {
     pub undone: bool,
     /// Why the work may not all be on its branch.
     pub branch_error: Option<String>,
+    /// Null without a worktree.
+    pub branch_state: Option<BranchState>,
 }
 
 /// The events whose `data` has grown, under the same `type` as in `Event`.

@@ -13,6 +13,7 @@ mod views;
 
 pub use activity::*;
 pub use audit::*;
+pub use entity::execution::BranchState;
 pub use entity::metadata::CallStatus;
 pub use entity::{
     ChangeType, DeliveryStatus, EndReason, ExecutionMode, Initiator, InvocationType, MessageId, PermissionLevel, Phase,

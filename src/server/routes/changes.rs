@@ -4,6 +4,7 @@ use actix_web::web::{Path, Query};
 use actix_web::{get, post};
 use actors::wire::{ChangesQuery, SessionId, TaskId, UndoTurn};
 use protocol::changes::{ChangesPage, Direction, Rewound};
+use serde_json::Value;
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::server::auth::Caller;
@@ -12,6 +13,7 @@ use crate::server::input::Body;
 
 pub fn configure(config: &mut ServiceConfig) {
     config.service(list_changes).service(undo_task).service(redo_task).service(undo_turn).service(redo_turn);
+    config.service(apply_task).service(discard_task);
 }
 
 /// List the net change of each file, for one task or for the tree's shared workspace.
@@ -47,4 +49,20 @@ async fn undo_turn(caller: Caller, id: Path<i64>, body: Body<UndoTurn>) -> ApiRe
 #[post("/sessions/{id}/redo")]
 async fn redo_turn(caller: Caller, id: Path<i64>, body: Body<UndoTurn>) -> ApiResult<Rewound> {
     success(caller.rewind_turn(SessionId(*id), body.0, Direction::Redo).await?)
+}
+
+/// Merge the work in a task's worktree into the parent's files, and commit nothing.
+///
+/// On a conflict nothing changes, and the refusal `conflict` names the files.
+#[utoipa::path(tag = "changes", responses((status = OK, body = HashMap<String, Value>)))]
+#[post("/sessions/{id}/executions/{taskId}/apply")]
+async fn apply_task(caller: Caller, path: Path<(i64, i64)>) -> ApiResult<Value> {
+    success(caller.apply(SessionId(path.0), TaskId(path.1)).await?)
+}
+
+/// Remove a task's worktree and its branch, with all the work in them.
+#[utoipa::path(tag = "changes", responses((status = OK, body = HashMap<String, Value>)))]
+#[post("/sessions/{id}/executions/{taskId}/discard")]
+async fn discard_task(caller: Caller, path: Path<(i64, i64)>) -> ApiResult<Value> {
+    success(caller.discard(SessionId(path.0), TaskId(path.1)).await?)
 }

@@ -86,7 +86,7 @@ impl Client {
         let Some((route, body)) = &self.open else { return Ok(()) };
         let request = api.build("POST", &format!("/sessions/{}/{route}", self.session));
         let mut reply: Value = request.header("Idempotency-Key", self.key()).json(body).send().await?.json().await?;
-        let is_refused = reply["reason"] == "limit_reached";
+        let is_refused = reply["reason"] == "limit_reached" || reply["reason"] == "correction_in_progress";
         assert!(reply["code"] == 0 || is_refused, "{route} {body}: {reply}");
         match route.as_str() {
             "messages" => self.messages.push((body["content"].clone(), reply["data"]["messageId"].take())),

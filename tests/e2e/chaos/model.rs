@@ -46,21 +46,30 @@ async fn reply(mut turn: Turn, number: u64, mut random: StdRng, clock: Clock) {
 pub fn steer(name: &str, results: &[Value], random: &mut StdRng) -> Call {
     let latest: Vec<_> = results.iter().rev().filter(|result| result["status"] == "RUNNING").take(3).collect();
     let task = format!("[[chaos]] {name}");
-    match (latest.choose(random), random.random_range(0..10)) {
+    match (latest.choose(random), random.random_range(0..14)) {
         (None, _) | (_, 0..3) => ("spawn_subagent", json!({"agent_type": "coder", "task": task})),
         (Some(known), 3..6) => {
             ("subagent_followup", json!({"child_session_id": known["child_session_id"], "task": task}))
         }
         (Some(known), 6) => ("cancel_subagent", json!({"task_id": known["task_id"]})),
         (Some(known), 7) => ("check_subagent", json!({"task_id": known["task_id"]})),
+        (Some(known), 10 | 11) => (
+            "subagent_followup",
+            json!({"child_session_id": known["child_session_id"], "task": task, "interrupt": false}),
+        ),
+        (Some(known), 12) => {
+            ("subagent_followup", json!({"child_session_id": known["child_session_id"], "task": task, "rewind": true}))
+        }
+        (Some(known), 13) => ("cancel_subagent", json!({"task_id": known["task_id"], "rewind": true})),
         (_, 8) => ("wait_subagents", json!({"until": "any", "timeout_seconds": 0.2})),
         _ => ("wait_subagents", json!({"until": "all", "timeout_seconds": 0.2})),
     }
 }
 
-/// A call with a side effect that bears this `name`. Each command leaves an orphan behind.
+/// A call with a side effect that bears this `name`. Each command leaves an orphan behind, and its name where no
+/// rewind reaches.
 fn work(name: &str, random: &mut StdRng) -> Call {
-    let command = format!("exec 3<>alive; (sleep 600 &); echo {name} >>ran");
+    let command = format!("exec 3<>alive; (sleep 600 &); echo {name} >>../ran");
     match random.random_range(0..4) {
         0 => ("write_file", json!({"path": name, "content": name})),
         1 => ("shell", json!({"command": format!("{command}; sleep 600"), "timeout_seconds": 0.5})),

@@ -20,7 +20,7 @@ impl Tally {
 }
 
 pub async fn check(api: &Api, clients: &[Client], frames: &[Value], workspace: &Path, tally: &mut Tally) {
-    let (mut all_messages, mut all_executions) = (Vec::new(), Vec::new());
+    let (mut all_messages, mut all_executions, mut all_told) = (Vec::new(), Vec::new(), Vec::new());
     for client in clients {
         let messages = transcript(api, &json!(client.session)).await;
         let executions = items(&api.executions(client.session).await).to_vec();
@@ -35,11 +35,13 @@ pub async fn check(api: &Api, clients: &[Client], frames: &[Value], workspace: &
         for child in items(&api.get(&format!("/sessions/{}/subagents", client.session)).await) {
             all_messages.extend(transcript(api, &child["id"]).await);
         }
+        check_hints_stored_once(&told, &all_messages, tally);
         all_messages.extend(messages);
         all_executions.extend(executions);
+        all_told.extend(told);
     }
     check_events_were_true(frames, &all_messages, &all_executions, tally);
-    check_side_effects(&all_messages, workspace, tally);
+    check_side_effects(&all_messages, &all_told, workspace, tally);
 }
 
 /// Also checks that every call has one result, in call order.
@@ -65,7 +67,9 @@ fn told_in(messages: &[Value]) -> Vec<Value> {
 
 fn check_started_once(executions: &[Value], told: &[Value]) {
     // A check of a running task says `RUNNING` too, but with its progress.
-    let started = told.iter().filter(|result| result["status"] == "RUNNING" && result.get("rounds").is_none());
+    let started = told
+        .iter()
+        .filter(|result| result["status"] == "RUNNING" && result.get("rounds").is_none() && result["hinted"] != true);
     let mut started: HashSet<_> = started.map(|result| &result["task_id"]).collect();
     let mut tasks = HashSet::new();
     for execution in executions {
@@ -75,6 +79,18 @@ fn check_started_once(executions: &[Value], told: &[Value]) {
         assert!(is_known, "no call's result tells of {execution:#}");
     }
     assert!(started.is_empty(), "the tasks {started:?} are lost");
+}
+
+fn check_hints_stored_once(told: &[Value], childrens: &[Value], tally: &mut Tally) {
+    let hints: Vec<_> = childrens.iter().filter(|message| message["metadata"]["hint"] == true).collect();
+    let distinct: HashSet<_> = hints.iter().map(|hint| &hint["content"]).collect();
+    let acknowledged = told.iter().filter(|result| result["hinted"] == true).count();
+    assert!(
+        distinct.len() == hints.len() && acknowledged <= hints.len(),
+        "{acknowledged} hints were acknowledged: {hints:#?}"
+    );
+    assert!(hints.iter().all(|hint| hint["metadata"]["queued"] != true), "a hint still waits: {hints:#?}");
+    tally.add("hints", acknowledged);
 }
 
 fn check_delivered_once(execution: &Value, told: &[Value], tally: &mut Tally) {
@@ -116,19 +132,31 @@ fn check_events_were_true(frames: &[Value], messages: &[Value], executions: &[Va
 }
 
 /// No command has run twice or without being stored, and whatever has a successful result has happened.
-fn check_side_effects(messages: &[Value], workspace: &Path, tally: &mut Tally) {
-    let log = fs::read_to_string(workspace.join("ran")).unwrap_or_default();
+fn check_side_effects(messages: &[Value], told: &[Value], workspace: &Path, tally: &mut Tally) {
+    let log = fs::read_to_string(workspace.with_file_name("ran")).unwrap_or_default();
     let mut ran = HashSet::new();
-    log.lines().for_each(|name| assert!(ran.insert(name), "the command {name} has run twice"));
+    for name in log.lines() {
+        assert!(ran.insert(name), "the command {name} has run twice");
+    }
     tally.add("commands", ran.len());
 
+    // Every rewind tells its child which files it took back. A file is there if, and only if, no such notice names it.
+    let taken_back = messages.iter().flat_map(|message| items(&message["metadata"]["rewound"]["paths"]));
+    // An idle child's notice waits unseen in its inbox, but then the caller's reply has the list.
+    let replied = told.iter().flat_map(|result| items(&result["rewound"]));
+    let taken_back: HashSet<_> = taken_back.chain(replied).filter_map(Value::as_str).collect();
+    tally.add("files taken back", taken_back.len());
     let results: HashMap<_, _> = messages.iter().map(|message| (&message["toolCallId"], message)).collect();
     for call in messages.iter().flat_map(|message| items(&message["toolCalls"])) {
         let (arguments, result) = (call["function"]["arguments"].as_str().unwrap(), results[&call["id"]]);
         let name = arguments.split([' ', '"']).find(|word| word.starts_with("reply-")).unwrap_or_default();
         let has_happened = match call["function"]["name"].as_str().unwrap() {
             "shell" => ran.remove(name),
-            "write_file" => fs::read_to_string(workspace.join(name)).is_ok_and(|content| content == name),
+            "write_file" => {
+                fs::read_to_string(workspace.join(name)).is_ok_and(|content| content == name)
+                    != taken_back.contains(name)
+                    || result["metadata"]["status"] == "error"
+            }
             _ => continue,
         };
         assert!(has_happened || result["metadata"]["status"] == "error", "{call:#} did nothing: {result:#}");

@@ -186,6 +186,7 @@ impl Git {
             name: worktree.branch.clone(),
             diff: committed.as_deref().ok().map(diff_size),
             error: committed.err().map(explain),
+            state: Default::default(),
         }
     }
 

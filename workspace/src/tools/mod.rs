@@ -32,6 +32,9 @@ pub(crate) use self::tool::off_thread;
 pub use self::tool::{CommandRequest, Tool, ToolEffect, WorkspaceTool};
 use self::tool::{FileTool, summary};
 
+/// A client can call it too.
+pub static APPLY_CHANGES: &dyn WorkspaceTool = &apply_changes::ApplyChanges;
+
 pub static TOOLS: &[&dyn WorkspaceTool] = &[
     &read_file::ReadFile,
     &write_file::WriteFile,

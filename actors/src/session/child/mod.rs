@@ -168,7 +168,10 @@ impl Child {
 
     fn receive_own(&mut self, input: SessionInput, step: &mut Step) -> Option<Trigger> {
         match input {
-            SessionInput::Resume => Some(Trigger::Resume),
+            SessionInput::Resume => {
+                self.conversation.store_recovered_changes(step);
+                Some(Trigger::Resume)
+            }
             SessionInput::Timer(timer) => Some(Trigger::Timeout(timer)),
             SessionInput::Stopped(run) => (self.conversation.run() == Some(run)).then_some(Trigger::Stopped),
             SessionInput::Run(run, report) => match self.conversation.handle_report(run, report, step)? {

@@ -8,16 +8,13 @@ use entity::rewind::RewindScope;
 use entity::session::StopRequest;
 use entity::{EndReason, InvocationType, Role, message};
 use protocol::limits::seconds;
-use protocol::text::headline;
 use protocol::{Error, Refusal};
 use store::Task;
 
 use super::{AfterRun, Child, ChildReport, EndedRun, Followup, FollowupMode, State};
 use crate::run::RunOrder;
-use crate::session::conversation::RunEnd;
+use crate::session::conversation::{RunEnd, title_from};
 use crate::session::step::{Control, Step, TimerId};
-
-const COMMIT_TITLE_CHARS: usize = 72;
 
 impl Child {
     pub(super) fn hint(&mut self, task: Box<Task>, hint: Followup, step: &mut Step) -> State {
@@ -99,8 +96,11 @@ impl Child {
         self.end(task, end, AfterRun::Cancel(StopRequest { rewind: false, ..stop }), step)
     }
 
-    /// The run does no more work.
+    /// The run does no more work, once its background commands have ended.
     pub(super) fn end(&mut self, task: Box<Task>, end: RunEnd, after: AfterRun, step: &mut Step) -> State {
+        if self.conversation.ends_commands_first(&end, step) {
+            return if let AfterRun::Nothing = after { State::Running(task) } else { State::Stopping(task, after) };
+        }
         let run = EndedRun { task, end };
         if after.wants_rewind() { self.rewind(Some(run), after, step) } else { self.commit(run, after, step) }
     }
@@ -148,8 +148,7 @@ impl Child {
             let error = Some("The work is in the worktree, but is not committed.".into());
             return self.committed(run, after, Branch { name: worktree.branch, error, ..Branch::default() }, step);
         }
-        let row = &run.task.row;
-        let title = headline(row.original_task.as_ref().unwrap_or(&row.task_description), COMMIT_TITLE_CHARS);
+        let title = title_from(&run.task.row.task_description);
         self.conversation.progress.set_activity("committing".into(), step.now);
         self.conversation.order(RunOrder::CommitWorktree(worktree, title), step);
         State::Committing(run, after)

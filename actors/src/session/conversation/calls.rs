@@ -6,7 +6,7 @@ use entity::{ExecutionMode, MessageId, Role, file_change};
 use protocol::ToolOutput;
 use protocol::changes::CallKey;
 use protocol::wire::grown::TOOLS_VERSION;
-use protocol::wire::{CallStatus, Event, FileChange, ToolExecute};
+use protocol::wire::{CallStatus, Event, ToolExecute};
 use workspace::ToolJob;
 use workspace::tools::{ToolEffect, WorkspaceTool};
 
@@ -199,7 +199,7 @@ impl Conversation {
     }
 
     /// The same after a crash, for as long as the reply's calls are open.
-    fn call_key(&self, index: usize) -> CallKey {
+    pub(super) fn call_key(&self, index: usize) -> CallKey {
         let Round::Calling(calls) = &self.round else { return CallKey::default() };
         CallKey { tree: self.tree.root, call: record::call_key(calls.message, index) }
     }
@@ -257,14 +257,11 @@ impl Conversation {
     }
 
     /// A call with side effects that was started, and whose end nobody saw, is never repeated.
-    pub(super) fn give_up_started_call(&mut self, changes: Vec<FileChange>) {
+    pub(super) fn give_up_started_call(&mut self) {
         if let Some(index) = self.row.run.as_ref().and_then(|run| run.started_call) {
             self.finish_call(
                 index,
-                ToolOutput {
-                    changes,
-                    ..ToolOutput::outcome_unknown("the run was cut short while the call was working")
-                },
+                ToolOutput::outcome_unknown("the run was cut short while the call was working"),
                 Vec::new(),
             );
         }

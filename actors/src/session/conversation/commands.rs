@@ -33,7 +33,11 @@ impl Conversation {
     pub(super) fn background_started(&mut self, index: usize, number: CallNumber, result: String, step: &mut Step) {
         self.decided_in_terminal(index, true, step);
         let call_id = self.open_call(index).map(|open| open.call.id.clone()).unwrap_or_default();
-        self.background.insert(number, call_id);
+        let key = self.call_key(index).call;
+        if let Some(run) = &mut self.row.run {
+            run.background_calls.push(key.clone());
+        }
+        self.background.insert(number, (call_id, key));
         self.finish_call(index, ToolOutput { text: result, ..ToolOutput::default() }, Vec::new());
         self.store_results(step);
     }
@@ -44,8 +48,12 @@ impl Conversation {
         mut output: ToolOutput,
         step: &mut Step,
     ) -> Option<RunNotice> {
-        let call_id = self.background.remove(&number)?;
-        self.store_changes(&call_id, &mut output, step);
+        let (call_id, key) = self.background.remove(&number)?;
+        self.store_changes(&call_id, &key, &mut output, step);
+        if let Some(run) = &mut self.row.run {
+            run.background_calls.retain(|other| *other != key);
+            self.save(step);
+        }
         match &mut self.round {
             Round::EndingCommands { failure } if self.background.is_empty() => {
                 let failure = failure.take();

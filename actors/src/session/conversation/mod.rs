@@ -33,7 +33,7 @@ use entity::{EndReason, MessageId, Phase, Role, Status, TaskId, file_change};
 use llm::{Priority, Request};
 use protocol::text::headline;
 use protocol::wire::grown::{AnyEvent, GrownEvent, SnapshotDetails};
-use protocol::wire::{self, Ask, Event, Partial, Snapshot};
+use protocol::wire::{self, Ask, Event, FileChange, Partial, Snapshot};
 use store::{StoredSession, Write};
 
 use super::outcome::Progress;
@@ -70,6 +70,7 @@ pub(crate) struct Conversation {
     /// The run's actor has panicked, and takes no more orders.
     pub has_run_died: bool,
     inbox: Vec<message::Model>,
+    recovered: Vec<FileChange>,
     pub system: Arc<str>,
     pub restrictions: AgentRestrictions,
     tools: Toolset,
@@ -78,8 +79,8 @@ pub(crate) struct Conversation {
     transcript: Transcript,
     context_usage: ContextUsage,
     round: Round,
-    /// The id of the call that started each background command that still runs.
-    background: BTreeMap<CallNumber, String>,
+    /// The id and the key of the call that started each background command that still runs.
+    background: BTreeMap<CallNumber, (String, String)>,
     run_id: RunId,
     run_name: Option<Arc<str>>,
     counts: StatusCounts,
@@ -146,6 +147,7 @@ impl Conversation {
             changed: NewChanges::default(),
             first_task: None,
             has_run_died: false,
+            recovered,
             inbox,
             system: agent.prompt.into(),
             restrictions: agent.restrictions,
@@ -166,7 +168,7 @@ impl Conversation {
         if let Some(latest) = history.iter().rfind(|row| row.role == Role::User) {
             conversation.note_turn(latest);
         }
-        conversation.give_up_started_call(recovered);
+        conversation.give_up_started_call();
         conversation.restore_prompts(prompts);
         if let Some(run) = &conversation.row.run {
             conversation.progress.set_counts(run);
@@ -293,7 +295,7 @@ impl Conversation {
             RunReport::Died => {
                 self.forget_background();
                 self.has_run_died = true;
-                self.give_up_started_call(Vec::new());
+                self.give_up_started_call();
                 return Some(RunNotice::Failed(
                     "The run ended on an internal error. The server's log has more.".into(),
                 ));

@@ -2,9 +2,9 @@
 
 use entity::metadata::SteeringAction;
 use entity::{DeliveryStatus, InvocationType, SessionId, Status, TaskId, execution};
-use protocol::Error;
 use protocol::changes::{Direction, Rewound};
 use protocol::wire::grown::{ExecutionDetails, GrownEvent};
+use protocol::{Error, Refusal};
 use serde_json::json;
 use store::StoredChild;
 
@@ -33,7 +33,10 @@ impl ChildSlot {
 
 impl Parent {
     pub(super) fn has_busy_child(&self) -> bool {
-        !self.spawning.is_empty() || !self.rewinds.is_empty() || self.children.values().any(ChildSlot::is_busy)
+        !self.spawning.is_empty()
+            || !self.rewinds.is_empty()
+            || self.is_handling_worktree(None)
+            || self.children.values().any(ChildSlot::is_busy)
     }
 
     pub(super) fn running(&self) -> impl Iterator<Item = &RunningTask> {
@@ -91,7 +94,13 @@ impl Parent {
                 stored.session.inbox.push(*notice);
             }
         }
-        let (found, slot) = (found.map(|stored| self.start_child_actor(*stored)), self.check_slot());
+        let slot = match &found {
+            Ok(stored) if stored.is_discarded => {
+                Err(Refusal::InvalidArguments.because("This subagent's worktree has been discarded. Spawn a new one."))
+            }
+            _ => self.check_slot(),
+        };
+        let found = found.map(|stored| self.start_child_actor(*stored));
         for input in waiting {
             match (input, &found, &slot) {
                 (ChildInput::Followup(followup), Err(error), _) | (ChildInput::Followup(followup), _, Err(error)) => {

@@ -15,6 +15,7 @@ use store::Write;
 use super::Parent;
 use super::requests::{CallOptions, Caller};
 use super::stop::AfterStop;
+use super::worktrees::WorktreeAction;
 use crate::journal::Effect;
 use crate::session::child::ChildInput;
 use crate::session::conversation::{Conversation, PromptAnswer, title_from};
@@ -50,6 +51,7 @@ pub(crate) enum ChangesCommand {
     RewindTask(TaskId, Direction),
     /// Since this message of the user's, or else the latest.
     RewindTurn(Option<MessageId>, Direction),
+    Worktree(TaskId, WorktreeAction),
 }
 
 /// What a client can do on any session, a child included.

@@ -1,6 +1,9 @@
 //! A parent's slow work: reading what it does not have in memory, worktrees and rewinds.
 
+use std::time::Duration;
+
 use entity::{EndReason, SessionId, SessionType, TaskId, UserId, session};
+use protocol::changes::ChangesRequest;
 use protocol::{Error, Refusal};
 use serde_json::json;
 use store::{Store, StoredChild, Task};
@@ -9,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::{ParentJob, ParentJobResult};
 use crate::rewind::{self, ChangesClient};
 use crate::services::Services;
+use crate::worktrees;
 
 /// The finished executions that `check_subagent` lists.
 pub(super) const LISTED_TASKS: u64 = 200;
@@ -30,8 +34,8 @@ impl ParentJob {
             }
             Self::Project(request) => ParentJobResult::Project(request, services.read_project(row, halt).await),
             Self::Worktree(request, agent, wanted) => {
-                let worktrees = services.data_dir.join("worktrees").join(user.to_string());
-                let made = services.runner.git.make_worktree(row.workspace.as_ref(), &worktrees, wanted, halt).await;
+                let folder = services.data_dir.join("worktrees").join(user.to_string());
+                let made = services.runner.git.make_worktree(row.workspace.as_ref(), &folder, wanted, halt).await;
                 ParentJobResult::Worktree(request, agent, made.map(Box::new))
             }
             Self::Discard(worktree) => {
@@ -40,6 +44,23 @@ impl ParentJob {
             }
             Self::Rewind(intent) => {
                 ParentJobResult::Rewind(Box::new(rewind::carry_out(services, row, intent, halt).await))
+            }
+            Self::RemoveContents => {
+                // What an absent executor keeps expires after `undo_days`.
+                let client = ChangesClient::new(services, row, halt).waiting_at_most(Duration::ZERO);
+                _ = client.ask(&row.workspace, ChangesRequest::RemoveContents).await;
+                ParentJobResult::Nothing
+            }
+            Self::Apply(request, task) => {
+                let key = uuid::Uuid::new_v4().to_string();
+                ParentJobResult::Applied(
+                    request,
+                    key.clone(),
+                    Box::new(worktrees::apply(services, row, task, key).await),
+                )
+            }
+            Self::DiscardWork(request, task) => {
+                ParentJobResult::Discarded(request, worktrees::discard(services, parent, task).await)
             }
             Self::Changes(query, responder) => {
                 let page = rewind::changes_page(&ChangesClient::new(services, row, halt), query).await;
@@ -66,7 +87,10 @@ async fn child(store: &Store, id: SessionId, parent: SessionId, user: UserId) ->
     if row.parent_session_id != Some(parent) {
         return Err(Refusal::NotYourSubagent.because(format!("Subagent {id} belongs to another parent.")));
     }
-    Ok(StoredChild { session: store.load_session(row).await?, task: None })
+    let session = store.load_session(row).await?;
+    let is_discarded = session.agent.restrictions.worktree.is_some()
+        && store.latest_execution(parent, id).await?.is_some_and(|latest| worktrees::is_discarded(&latest));
+    Ok(StoredChild { session, task: None, is_discarded })
 }
 
 async fn task(store: &Store, id: TaskId, parent: SessionId, user: UserId) -> Result<StoredTask, Error> {

@@ -10,14 +10,16 @@ mod steering;
 mod stop;
 mod tools;
 mod waits;
+mod worktrees;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use entity::agent::Worktree;
-use entity::{RewindId, SessionId, TaskId, execution, rewind};
-use protocol::Error;
+use entity::execution::{self, BranchState};
+use entity::{RewindId, SessionId, TaskId, rewind};
 use protocol::wire::ChangesQuery;
+use protocol::{Error, ToolOutput};
 use serde_json::Value;
 use store::{StoredChild, StoredTree, Task, Write};
 use workspace::git::WorktreeRequest;
@@ -38,6 +40,7 @@ use stop::ParentStop;
 pub(crate) use commands::{ChangesCommand, Command, SessionCommand};
 pub(crate) use jobs::StoredTask;
 pub(crate) use requests::{CallOptions, RequestId};
+pub(crate) use worktrees::WorktreeAction;
 
 pub(crate) struct Parent {
     pub conversation: Conversation,
@@ -87,6 +90,10 @@ pub(crate) enum ParentJob {
     /// Removes a worktree whose child was never started.
     Discard(Box<Worktree>),
     Rewind(rewind::Model),
+    /// Removes the file contents that were kept for a tree that is deleted.
+    RemoveContents,
+    Apply(RequestId, TaskId),
+    DiscardWork(RequestId, TaskId),
     Changes(ChangesQuery, Responder<Value>),
 }
 
@@ -97,6 +104,9 @@ pub(crate) enum ParentJobResult {
     Project(Option<RequestId>, Project),
     Worktree(RequestId, Box<AgentType>, Result<Box<Worktree>, String>),
     Rewind(Box<FinishedRewind>),
+    /// With the key of the call.
+    Applied(RequestId, String, Box<ToolOutput>),
+    Discarded(RequestId, Result<Box<execution::Model>, Error>),
     Nothing,
 }
 
@@ -151,6 +161,10 @@ impl Parent {
                 self.worktree_made(request, *agent, made, step)
             }
             ParentInput::JobResult(ParentJobResult::Rewind(finished)) => self.rewind_finished(*finished, step),
+            ParentInput::JobResult(ParentJobResult::Applied(request, key, output)) => {
+                self.applied(request, &key, *output, step)
+            }
+            ParentInput::JobResult(ParentJobResult::Discarded(request, task)) => self.discarded(request, task, step),
             ParentInput::JobResult(ParentJobResult::Nothing) => {}
             ParentInput::Own(SessionInput::Resume) => self.resume(step),
             ParentInput::Own(SessionInput::Timer(timer)) => {
@@ -174,7 +188,9 @@ impl Parent {
         self.stop_idle_children();
         self.conversation.publish_status(self.stop.is_some(), step);
         // Only a child's outcome lists what its own calls changed.
-        std::mem::take(&mut self.conversation.changed);
+        for task in std::mem::take(&mut self.conversation.changed).applied {
+            self.set_branch_state(task, BranchState::Applied, step);
+        }
         std::mem::take(&mut self.effects)
     }
 
@@ -250,6 +266,7 @@ impl Parent {
     }
 
     fn resume(&mut self, step: &mut Step) {
+        self.conversation.store_recovered_changes(step);
         match self.conversation.stored_stop() {
             Some(_) => self.resume_stop(step),
             // Imported history can end in a call that no run is left to answer.

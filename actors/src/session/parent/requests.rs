@@ -3,14 +3,14 @@
 //! A model's call gets its result in the transaction that stores its effect, so running an open call again after a
 //! crash cannot start a second child.
 
-use entity::{Initiator, TaskId};
+use entity::{Initiator, SessionId, TaskId};
 use protocol::Error;
 use protocol::changes::Direction;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use store::Task;
 
-use super::Parent;
+use super::{Parent, WorktreeAction};
 use crate::session::delivery::ReplyLimit;
 use crate::session::step::{Control, Responder, Step, TimerId};
 use crate::tools::subagent::{self, Until};
@@ -53,6 +53,10 @@ pub(super) enum Awaits {
     },
     /// The row of a task whose changes are to be taken back or redone.
     TaskToRewind(Direction),
+    /// The row of a task whose worktree is meant.
+    TaskWithWorktree(WorktreeAction),
+    /// The applying or discarding of this child's worktree.
+    Worktree(SessionId),
     Children(Until),
 }
 

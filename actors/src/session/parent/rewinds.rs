@@ -44,6 +44,10 @@ impl Parent {
                 let request = self.open_request(Caller::Client(responder, CallOptions::default()));
                 self.look_at(request, task, Awaits::TaskToRewind(direction), step);
             }
+            ChangesCommand::Worktree(task, action) => {
+                let request = self.open_request(Caller::Client(responder, CallOptions::default()));
+                self.look_at(request, task, Awaits::TaskWithWorktree(action), step);
+            }
             ChangesCommand::RewindTurn(..) if self.conversation.run().is_some() || self.has_busy_child() => {
                 let reason = "The session or one of its subagents is at work. Stop it, or wait for it to finish.";
                 responder.refuse(Error::Conflict(reason.into()));
@@ -65,16 +69,10 @@ impl Parent {
         step: &mut Step,
     ) {
         let child = task.child_session_id;
-        let is_about_to_rewind =
-            self.children.get(&child).is_some_and(|slot| slot.followups > 0 && slot.running.is_none());
-        let overlaps = |open: &OpenRewind| open.scope.child().is_none_or(|other| other == child);
+
         match waiting {
-            RewindFor::Cancel(request, _) | RewindFor::Undo(request)
-                if is_about_to_rewind || self.rewinds.values().any(overlaps) =>
-            {
-                let reason =
-                    "The subagent is being steered, or its changes are being taken back. Try again in a moment.";
-                self.resolve(request, Err(Refusal::CorrectionInProgress.because(reason)), step);
+            RewindFor::Cancel(request, _) | RewindFor::Undo(request) if self.are_files_in_use(child) => {
+                self.resolve(request, Err(files_in_use()), step)
             }
             _ => {
                 self.begin_rewind(RewindScope::Task { child, first_task: task.first_task() }, direction, waiting, step)
@@ -102,6 +100,14 @@ impl Parent {
         step.writes.push(Write::Rewind(intent.clone()));
         self.rewinds.insert(intent.id, OpenRewind { scope, waiting });
         self.effects.push(ParentEffect::RunJob(ParentJob::Rewind(intent)));
+    }
+
+    /// Whether something other than its run is, or may be about to be, at work on the child's changes.
+    pub(super) fn are_files_in_use(&self, child: SessionId) -> bool {
+        let is_about_to_start =
+            self.children.get(&child).is_some_and(|slot| slot.followups > 0 && slot.running.is_none());
+        let overlaps = |open: &OpenRewind| open.scope.child().is_none_or(|other| other == child);
+        is_about_to_start || self.rewinds.values().any(overlaps) || self.is_handling_worktree(Some(child))
     }
 
     /// Nothing of the tree starts meanwhile.
@@ -161,6 +167,11 @@ impl Parent {
     }
 }
 
+pub(super) fn files_in_use() -> Error {
+    Refusal::CorrectionInProgress
+        .because("The subagent's changes are being taken back, applied or discarded. Try again in a moment.")
+}
+
 pub(super) fn still_running() -> Error {
-    Error::Conflict("The task is still running. Cancel it with `rewind`, or wait for it to finish.".into())
+    Error::Conflict("The task is still running. Cancel it, or wait for it to finish.".into())
 }

@@ -158,7 +158,7 @@ impl Parent {
             prompts: Vec::new(),
             recovered: Vec::new(),
         };
-        self.start_child_actor(StoredChild { session, task: None });
+        self.start_child_actor(StoredChild { session, task: None, is_discarded: false });
         self.send_to_child(child, ChildInput::Followup(followup));
     }
 }

@@ -7,7 +7,7 @@ use protocol::wire::{self, Event};
 use protocol::{Error, Refusal};
 use store::Write;
 
-use super::{Parent, ParentEffect};
+use super::{Parent, ParentEffect, ParentJob};
 use crate::journal::Effect;
 use crate::session::child::{Cancel, ChildInput};
 use crate::session::conversation::RunEnd;
@@ -98,6 +98,7 @@ impl Parent {
         self.conversation.clear_inbox();
         self.deleted = true;
         step.writes.push(Write::DeleteTree(self.conversation.row.id));
+        self.effects.push(ParentEffect::RunJob(ParentJob::RemoveContents));
         step.effects.push(Effect::Announce(Event::SessionDeleted {}.into()));
         Ok(())
     }

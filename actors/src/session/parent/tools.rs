@@ -74,9 +74,8 @@ impl Parent {
     }
 
     fn follow_up(&mut self, child: SessionId, followup: Followup) -> Result<(), Error> {
-        if self.is_rewinding_for_request(child) {
-            return Err(Refusal::CorrectionInProgress
-                .because("The subagent's changes are being taken back or redone. Try again in a moment."));
+        if self.is_rewinding_for_request(child) || self.is_handling_worktree(Some(child)) {
+            return Err(rewinds::files_in_use());
         }
         // A correction keeps the slot that its child has. A child that has to be loaded gets one once it is found.
         if self.stop.is_some()
@@ -118,7 +117,9 @@ impl Parent {
                 let (child, first_task) = (running.row.child_session_id, running.row.first_task());
                 match awaits {
                     Awaits::TaskToCancel { rewind } => self.cancel(request, child, first_task, rewind, step),
-                    Awaits::TaskToRewind(_) => self.resolve(request, Err(rewinds::still_running()), step),
+                    Awaits::TaskToRewind(_) | Awaits::TaskWithWorktree(_) => {
+                        self.resolve(request, Err(rewinds::still_running()), step)
+                    }
                     _ => self.resolve(
                         request,
                         Ok(progress_report(&running.row, Some(&running.progress), step.now)),
@@ -136,6 +137,7 @@ impl Parent {
             Awaits::TaskToCancel { rewind: true } => {
                 self.rewind_task(&task.row, Direction::Undo, RewindFor::Cancel(request, Box::new(task.clone())), step)
             }
+            Awaits::TaskWithWorktree(action) => self.begin_worktree_action(request, &task.row, action, step),
             Awaits::TaskToRewind(direction) => self.rewind_task(&task.row, direction, RewindFor::Undo(request), step),
             _ => self.report(request, &task, json!({}), step),
         }

@@ -90,8 +90,11 @@ impl Disk {
     }
 
     pub fn tree(&self) -> StoredTree {
-        let child =
-            |row: &execution::Model| StoredChild { session: self.session(row.child_session_id), task: Some(task(row)) };
+        let child = |row: &execution::Model| StoredChild {
+            session: self.session(row.child_session_id),
+            task: Some(task(row)),
+            is_discarded: false,
+        };
         StoredTree {
             parent: self.session(ROOT),
             children: self.running().map(child).collect(),
@@ -108,7 +111,9 @@ impl Disk {
                 let stored = (id != ROOT && self.sessions.contains_key(&id)).then(|| self.session(id));
                 ParentJobResult::Child(
                     id,
-                    stored.map(|session| Box::new(StoredChild { session, task: None })).ok_or(missing),
+                    stored
+                        .map(|session| Box::new(StoredChild { session, task: None, is_discarded: false }))
+                        .ok_or(missing),
                 )
             }
             ParentJob::Task(request, id) => ParentJobResult::Task(
@@ -120,7 +125,11 @@ impl Disk {
             }
             ParentJob::Worktree(request, agent, _) => ParentJobResult::Worktree(request, agent, Ok(Box::default())),
             ParentJob::Rewind(intent) => ParentJobResult::Rewind(Box::new(self.rewind(intent))),
-            ParentJob::Discard(_) | ParentJob::Changes(..) => ParentJobResult::Nothing,
+            ParentJob::Discard(_)
+            | ParentJob::RemoveContents
+            | ParentJob::Changes(..)
+            | ParentJob::Apply(..)
+            | ParentJob::DiscardWork(..) => ParentJobResult::Nothing,
             ParentJob::Tasks(request) => {
                 ParentJobResult::Tasks(request, Ok(self.executions.values().cloned().collect()))
             }
@@ -139,7 +148,13 @@ impl Disk {
         let meant =
             self.recorded.values().filter(is_meant).filter(|change| change.rewind_id.is_some() == intent.is_redo);
         let (changes, rewound) = meant.map(|change| (change.id, change.path.clone())).unzip();
-        FinishedRewind { intent, result: Ok(Rewound { rewound, ..Rewound::default() }), changes, tasks: Vec::new() }
+        FinishedRewind {
+            intent,
+            result: Ok(Rewound { rewound, ..Rewound::default() }),
+            changes,
+            sessions: Default::default(),
+            tasks: Vec::new(),
+        }
     }
 
     fn stored_task(&self, row: &execution::Model) -> StoredTask {

@@ -65,7 +65,7 @@ impl From<Error> for Failure {
             Error::Forbidden(_) | Error::Refused(NotYourSubagent, _) => StatusCode::FORBIDDEN,
             Error::NotFound(_) | Error::Refused(NotFound, _) => StatusCode::NOT_FOUND,
             Error::Conflict(_)
-            | Error::Refused(CorrectionInProgress | CorrectionTimeout | StopTimeout | Cancelled, _) => {
+            | Error::Refused(CorrectionInProgress | CorrectionTimeout | StopTimeout | Cancelled | Conflict, _) => {
                 StatusCode::CONFLICT
             }
             Error::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,

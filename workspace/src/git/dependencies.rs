@@ -41,8 +41,9 @@ pub(super) fn provide(worktree: &Worktree, status: &[Vec<u8>]) -> io::Result<Vec
         Linker { parent: open(&worktree.checkout)?, child: open(&worktree.folder)?, copied_bytes: 0, entries: 0 };
     let ignored = status.iter().filter_map(|line| Some(Path::new(OsStr::from_bytes(line.strip_prefix(b"!! ")?))));
     // A folder such as `.venv` ignores itself from within.
-    let whole = |path: &'_ Path| {
-        path.parent().filter(|it| path.ends_with(".gitignore") && *it != Path::new("")).unwrap_or(path).to_owned()
+    let whole = |path: &Path| {
+        let is_untracked = |folder: &&Path| folder.file_name().is_some() && !linker.child.dir.exists(folder);
+        path.parent().filter(|_| path.ends_with(".gitignore")).filter(is_untracked).unwrap_or(path).to_owned()
     };
     let mut paths: BTreeSet<_> =
         ignored.map(whole).filter(|path| path.to_str().is_some() && !is_output(path)).collect();

@@ -18,6 +18,7 @@ use crate::changes::recorder::HEARTBEAT;
 const FIRST_LOOK: Duration = Duration::from_millis(2);
 /// After this many times, each wait is twice the last. So a log that grows is not copied for each line.
 const PROMPT_TIMES: u32 = 3;
+const QUICK_SUCCESSION: Duration = Duration::from_secs(1);
 const MAX_REMEMBERED_PATHS: usize = 100_000;
 /// libc lacks it.
 const F_SETSIG: i32 = 10;
@@ -27,7 +28,8 @@ pub(super) struct OpenPaths {
     paths: HashMap<String, OpenPath>,
     /// The id of each thread's latest call.
     latest: HashMap<u32, u64>,
-    times_closed: HashMap<String, u32>,
+    /// How often each path has been closed in quick succession, and when last.
+    times_closed: HashMap<String, (u32, Instant)>,
 }
 
 struct OpenPath {
@@ -56,12 +58,21 @@ impl OpenPaths {
         }
         self.close_finished(recorder, Some(caller.id));
         for path in new.into_iter().filter(|path| recorder.open(path)) {
-            let next_look = Instant::now() + wait_after(self.times_closed.get(&path).copied().unwrap_or(0));
+            let next_look = Instant::now() + wait_after(self.recent_closes(&path));
             self.paths.insert(path, OpenPath { callers: vec![caller], looks: 0, next_look });
         }
         if self.paths.is_empty() {
             self.latest.clear();
         }
+    }
+
+    /// A file that has been left alone for a while starts afresh, as under a formatter that runs at each save.
+    fn recent_closes(&mut self, path: &str) -> u32 {
+        let Some((times, last)) = self.times_closed.get_mut(path) else { return 0 };
+        if last.elapsed() > QUICK_SUCCESSION {
+            *times = 0;
+        }
+        *times
     }
 
     /// None while the command has no path open.
@@ -93,7 +104,7 @@ impl OpenPaths {
         }
         for path in finished {
             recorder.close(&path);
-            *self.times_closed.entry(path).or_default() += 1;
+            self.times_closed.entry(path).and_modify(|closed| *closed = (closed.0 + 1, now)).or_insert((1, now));
         }
     }
 }

@@ -23,6 +23,7 @@ mod namespaces;
 mod postgres;
 mod projects;
 mod real_model;
+mod releases;
 mod rest;
 mod restarts;
 mod run;

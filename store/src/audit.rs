@@ -8,6 +8,7 @@ use protocol::wire::{AuditPage, AuditQuery, AuditedExecution, Execution};
 use sea_orm::{ColumnTrait, EntityTrait, ExprTrait, JoinType, QueryFilter, QueryOrder, QuerySelect, QueryTrait};
 
 use crate::Store;
+use crate::pages::{bytes_of, count_within_page};
 use crate::verbatim::restored;
 
 const DEFAULT_ITEMS: u32 = 50;
@@ -22,7 +23,7 @@ impl Store {
         let latest = query.to.into_iter().chain(after.map(|(time, _)| time)).min();
 
         let owner = execution::Entity::belongs_to(user::Entity).from(C::UserId).to(user::Column::Id);
-        let mut rows = execution::Entity::find()
+        let rows = execution::Entity::find()
             .apply_if(query.user_id, |rows, user| rows.filter(C::UserId.eq(user)))
             .apply_if(query.status, |rows, status| rows.filter(C::Status.eq(status)))
             .apply_if(query.end_reason, |rows, reason| rows.filter(C::EndReason.eq(reason)))
@@ -32,11 +33,11 @@ impl Store {
             .apply_if(after, |rows, (time, id)| rows.filter(C::StartedAt.lt(time).or(C::Id.lt(id))))
             .join(JoinType::LeftJoin, owner.into())
             .order_by_desc(C::StartedAt)
-            .order_by_desc(C::Id)
-            .limit(limit as u64 + 1)
-            .select_also(user::Entity)
-            .all(&self.db)
-            .await?;
+            .order_by_desc(C::Id);
+        let sizes = rows.clone().select_only().expr(bytes_of(&["task_description", "result", "error"]));
+        let sizes: Vec<i64> = sizes.limit(limit as u64).into_tuple().all(&self.db).await?;
+        let limit = std::cmp::max(count_within_page(sizes.into_iter()), 1);
+        let mut rows = rows.limit(limit as u64 + 1).select_also(user::Entity).all(&self.db).await?;
 
         let next_cursor = (rows.len() > limit).then(|| cursor_of(&rows[limit - 1].0));
         rows.truncate(limit);

@@ -55,7 +55,8 @@ async fn copy_table(source: &Database, target: &impl ConnectionTrait, table: &st
     empty.into_table(table.to_owned()).columns(columns.iter().map(|(name, _)| name.clone()));
 
     let every_row = Query::select().column(Asterisk).from(table.to_owned()).to_string(SqliteQueryBuilder);
-    let mut stream = sqlx::query(AssertSqlSafe(every_row)).fetch(source.reader.0.get_sqlite_connection_pool());
+    let reader = source.reader.0.current();
+    let mut stream = sqlx::query(AssertSqlSafe(every_row)).fetch(reader.get_sqlite_connection_pool());
     let (mut insert, mut rows, mut bytes, mut total) = (empty.clone(), 0, 0, 0);
     while let Some(row) = stream.try_next().await.map_err(|error| DbErr::Query(RuntimeErr::SqlxError(error.into())))? {
         let row = QueryResult::from(row);

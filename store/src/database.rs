@@ -9,11 +9,12 @@ use migration::{Migrator, MigratorTrait};
 use protocol::Error;
 use sea_orm::sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sea_orm::{
-    DatabaseConnection, DatabaseTransaction, DbErr, SqliteTransactionMode, SqlxSqliteConnector, TransactionOptions,
-    TransactionTrait,
+    ConnAcquireErr, DatabaseConnection, DatabaseTransaction, DbErr, SqliteTransactionMode, SqlxSqliteConnector,
+    TransactionOptions, TransactionTrait,
 };
 use tokio::sync::Mutex;
 
+use crate::pool::Pool;
 use crate::sqlite::{BUSY_TIMEOUT, Sqlite};
 use crate::{NodeRegistration, Verbatim, postgres};
 
@@ -24,8 +25,8 @@ const READER_CACHE_KIB: u32 = 256;
 /// One connection for writing and a pool for reading, so that no read waits for an fsync.
 #[derive(Clone)]
 pub struct Database {
-    pub reader: Verbatim<DatabaseConnection>,
-    pub writer: DatabaseConnection,
+    pub reader: Verbatim<Pool>,
+    pub writer: Pool,
     /// Absent on SQLite.
     pub registration: Option<NodeRegistration>,
     /// Absent on PostgreSQL.
@@ -43,8 +44,8 @@ impl Database {
         let registration = NodeRegistration::default();
         let (reader, writer) = postgres::open(url, registration.clone()).await?;
         Ok(Self {
-            reader: Verbatim(reader),
-            writer,
+            reader: Verbatim(Pool::new(reader)),
+            writer: Pool::new(writer),
             registration: Some(registration),
             file: None,
             turn: Arc::default(),
@@ -69,7 +70,13 @@ impl Database {
         Migrator::up(&writer, None).await.map_err(|error| unusable(data_dir, error))?;
         let options = options.pragma("cache_size", format!("-{READER_CACHE_KIB}"));
         let reader = connect(options, READERS).await.map_err(|error| unusable(data_dir, error))?;
-        Ok(Self { reader: Verbatim(reader), writer, registration: None, file: Some(file.into()), turn: Arc::default() })
+        Ok(Self {
+            reader: Verbatim(Pool::new(reader)),
+            writer: Pool::new(writer),
+            registration: None,
+            file: Some(file.into()),
+            turn: Arc::default(),
+        })
     }
 
     pub(crate) fn connect_to_file(&self) -> Result<Option<Sqlite>, DbErr> {
@@ -79,12 +86,20 @@ impl Database {
     /// Claims a PostgreSQL database for one runtime, until it is released. SQLite's claim is that of its folder.
     pub async fn claim(&self) -> Result<(), Error> {
         let Some(registration) = &self.registration else { return Ok(()) };
-        registration.take(self.writer.get_postgres_connection_pool(), None).await
+        registration.take(&self.writer.postgres(), None).await
     }
 
     pub async fn release(&self) {
         if self.registration.is_some() {
-            self.writer.get_postgres_connection_pool().close().await;
+            self.writer.postgres().close().await;
+        }
+    }
+
+    /// If the writer's connection has fallen silent, so have the readers'.
+    pub(crate) fn reconnect_if_silent(&self, error: &DbErr) {
+        if matches!(error, DbErr::ConnectionAcquire(ConnAcquireErr::Timeout)) {
+            self.writer.reconnect();
+            self.reader.0.reconnect();
         }
     }
 
@@ -93,7 +108,7 @@ impl Database {
         let mode = Some(SqliteTransactionMode::Immediate);
         let options = TransactionOptions { sqlite_transaction_mode: mode, ..Default::default() };
         let _turn = self.turn.lock().await;
-        let transaction = self.writer.begin_with_options(options).await?;
+        let transaction = self.writer.within_deadline(self.writer.current().begin_with_options(options)).await??;
         if let Some(registration) = &self.registration {
             registration.check_epoch(&transaction).await?;
         }
@@ -106,7 +121,7 @@ impl Database {
             return self.begin().await;
         }
         // Not on the writer's connection, since the turn can be long in coming.
-        let transaction = self.reader.0.begin().await?;
+        let transaction = self.reader.0.current().begin().await?;
         postgres::take_turn(&transaction).await?;
         Ok(Verbatim(transaction))
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use protocol::Error;
 use tokio::sync::{mpsc, oneshot, watch};
 
+use crate::pool::Pool;
 use crate::writer::{Commit, Writer};
 use crate::{Database, Ids, NodeRegistration, Verbatim, Write};
 
@@ -12,7 +13,7 @@ use crate::{Database, Ids, NodeRegistration, Verbatim, Write};
 #[derive(Clone)]
 pub struct Store {
     pub ids: Arc<Ids>,
-    pub(crate) db: Verbatim<sea_orm::DatabaseConnection>,
+    pub(crate) db: Verbatim<Pool>,
     commits: mpsc::UnboundedSender<Commit>,
     health: watch::Receiver<Result<(), Error>>,
 }

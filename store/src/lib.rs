@@ -5,6 +5,7 @@ mod audit;
 mod copy;
 mod database;
 mod handle;
+mod history;
 mod ids;
 mod images;
 mod import;
@@ -13,6 +14,7 @@ mod lists;
 mod load;
 
 mod pages;
+mod pool;
 mod postgres;
 mod recorded;
 mod sqlite;

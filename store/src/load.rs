@@ -14,7 +14,7 @@ use serde_json::Value;
 use crate::write::{ROWS_PER_STATEMENT, in_tree};
 use crate::{Fetch, Store};
 
-/// All that is stored of one session.
+/// What is stored of one session, less the messages that a summary has replaced.
 #[derive(Clone, Debug)]
 pub struct StoredSession {
     pub row: session::Model,
@@ -126,8 +126,7 @@ impl Store {
 
     pub async fn load_session(&self, row: session::Model) -> Result<StoredSession, DbErr> {
         let agent = self.agent(row.id).await?;
-        let messages = message::Entity::find().filter(message::Column::SessionId.eq(row.id));
-        let messages = messages.order_by_asc(message::Column::Position).rows(&self.db).await?;
+        let messages = self.needed_messages(row.id).await?;
         let (history, mut inbox): (Vec<_>, Vec<_>) = messages.into_iter().partition(|row| row.position.is_some());
         inbox.sort_by_key(|row| row.id);
 

@@ -67,6 +67,7 @@ impl Writer {
             let (Failed::RolledBack(cause) | Failed::Uncertain(cause)) = &failed;
             let error = Error::from(cause.clone());
             tracing::error!(%cause, "A commit failed");
+            self.db.reconnect_if_silent(cause);
 
             if self.probe().await.is_err() {
                 self.health.send_modify(|health| *health = Err(error.clone()));
@@ -85,9 +86,12 @@ impl Writer {
         if let Some(sqlite) = &mut self.sqlite {
             sqlite.transact(writes).await?;
         } else {
-            let transaction = self.db.begin().await.map_err(Failed::RolledBack)?;
-            write::apply(&transaction, writes).await.map_err(Failed::RolledBack)?;
-            transaction.commit().await.map_err(Failed::Uncertain)?;
+            let transact = async {
+                let transaction = self.db.begin().await.map_err(Failed::RolledBack)?;
+                write::apply(&transaction, writes).await.map_err(Failed::RolledBack)?;
+                transaction.commit().await.map_err(Failed::Uncertain)
+            };
+            self.db.writer.within_deadline(transact).await.map_err(Failed::Uncertain)??;
         }
         #[cfg(feature = "test-support")]
         self.acknowledgements.acknowledge().map_err(Failed::Uncertain)?;
@@ -123,7 +127,8 @@ impl Writer {
     async fn probe(&self) -> Result<(), DbErr> {
         let key = format!("probe-{}", uuid::Uuid::new_v4());
         let row = receipt::Model { key: key.clone(), session_id: SessionId(0), reply: " ".repeat(PROBE_BYTES).into() };
-        receipt::Entity::insert(row.into_active_model()).exec_without_returning(&self.db.writer).await?;
+        let inserted = receipt::Entity::insert(row.into_active_model()).exec_without_returning(&self.db.writer).await;
+        inserted.inspect_err(|error| self.db.reconnect_if_silent(error))?;
         receipt::Entity::delete_by_id(key).exec(&self.db.writer).await.map(drop)
     }
 }

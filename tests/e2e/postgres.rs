@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::images::{GIF, GIF_URL, stored_image};
 use crate::rig::services::{Endless, control, new_database, setting, sql, until, until_health};
-use crate::rig::{Api, Rig, pluck};
+use crate::rig::{Api, Rig, failing_over, pluck};
 
 /// NUL, and text that looks like the way it is stored.
 const AWKWARD: &str = "a\0b \x1a0 \x1a\0 \x1a1 \\u0000 $1";
@@ -159,4 +159,30 @@ async fn a_database_that_would_fail_later_is_refused_at_the_start() {
     .await;
     let not_owned = url.replace("//midcourse:", &format!("//{name}:"));
     assert!(on(&not_owned).await.run(&["serve"]).await.unwrap_err().contains("may not create tables"));
+}
+
+#[tokio::test]
+#[ignore = "needs .ci/cluster"]
+async fn after_a_failover_in_silence_the_server_connects_again_and_its_runs_resume() {
+    let mut rig = on(&failing_over(&new_database().await, "VANISH").await).await;
+    rig.serve().await;
+    let parent = rig.session().await;
+    let child = rig.spawn(parent, "coder", "child").await;
+
+    // It takes the 30 s for which an answer is awaited.
+    let rename = rig.build("PATCH", &format!("/sessions/{parent}")).json(&json!({"title": "VANISH"}));
+    assert_eq!(rename.timeout(std::time::Duration::from_secs(90)).send().await.unwrap().status(), 503);
+    child.turn.hung_up().await;
+    until_health(&rig, 200).await;
+    // The tree can be halted twice: for its own commit, and then with all the others.
+    let finish_each = async {
+        loop {
+            rig.model.next("child").await.finish("RESUMED").await;
+        }
+    };
+    tokio::select! {
+        () = until("the child's end", async || rig.request("GET", &format!("/sessions/{}", child.id), Value::Null).await.1["data"]["phase"] == "COMPLETED") => {}
+        () = finish_each => {}
+    }
+    assert_eq!(pluck(&rig.executions(parent).await, "result"), json!(["RESUMED"]));
 }

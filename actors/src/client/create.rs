@@ -83,7 +83,7 @@ impl Client {
         let (ids, agent) = (&store.ids, store.agent(parent.id).await?);
         let row = parent.new_related(ids.session(), SessionType::SideTask, title_from(&new.content), now);
         let mut history =
-            if new.inherit_context == Some(true) { store.load_session(parent).await?.history } else { Vec::new() };
+            if new.inherit_context == Some(true) { store.whole_history(parent.id).await? } else { Vec::new() };
         history.truncate(whole_rounds(&history));
         let copies = history.into_iter().map(|each| message::Model { id: ids.message(), session_id: row.id, ..each });
         let mut messages: Vec<_> = copies.collect();

@@ -1,10 +1,10 @@
 //! Replies, pages and backlogs keep to their limits, however much there is to tell.
 
-use protocol::wire::{ClientKind, MessageQuery, Role, SessionId, SessionQuery};
+use protocol::wire::{AuditQuery, ClientKind, MessageQuery, Role, SessionId, SessionQuery};
 use protocol::{Error, Limits};
 use serde_json::{Value, json};
 
-use super::rig::{Parent, Rig, test, test_with};
+use super::rig::{CONTEXT_WINDOW, Parent, Rig, test, test_with};
 
 /// Children that have finished a long task with a long result. `word` fills both.
 async fn finish_children(rig: &Rig, parent: &Parent, count: usize, word: &str) {
@@ -146,12 +146,14 @@ fn a_watcher_may_fall_behind_by_a_round_whose_results_fit_its_backlog_once() {
         let mut slow = rig.socket(ClientKind::Browser);
         slow.subscribe(parent.id).await;
         turn.calls(&vec![("read_file", json!({"path": "a.txt"})); 10]);
-        let turn = rig.model.next("parent").await;
+        let _open = rig.model.next("parent").await;
         parent.settle().await;
         for _ in 0..10 {
             assert!(slow.until("tool_call_result", parent.id).await["result"].as_str().unwrap().len() > 13_000);
         }
 
+        let (parent, turn) = rig.parent("talker", json!({})).await;
+        slow.subscribe(parent.id).await;
         turn.finish(&"y".repeat(300_000));
         parent.settle().await;
         slow.until_phase("COMPLETED", parent.id).await;
@@ -186,5 +188,52 @@ fn a_subscription_ends_with_a_childs_run_or_its_trees_deletion() {
         rig.client.delete_session(parent.id).await.unwrap();
         socket.until("session_deleted", parent.id).await;
         assert_eq!([parent.id, chosen.id].map(is_watched), [false, false]);
+    });
+}
+
+#[test]
+fn a_compacted_history_is_loaded_from_its_summary_on_and_gives_the_same_request() {
+    test(async |mut rig| {
+        let (parent, turn) = rig.parent("parent", json!({})).await;
+        std::fs::write(parent.workspace.join("early.txt"), "read once").unwrap();
+        turn.call("read_file", json!({"path": "early.txt"}));
+        for round in 0..36 {
+            let turn = rig.model.next("parent").await;
+            if turn.tools().is_empty() {
+                turn.finish(&format!("SUMMARY-{round}"));
+                let before = rig.model.next("parent").await.text();
+                rig = rig.crash().await;
+                let turn = rig.model.next("parent").await;
+                assert_eq!(turn.text(), before);
+                turn.call("read_file", json!({"path": format!("gone-{round}")}));
+                continue;
+            }
+            turn.say(&format!("round-{round} {:200}", ""));
+            turn.request_call("read_file", &json!({"path": format!("missing-{round}")}));
+            // Twice in a row, so that what one summary keeps reaches back past the one before.
+            turn.end(if matches!(round, 14 | 28 | 30) { CONTEXT_WINDOW as i64 } else { 100 });
+        }
+
+        let (_open, store) = (rig.model.next("parent").await, &rig.runtime.services.store);
+        let loaded = store.load_tree(parent.id).await.unwrap().unwrap().parent.history;
+        let whole = store.whole_history(parent.id).await.unwrap();
+        assert_eq!(whole.iter().filter(|row| row.content.contains("SUMMARY-")).count(), 3);
+        assert!(loaded.len() < whole.len() / 2, "{} of {}", loaded.len(), whole.len());
+        assert!(loaded.iter().filter_map(|row| row.seen.as_ref()).any(|seen| seen.0.contains_key("early.txt")));
+    });
+}
+
+#[test]
+fn a_page_of_the_audit_ends_early_when_its_tasks_are_long() {
+    test(async |rig| {
+        let parent = rig.session(json!({})).await;
+        for number in 0..6 {
+            let task = format!("child{number} {}", "x".repeat(1_000_000));
+            parent.tool("spawn_subagent", json!({"agent_type": "coder", "task": task})).await;
+        }
+        let first = rig.client.audit_executions(Default::default()).await.unwrap();
+        let query = AuditQuery { cursor: first.next_cursor, ..AuditQuery::default() };
+        let second = rig.client.audit_executions(query).await.unwrap();
+        assert_eq!((first.items.len(), second.items.len(), second.next_cursor), (4, 2, None));
     });
 }

@@ -20,7 +20,7 @@ use tokio::process::{self, ChildStdout, Command};
 
 pub use api::Api;
 pub use provider::{Provider, Turn};
-pub use relay::stalling;
+pub use relay::{failing_over, stalling};
 pub use socket::Socket;
 
 pub const TOKEN: &str = "the-admins-token";

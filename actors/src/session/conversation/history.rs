@@ -145,6 +145,8 @@ impl History {
     }
 
     fn compact(&mut self, cut: &CompactionCut, summary: &message::Model) {
+        // The calls that it replaces are not loaded again, and their ids must not be invented a second time.
+        self.invented_ids = self.invented_ids.max(summary.position.unwrap_or_default() as usize);
         let starts_tail = |item: &Item| Some(item.position) == cut.kept_from && !matches!(*item.entry, Entry::Tool(_));
         let mut tail = self.items.split_off(self.items.iter().position(starts_tail).unwrap_or(self.items.len()));
         self.items.retain(|item| item.is_instruction && cut.pinned.contains(&item.position));

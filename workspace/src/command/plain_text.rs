@@ -1,6 +1,6 @@
 //! Turns a command's output, in whatever pieces it comes, into text without terminal escapes.
 
-use anstream::adapter::StripStr;
+use anstream::adapter::StripBytes;
 use encoding_rs::{Decoder, UTF_8};
 
 const ESCAPE: char = '\x1b';
@@ -8,7 +8,8 @@ const ESCAPE: char = '\x1b';
 pub(super) struct PlainText {
     decoder: Decoder,
     /// Present from an escape to the end of its line, so that one that is never closed swallows no more than that.
-    stripper: Option<StripStr>,
+    /// The library's stripper for `str` forgets an escape that is split between two pieces.
+    stripper: Option<StripBytes>,
 }
 
 impl Default for PlainText {
@@ -31,7 +32,7 @@ impl PlainText {
                 self.stripper.get_or_insert_default();
             }
             match &mut self.stripper {
-                Some(stripper) => plain.extend(stripper.strip_next(line)),
+                Some(stripper) => plain.extend(stripper.strip_next(line.as_bytes()).map(String::from_utf8_lossy)),
                 None => plain.push_str(line),
             }
             plain.push_str(end);

@@ -24,7 +24,8 @@ import midcourse
 import report
 from floor import floor_ms
 from measure import Figures
-from parts import commands, endurance, fleet, history, rate_limit, rewinds, runs, steering, store, streaming
+from parts import commands, endurance, fleet, history, prompt, rate_limit, rewinds, runs, steering, store, streaming
+from puppet import Puppet
 from sizes import QUICK, Sizes
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -40,7 +41,7 @@ ALONE = {
     "store": store.measure,
     "endurance": endurance.measure,
 }
-PARTS = [*SIDE_BY_SIDE, *ALONE]
+PARTS = ["prompt", *SIDE_BY_SIDE, *ALONE]
 PART_LIMIT_S = 1_800
 
 
@@ -93,6 +94,9 @@ def scratch() -> tempfile.TemporaryDirectory[str]:
 
 async def measure(runtime: str, binary: Path, part: str, sizes: Sizes, folder: Path) -> Figures:
     async with asyncio.timeout(PART_LIMIT_S):
+        if part == "prompt":
+            async with Puppet() as model:
+                return prompt.measure(runtime, binary, folder, model.url)
         if runtime == "codex":
             async with codex.running(binary, folder) as peer:
                 return await SIDE_BY_SIDE[part](peer, sizes)
@@ -108,7 +112,7 @@ def measure_all(binaries: dict[str, Path], parts: list[str], sizes: Sizes) -> Fi
     with scratch() as folder:
         results: Figures = {"floor_ms": asyncio.run(floor_ms(Path(folder))), "midcourse": {}, "codex": {}, "failed": []}
     for part in parts:
-        for runtime in binaries if part in SIDE_BY_SIDE else ["midcourse"]:
+        for runtime in ["midcourse"] if part in ALONE else binaries:
             print(f"{part}, {runtime}: ", end="", file=sys.stderr, flush=True)
             began = time.monotonic()
             try:

@@ -47,6 +47,7 @@ def short(number: float) -> str:
 def rows(results: Figures) -> Iterator[Row]:
     sizes, ours = Sizes(**results["sizes"]), results["midcourse"]
     yield from against_codex(results)
+    yield from prompt(results)
     for part, judge in JUDGES.items():
         if part in ours:
             yield from judge(ours[part], sizes, results["floor_ms"])
@@ -64,6 +65,15 @@ def against_codex(results: Figures) -> Iterator[Row]:
             measured += f"; Codex {short(theirs)} {each.unit}: 1/{theirs / ours:.1f}"
             met = ours * each.times_better <= theirs
         yield Row(each.figure, measured, f"1/{each.times_better} of Codex's", met)
+
+
+def prompt(results: Figures) -> Iterator[Row]:
+    ours, theirs = results["midcourse"].get("prompt"), results["codex"].get("prompt")
+    for figure, key in (("Prompt shown", "prompt_ms"), ("Prompt ready", "ready_ms")) if ours else ():
+        measured, met = f"{short(ours[key])} ms ({short(ours[f'warm_{key}'])} ms with the server running)", None
+        if theirs:
+            measured, met = f"{measured}; Codex {short(theirs[key])} ms", ours[key] < theirs[key]
+        yield Row(figure, measured, "Sooner than Codex's", met)
 
 
 def growth(figure: str, before: float, after: float, unit: str, limit: float, target: str = "") -> Row:

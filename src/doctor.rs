@@ -1,13 +1,15 @@
 //! `midcourse doctor`: checks the settings and tries what they name, one line for each.
 
-use std::io::{Write, stdout};
+use std::io::{ErrorKind, Write, stdout};
+use std::net::TcpListener;
 use std::pin::pin;
 use std::process::ExitCode;
 
 use actors::{Finding, Verdict};
 use anyhow::Result;
-use futures::StreamExt;
+use futures::{StreamExt, stream};
 
+use crate::server_file::ServerFile;
 use crate::settings::{Flags, Settings};
 use crate::text;
 
@@ -31,7 +33,8 @@ pub async fn examine(flags: Flags) -> Result<ExitCode> {
         print(&Finding::new(Verdict::Warning, "Agent files", warning))?;
     }
 
-    let (mut findings, mut code) = (pin!(config.check()), ExitCode::SUCCESS);
+    let findings = config.check().chain(stream::iter([check_address(&settings)]));
+    let (mut findings, mut code) = (pin!(findings), ExitCode::SUCCESS);
     while let Some(finding) = findings.next().await {
         print(&finding)?;
         if finding.verdict == Verdict::Failure {
@@ -39,6 +42,22 @@ pub async fn examine(flags: Flags) -> Result<ExitCode> {
         }
     }
     Ok(code)
+}
+
+fn check_address(settings: &Settings) -> Finding {
+    let address = &settings.listen;
+    let (verdict, detail) = match (TcpListener::bind(address), ServerFile::find(&settings.data_dir)) {
+        (Ok(_), None) => (Verdict::Fine, format!("{address} is free")),
+        (Err(error), _) if error.kind() != ErrorKind::AddrInUse => {
+            (Verdict::Failure, format!("cannot listen on {address:?} (`listen` or MIDCOURSE_LISTEN): {error}"))
+        }
+        (_, Some(server)) => (Verdict::Fine, format!("this data folder's server is running at {}", server.url)),
+        (Err(_), None) => (
+            Verdict::Warning,
+            format!("{address} is in use, so `midcourse serve` needs --listen. A background server takes a free port"),
+        ),
+    };
+    Finding::new(verdict, "Address to listen on", detail)
 }
 
 fn print(Finding { verdict, subject, detail }: &Finding) -> std::io::Result<()> {

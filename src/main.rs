@@ -1,19 +1,30 @@
 //! The `midcourse` binary: the command line, settings and network edge around the `actors` runtime.
 
 mod accounts;
-mod address;
+mod background;
+mod chat;
 mod cli;
 mod copy;
+mod current_folder;
 mod doctor;
 mod import;
 mod local;
 mod mcp;
+mod owner_api;
 mod process;
+mod prompt;
+mod prune;
+mod remote;
 mod run;
 mod serve;
 mod server;
+mod server_commands;
+mod server_file;
 mod settings;
+mod setup;
+mod steering;
 mod telemetry;
+mod terminal;
 mod text;
 
 use std::process::ExitCode;

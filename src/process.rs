@@ -1,5 +1,7 @@
 //! What each command that runs a runtime asks of its own process.
 
+use std::process::ExitCode;
+
 use anyhow::Result;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
@@ -24,4 +26,9 @@ pub fn stop_signal() -> Result<impl Future<Output = ()>> {
             _ = interrupt.recv() => {}
         }
     })
+}
+
+/// What a shell reports for a process that the signal killed.
+pub fn exit_code(signal: SignalKind) -> ExitCode {
+    ExitCode::from(128 + signal.as_raw_value() as u8)
 }

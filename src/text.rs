@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use actors::wire::{PermissionLevel, Phase, Session};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
@@ -65,6 +66,14 @@ pub fn tail(text: &str, bytes: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
 }
 
+/// The last lines that are not blank, clean.
+pub fn last_lines(text: &str, count: usize) -> Vec<String> {
+    let lines = text.rsplit(['\n', '\r']).map(clean).filter(|line| !line.trim().is_empty());
+    let mut lines = Vec::from_iter(lines.take(count).map(|line| line.replace('\t', "    ")));
+    lines.reverse();
+    lines
+}
+
 /// Breaks clean text into rows of at most `width` columns.
 pub fn wrap(text: &str, width: usize) -> Vec<String> {
     textwrap::wrap(&text.replace('\t', "    "), width.max(2)).into_iter().map(String::from).collect()
@@ -76,6 +85,39 @@ pub fn tokens(count: i64) -> String {
         1_000..999_950 => format!("{:.1}k", count as f64 / 1e3),
         _ => format!("{:.1}M", count as f64 / 1e6),
     }
+}
+
+/// A number with its noun, which takes a plain `s`.
+pub fn count(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// As `--permission` spells it.
+pub fn level(level: PermissionLevel) -> &'static str {
+    match level {
+        PermissionLevel::ReadOnly => "read-only",
+        PermissionLevel::Full => "full",
+        _ => "read-write",
+    }
+}
+
+/// A session in a list: its id, phase, time of last use and title.
+pub fn session_line(session: &Session) -> String {
+    let phase = match session.phase {
+        Phase::Idle => "idle",
+        Phase::Running => "running",
+        Phase::WaitingApproval => "asking",
+        Phase::Completed => "completed",
+        Phase::Failed => "failed",
+        Phase::Cancelled => "stopped",
+    };
+    let age = match (chrono::Utc::now() - session.updated_at).num_minutes() {
+        ..1 => "just now".into(),
+        minutes @ 1..60 => format!("{minutes}m ago"),
+        minutes @ 60..1440 => format!("{}h ago", minutes / 60),
+        minutes => format!("{}d ago", minutes / 1440),
+    };
+    format!("{:>4}  {phase:<9}  {age:>8}  {}", session.id.0, one_line(&session.title))
 }
 
 pub fn elapsed(time: Duration) -> String {

@@ -9,6 +9,8 @@ use protocol::Limits;
 use workspace::mcp::McpConfig;
 use workspace::{CommandSettings, ToolboxConfig};
 
+use crate::client_settings::SessionSettings;
+
 /// What a runtime is started with.
 ///
 /// ```
@@ -39,6 +41,8 @@ pub struct Config {
     pub agent_models: BTreeMap<String, String>,
     /// Given to every unfinished tree before it resumes, so that none of its calls starts at the level it had.
     pub resume_level: Option<PermissionLevel>,
+    #[doc(hidden)]
+    pub session_settings: SessionSettings,
 }
 
 impl Config {
@@ -55,6 +59,7 @@ impl Config {
             agent_folders: Vec::new(),
             agent_models: BTreeMap::new(),
             resume_level: None,
+            session_settings: SessionSettings::default(),
         }
     }
 

@@ -29,6 +29,8 @@ mod agents;
 mod checkup;
 mod claims;
 mod client;
+#[doc(hidden)]
+pub mod client_settings;
 mod cluster;
 mod config;
 mod demo;

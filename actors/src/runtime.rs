@@ -89,6 +89,7 @@ impl Runtime {
             slots: Slots::new(config.limits.max_model_calls),
             limits: limits.clone(),
             models: config.models,
+            session_settings: config.session_settings,
             store: Store::start(database.clone()).await?,
             hub: Arc::default(),
             mcp: Catalog::new(config.mcp, runner.clone(), limits, llm::http_client),
@@ -168,6 +169,11 @@ impl Runtime {
     /// Counts and timings, in the OpenMetrics text format that Prometheus reads.
     pub fn metrics(&self) -> String {
         self.services.metrics.text()
+    }
+
+    /// Whether any session has a run on this node.
+    pub fn has_runs(&self) -> bool {
+        self.services.metrics.runs.get() > 0
     }
 
     pub fn accounts(&self) -> &Accounts {

@@ -15,6 +15,7 @@ use workspace::mcp::Catalog;
 
 use crate::agents::{Project, ProjectLoader, local};
 use crate::claims::Claims;
+use crate::client_settings::SessionSettings;
 use crate::executors::Executors;
 use crate::metrics::Metrics;
 use crate::slots::Slots;
@@ -25,6 +26,7 @@ pub(crate) struct Services {
     pub data_dir: PathBuf,
     pub limits: Arc<Limits>,
     pub models: Models,
+    pub session_settings: SessionSettings,
     pub agents: Arc<ProjectLoader>,
     pub store: Store,
     pub hub: Arc<Hub>,

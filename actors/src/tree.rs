@@ -5,13 +5,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use entity::{MessageId, SessionId, UserId};
-use llm::Models;
+use llm::{Model, Models};
 use parking_lot::Mutex;
 use protocol::Limits;
 use protocol::wire::ModelWait;
 use store::{Ids, StoredTree, TreePolicy, Write};
 
 use crate::agents::AgentTypes;
+use crate::client_settings::SessionSettings;
 use crate::services::Services;
 
 pub(crate) struct Tree {
@@ -22,7 +23,10 @@ pub(crate) struct Tree {
     pub sandboxed: bool,
     /// As they were when the tree was loaded.
     pub agent_types: Arc<AgentTypes>,
-    pub models: Models,
+    server_models: Models,
+    session_settings: SessionSettings,
+    /// The session whose client's settings count: the root, or a side task's parent.
+    settings_owner: SessionId,
     pub limits: Arc<Limits>,
     pub ids: Arc<Ids>,
     pub mcp_allow: Arc<[String]>,
@@ -42,6 +46,7 @@ pub(crate) struct TreeServices {
     pub sandboxed: bool,
     pub agent_types: Arc<AgentTypes>,
     pub models: Models,
+    pub session_settings: SessionSettings,
     pub limits: Arc<Limits>,
     pub ids: Arc<Ids>,
     pub mcp_allow: Arc<[String]>,
@@ -52,6 +57,7 @@ impl Services {
         TreeServices {
             sandboxed: self.runner.sandbox().is_ok(),
             models: self.models.clone(),
+            session_settings: self.session_settings.clone(),
             agent_types: Arc::new(agent_types),
             limits: self.limits.clone(),
             ids: self.store.ids.clone(),
@@ -70,7 +76,9 @@ impl Tree {
             user_is_admin: stored.user_is_admin,
             sandboxed: services.sandboxed,
             agent_types: services.agent_types,
-            models: services.models,
+            server_models: services.models,
+            session_settings: services.session_settings,
+            settings_owner: row.parent_session_id.unwrap_or(row.id),
             limits: services.limits,
             ids: services.ids,
             mcp_allow: services.mcp_allow,
@@ -80,6 +88,30 @@ impl Tree {
             budget: row.token_budget,
             spent: AtomicI64::new(stored.spent),
         })
+    }
+
+    /// Its client's, or else the server's.
+    pub fn models(&self) -> Models {
+        self.session_settings.models(self.settings_owner, &self.server_models)
+    }
+
+    /// A client can have brought other models since the call was ordered, and then their default stands in.
+    pub fn model(&self, name: &str) -> Option<Arc<Model>> {
+        let models = self.models();
+        models.find(models.or_default(name)).cloned()
+    }
+
+    pub fn awaits_models(&self) -> bool {
+        self.session_settings.awaits_models(self.settings_owner)
+    }
+
+    pub async fn until_models(&self) {
+        self.session_settings.until_models(self.settings_owner).await;
+    }
+
+    /// Its client's, if its commands are to see those in place of the server's.
+    pub fn variables(&self) -> Option<Arc<BTreeMap<String, String>>> {
+        self.session_settings.get(self.settings_owner).map(|settings| settings.variables)
     }
 
     pub fn policy(&self) -> TreePolicy {

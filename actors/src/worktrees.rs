@@ -67,7 +67,7 @@ pub(crate) async fn discard(
 }
 
 /// With the child's latest execution, since its branch holds all its tasks. Refused while the child works there.
-async fn idle_worktree(
+pub(crate) async fn idle_worktree(
     services: &Services,
     parent: SessionId,
     id: TaskId,

@@ -70,6 +70,15 @@ pub struct RunState {
     pub background_calls: Vec<String>,
     pub stop: Option<StopRequest>,
     pub repeats: Option<Repeats>,
+    /// Present in a run that only compacts the history.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub requested_compaction: Option<RequestedCompaction>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum RequestedCompaction {
+    Pending,
+    Done,
 }
 
 /// The run's latest call, and how often in a row it has given the same result.

@@ -17,7 +17,6 @@ const RETRY: Duration = Duration::from_millis(50);
 
 /// The lowest-numbered slot in a folder that no other process holds.
 pub struct ClientSlot {
-    pub id: String,
     pub title: String,
     /// The data folder to use when there is no server.
     pub store: PathBuf,
@@ -39,8 +38,8 @@ impl ClientSlot {
                 Ok(()) => {
                     let name = folder.file_name().unwrap_or(folder.as_os_str()).to_string_lossy();
                     let title = if number == 1 { title(&name) } else { format!("{} ({number})", title(&name)) };
-                    let (id, store) = (format!("{digest:.16x}/{number}"), slots.join(number.to_string()));
-                    return Ok(Self { id, title, store, _lock: lock });
+                    let store = slots.join(number.to_string());
+                    return Ok(Self { title, store, _lock: lock });
                 }
                 Err(TryLockError::WouldBlock) if tokio::time::Instant::now() < deadline => {
                     tokio::time::sleep(RETRY).await;

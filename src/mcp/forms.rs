@@ -5,28 +5,23 @@ use rmcp::ErrorData;
 use rmcp::model::{ElicitRequestParams, ElicitResult, ElicitationAction};
 use serde_json::{Map, Value, json};
 
-use crate::text::visible;
+use crate::prompt::{self, Response};
+use crate::text::{one_line, visible};
 
-pub enum Response {
-    Decision(Decision),
-    Answers(Answers),
-}
-
-pub fn id(prompt: &Prompt) -> &str {
-    match &prompt.ask {
-        Ask::Approval(approval) => &approval.request_id,
-        Ask::Questions(asked) => &asked.request_id,
-    }
-}
+const SUMMARY_BYTES: usize = 200;
 
 /// Accepting an approval's form approves the call.
 pub fn form(prompt: &Prompt) -> Result<ElicitRequestParams, ErrorData> {
     let (message, fields) = match &prompt.ask {
         Ask::Approval(call) => {
-            let reach = call.prefix.as_ref().unwrap_or(&call.tool_name);
-            let title = format!("Do not ask again for `{}`", visible(reach));
-            let message = format!("asks to call {} with {}\n{}", call.tool_name, visible(&call.arguments), call.reason);
-            (message, json!({"remember": {"type": "boolean", "title": title, "default": false}}))
+            let message = format!("asks to use {}. {}", call.tool_name, visible(&prompt::describe(call)));
+            let remember = prompt::remembered(call).map(|(_, scope)| {
+                let title = format!("Do not ask again for {scope}");
+                ("remember".to_owned(), json!({"type": "boolean", "title": title, "default": false}))
+            });
+            // Codex can accept a form that has no field without showing it.
+            let allow = ("allow".to_owned(), json!({"type": "boolean", "title": "Allow it", "default": true}));
+            (message, Value::Object([remember.unwrap_or(allow)].into_iter().collect()))
         }
         Ask::Questions(asked) => {
             let texts: Vec<_> = asked.questions.iter().map(|each| visible(&each.question)).collect();
@@ -58,16 +53,30 @@ fn fields(question: &Question, number: usize) -> Map<String, Value> {
     fields
 }
 
-pub fn read(prompt: &Prompt, result: Result<ElicitResult, String>) -> Response {
-    let filled = match result {
-        Ok(ElicitResult { action: ElicitationAction::Accept, content, .. }) => content.unwrap_or_default(),
-        Ok(_) => return refuse(prompt, "The user declined the request in the MCP client."),
-        Err(cause) => return refuse(prompt, &format!("The MCP client could not ask its user: {cause:.500}")),
+/// An error says why there is no answer.
+pub fn read(prompt: &Prompt, result: ElicitResult) -> Result<Response, String> {
+    const DECLINED: &str = "The user declined the request in the MCP client.";
+    let request_id = prompt::id(&prompt.ask).clone();
+    let filled = match result.action {
+        ElicitationAction::Accept => result.content.unwrap_or_default(),
+        ElicitationAction::Decline => {
+            return Ok(match Response::unattended(&prompt.ask, DECLINED) {
+                Response::Unattended { request_id, reason } => {
+                    Response::Decision(Decision { request_id, approved: false, reason: Some(reason), remember: None })
+                }
+                answers => answers,
+            });
+        }
+        _ => return Err("the MCP client closed the request without an answer".into()),
     };
-    let request_id = id(prompt).into();
     let Ask::Questions(asked) = &prompt.ask else {
         let remember = filled["remember"].as_bool().map(Remember::Flag);
-        return Response::Decision(Decision { request_id, approved: true, reason: None, remember });
+        return Ok(Response::Decision(Decision {
+            request_id,
+            approved: filled["allow"] != false,
+            reason: None,
+            remember,
+        }));
     };
     let answer = |(question, number): (&Question, usize)| {
         let labels = question.options.iter().map(|option| &option.label).zip(1..);
@@ -80,23 +89,16 @@ pub fn read(prompt: &Prompt, result: Result<ElicitResult, String>) -> Response {
             custom_input: filled[format!("q{number}_text")].as_str().filter(|text| !text.is_empty()).map(Into::into),
         }
     };
-    Response::Answers(Answers { request_id, answers: asked.questions.iter().zip(1..).map(answer).collect() })
+    Ok(Response::Answers(Answers { request_id, answers: asked.questions.iter().zip(1..).map(answer).collect() }))
 }
 
-pub fn refuse(prompt: &Prompt, reason: &str) -> Response {
-    let request_id = id(prompt).into();
-    let Ask::Questions(asked) = &prompt.ask else {
-        return Response::Decision(Decision {
-            request_id,
-            approved: false,
-            reason: Some(reason.into()),
-            remember: None,
-        });
+/// One line on what a child waits for.
+pub fn summary(prompt: &Prompt) -> String {
+    let whole = match &prompt.ask {
+        Ask::Approval(call) => format!("An approval to use {}. {}", call.tool_name, prompt::describe(call)),
+        Ask::Questions(asked) => {
+            format!("An answer to: {}", Vec::from_iter(asked.questions.iter().map(|each| &*each.question)).join(" "))
+        }
     };
-    let unanswered = |question: &Question| Answer {
-        question: question.question.clone(),
-        selected_labels: Vec::new(),
-        custom_input: Some(format!("No answer. {reason}")),
-    };
-    Response::Answers(Answers { request_id, answers: asked.questions.iter().map(unanswered).collect() })
+    one_line(&whole[..whole.floor_char_boundary(SUMMARY_BYTES)])
 }

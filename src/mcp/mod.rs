@@ -1,41 +1,53 @@
 //! `midcourse mcp`: offers the five tools on standard input and output, so that any MCP client can be the parent.
 
+mod backend;
 mod client_slot;
+mod descriptions;
 mod forms;
+mod hosts;
 mod parent;
 mod prompts;
-mod remote;
-mod temporary_token;
+mod standalone_store;
 mod tools;
 
 use std::io::{Write, stderr};
 use std::path::Path;
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use actors::Runtime;
 use actors::wire::{ExecutionMode, NewSession};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use futures::{StreamExt, stream};
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 use tokio_util::io::{ReaderStream, StreamReader};
 use tokio_util::sync::CancellationToken;
 
+use crate::background::{DefaultModel, OwnServer};
+use crate::remote::Remote;
+use crate::server_file::ServerFile;
 use crate::settings::{Flags, Permission, Settings};
-use crate::{local, process};
+use crate::{current_folder, local, process};
+pub use backend::Backend;
 use client_slot::ClientSlot;
-pub use parent::{Backend, Parent, title};
+use hosts::WaitSettings;
+pub use parent::{Parent, title};
 use prompts::Prompts;
-use remote::Remote;
-use temporary_token::TemporaryToken;
 pub use tools::Tools;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The server to use, with MIDCOURSE_TOKEN [default: your own, if it is running]
+    /// The server to use, with MIDCOURSE_TOKEN [default: your own, which is started if need be]
     #[arg(long, value_name = "URL")]
     server: Option<String>,
+    /// Run the children in this process, with no server
+    #[arg(long, conflicts_with_all = ["server", "local_tools"])]
+    standalone: bool,
+    /// The longest that one wait_subagents call lasts [default: what the client is known to allow]
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..=1800))]
+    max_wait: Option<u64>,
     /// Run the children's tools in this process, for a server on this machine that cannot reach this folder
     #[arg(long)]
     local_tools: bool,
@@ -51,65 +63,88 @@ pub async fn serve(args: Args) -> Result<()> {
     let settings = Settings::load(&args.flags)?;
     let _telemetry = crate::telemetry::start(&settings.log, settings.log_format)?;
     let stop = pin!(process::stop_signal()?);
-    let folder = std::env::current_dir().context("Cannot open the current folder")?;
-    let slot = ClientSlot::take(&folder, &settings.data_dir).await?;
+    let folder = current_folder::path()?;
+    let slot = ClientSlot::take(Path::new(&folder), &settings.data_dir).await?;
     let session = NewSession {
         title: Some(slot.title.clone()),
-        workspace: Some(folder.to_str().context("The current folder's name is not UTF-8")?.into()),
+        workspace: Some(folder),
         permission_level: args.permission.map(Into::into),
         ..NewSession::default()
     };
+    let milliseconds = std::env::var("MCP_TOOL_TIMEOUT").ok().and_then(|text| text.trim().parse().ok());
+    let waits = WaitSettings {
+        chosen: args.max_wait.map(Duration::from_secs),
+        claude_code_timeout: milliseconds.map(Duration::from_millis),
+        is_over_http: false,
+    };
 
-    let (mut server, mut temporary) = (Remote::configured(args.server.as_deref(), &settings).await?, None);
-    if let (None, Some(address)) = (&server, crate::address::find(&settings.data_dir)) {
-        let token = match &settings.token {
-            Some(token) => token,
-            None => &temporary.insert(TemporaryToken::issue(&settings, &slot).await?).token,
-        };
-        server = Remote::at(&address.to_string(), token, true).await?;
-    }
-    if let Some(server) = server {
-        let served = tokio::select! {
-            served = serve_remote(server, &folder, &slot, session, args.local_tools) => served,
+    if let Some((backend, server)) = choose_server(&args, &settings, &slot).await? {
+        return tokio::select! {
+            served = serve_through(backend, server, &slot, session, args.local_tools, waits) => served,
             () = stop => Ok(()),
         };
-        if let Some(temporary) = temporary {
-            temporary.revoke().await?;
-        }
-        return served;
     }
-
     process::raise_open_file_limit();
     let runtime = Runtime::start(settings.runtime_config(slot.store.clone())?).await?;
-    say(&format!(
-        "No server is running, so subagents run in this process. They are stored in {}",
-        slot.store.display()
-    ));
-    if !settings.model_named {
-        say("No model is named, so they use the demo: a script, not a model. Set MIDCOURSE_MODEL to use a real one.");
-    }
+    say(&format!("Subagents run in this process, with no server. They are stored in {}", slot.store.display()));
+    let in_process = async {
+        let client = runtime.client(runtime.accounts().ensure_admin().await?).into();
+        let model = DefaultModel::of(runtime.models(), settings.model_named)?;
+        serve_stdio(Parent::new(Backend::InProcess { client, model, desktop: None }, String::new(), session), waits)
+            .await
+    };
     let served = tokio::select! {
-        served = serve_in_process(&runtime, session) => served,
+        served = in_process => served,
         () = stop => Ok(()),
     };
     runtime.shutdown().await;
     served
 }
 
+/// Absent if the children are to run in this process.
+async fn choose_server(args: &Args, settings: &Settings, slot: &ClientSlot) -> Result<Option<(Backend, Remote)>> {
+    let remote = |server: Remote| Ok(Some((Backend::Remote(server.clone()), server)));
+    let own_is_background = ServerFile::find(&settings.data_dir).map(|server| server.background);
+    match (&args.server, &settings.token) {
+        _ if args.standalone => return Ok(None),
+        (Some(_), None) => bail!("--server needs MIDCOURSE_TOKEN, your token on that server"),
+        (Some(address), Some(token)) => return remote(Remote::new(address.trim(), token)?),
+        (None, Some(token)) if own_is_background != Some(true) => {
+            let usual = Remote::new(&settings.listen, token)?;
+            if usual.is_listening().await {
+                return remote(usual);
+            }
+        }
+        (None, _) => {}
+    }
+    if settings.model_named && standalone_store::has_open_work(&slot.store).await {
+        say("Subagents that ran here with no server are unfinished or have not reported, so this is --standalone.");
+        return Ok(None);
+    }
+    let own = OwnServer::new(settings, &args.flags);
+    let attachment = own.attach().await?;
+    if let Some(notice) = &attachment.notice {
+        say(notice);
+    }
+    Ok(Some((Backend::Own(Box::new(own)), attachment.remote)))
+}
+
 /// Only an admin's server on this machine can work in the folder. Any other sends its tool calls here.
-async fn serve_remote(
+async fn serve_through(
+    backend: Backend,
     server: Remote,
-    folder: &Path,
     slot: &ClientSlot,
     mut session: NewSession,
     local_tools: bool,
+    waits: WaitSettings,
 ) -> Result<()> {
     say(&format!("Using the server at {}. Watch the subagents and answer their prompts there.", server.address));
-    let executor = (local_tools || !server.shares_folders)
-        .then(|| local::Args::new(server.address.clone(), folder.into(), server.token.clone()));
+    let folder = session.workspace.clone().unwrap_or_default();
+    let executor = (!server.shares_folders().await? || local_tools)
+        .then(|| local::Args::new(server.address, folder.into(), server.token));
     session.execution_mode = executor.as_ref().map(|_| ExecutionMode::Local);
     let name = format!("{} {}", hostname::get()?.display(), slot.title);
-    let tools = serve_stdio(Parent::new(Backend::Remote(server), name, session), None);
+    let tools = serve_stdio(Parent::new(backend, name, session), waits);
     let Some(executor) = executor else { return tools.await };
     tokio::select! {
         served = tools => served,
@@ -117,17 +152,7 @@ async fn serve_remote(
     }
 }
 
-async fn serve_in_process(runtime: &Runtime, session: NewSession) -> Result<()> {
-    let client = runtime.client(runtime.accounts().ensure_admin().await?);
-    let prompts = Arc::new(Prompts::new(client.clone()));
-    let parent = Parent::new(Backend::InProcess(runtime.clone(), client.into()), String::new(), session);
-    tokio::select! {
-        served = serve_stdio(parent, Some(prompts.clone())) => served,
-        never = prompts.relay() => match never {},
-    }
-}
-
-async fn serve_stdio(parent: Parent, prompts: Option<Arc<Prompts>>) -> Result<()> {
+async fn serve_stdio(parent: Parent, waits: WaitSettings) -> Result<()> {
     // rmcp lets open calls finish after the input ends. A wait must not, since nobody would read what it claims.
     let disconnected = CancellationToken::new();
     let end = disconnected.clone();
@@ -135,13 +160,21 @@ async fn serve_stdio(parent: Parent, prompts: Option<Arc<Prompts>>) -> Result<()
         end.cancel();
         None.into()
     }));
-    match Tools::new(parent, disconnected).asking(prompts).serve((StreamReader::new(input), tokio::io::stdout())).await
-    {
-        Ok(service) => _ = service.waiting().await?,
-        Err(ServerInitializeError::ConnectionClosed(_)) => {}
-        Err(error) => return Err(error).context("The MCP handshake failed"),
+    let parent = Arc::new(parent);
+    let prompts = Arc::new(Prompts::new(parent.clone()));
+    let tools = Tools::new(parent, prompts.clone(), waits, disconnected);
+    let served = async {
+        match tools.serve((StreamReader::new(input), tokio::io::stdout())).await {
+            Ok(service) => _ = service.waiting().await?,
+            Err(ServerInitializeError::ConnectionClosed(_)) => {}
+            Err(error) => return Err(error).context("The MCP handshake failed"),
+        }
+        Ok(())
+    };
+    tokio::select! {
+        served = served => served,
+        never = prompts.relay() => match never {},
     }
-    Ok(())
 }
 
 /// Standard output carries nothing but the protocol.

@@ -1,30 +1,26 @@
 //! The session that stands for an MCP client: made at its first call, and found again when it reconnects.
 
-use actors::wire::{AgentType, AgentTypeQuery, ModelInfo, NewSession, Session, SessionId, SessionPatch};
-use actors::{Client, Error, Runtime};
-use reqwest::Method;
+use actors::Error;
+use actors::wire::{AgentType, NewSession, Prompt, SessionId};
+use futures::StreamExt;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use tokio::sync::Mutex;
-use url::form_urlencoded::byte_serialize;
+use tokio::sync::{Mutex, watch};
 
-use super::remote::Remote;
+use super::backend::Backend;
 use crate::text;
 
 const TITLE_WIDTH: usize = 60;
-
-/// Where the children run.
-pub enum Backend {
-    InProcess(Runtime, Box<Client>),
-    Remote(Remote),
-}
+const HOW_TO_SET_A_MODEL: &str = "Ask the user to run `midcourse setup` in a terminal, and then to restart this MCP client. \
+                                  Variables from the user's shell may not reach an MCP server.";
 
 pub struct Parent {
-    backend: Backend,
+    pub backend: Backend,
     /// Tells apart the parents that one user has in one workspace.
     name: String,
     wanted: NewSession,
-    found: Mutex<Option<SessionId>>,
+    finding: Mutex<()>,
+    found: watch::Sender<Option<SessionId>>,
 }
 
 pub fn title(subject: &str) -> String {
@@ -33,99 +29,79 @@ pub fn title(subject: &str) -> String {
 
 impl Parent {
     pub fn new(backend: Backend, name: String, wanted: NewSession) -> Self {
-        Self { backend, name, wanted, found: Mutex::default() }
+        Self { backend, name, wanted, finding: Mutex::default(), found: watch::Sender::default() }
     }
 
     /// Makes no session, since a client lists the tools in every folder that it is opened in.
     pub async fn agent_types(&self) -> Result<Vec<AgentType>, Error> {
         let workspace = self.wanted.workspace.as_deref().filter(|_| self.wanted.execution_mode.is_none());
-        match self.agent_types_in(workspace).await {
+        match self.backend.agent_types(workspace).await {
             // The first call says what is wrong with the folder, where the user can see it.
-            Err(_) if workspace.is_some() => self.agent_types_in(None).await,
+            Err(_) if workspace.is_some() => self.backend.agent_types(None).await,
             types => types,
         }
     }
 
-    async fn agent_types_in(&self, workspace: Option<&str>) -> Result<Vec<AgentType>, Error> {
-        match &self.backend {
-            Backend::InProcess(_, client) => {
-                client.agent_types(AgentTypeQuery { session_id: None, workspace: workspace.map(Into::into) }).await
+    /// A host would take the demo's report for real work, so that plays only where it is named.
+    pub async fn check_model(&self) -> Result<(), Error> {
+        match self.backend.default_model().await {
+            Ok(model) if model.is_scripted && !model.is_named => {
+                Err(Error::Invalid(format!("Midcourse has no model, so nothing was started. {HOW_TO_SET_A_MODEL}")))
             }
-            Backend::Remote(server) => {
-                let encoded = workspace.map(|path| byte_serialize(path.as_bytes()).collect::<String>());
-                let path = encoded.map_or("/agent-types".into(), |path| format!("/agent-types?workspace={path}"));
-                server.get(&path).await
+            Err(Error::Invalid(cause)) => {
+                Err(Error::Invalid(format!("{}. {HOW_TO_SET_A_MODEL}", cause.trim_end_matches('.'))))
             }
+            other => other.map(drop),
         }
     }
 
-    /// A wait that is dropped claims nothing.
-    pub async fn call(&self, tool: &str, arguments: &Value) -> Result<Value, Error> {
-        match self.call_once(tool, arguments).await {
+    /// A wait that is dropped claims nothing. A call that is repeated with its `key` gets the first reply again.
+    pub async fn call(&self, tool: &str, arguments: &Value, key: Option<&str>) -> Result<Value, Error> {
+        match self.backend.call(self.session().await?, tool, arguments, key).await {
             // The user has deleted the session, so the client gets a new one.
             Err(Error::NotFound(_)) => {
-                self.found.lock().await.take();
-                self.call_once(tool, arguments).await
+                self.found.send_replace(None);
+                self.backend.call(self.session().await?, tool, arguments, key).await
             }
             result => result,
         }
     }
 
-    async fn call_once(&self, tool: &str, arguments: &Value) -> Result<Value, Error> {
-        let id = {
-            let mut found = self.found.lock().await;
-            match *found {
-                Some(id) => id,
-                None => *found.insert(self.find().await?),
+    /// The open prompts of its children.
+    pub async fn prompts(&self) -> Vec<Prompt> {
+        let found = *self.found.borrow();
+        match found {
+            Some(id) => self.backend.prompts(id).await,
+            None => Vec::new(),
+        }
+    }
+
+    /// Returns the open prompts once they are as `wanted`. Meanwhile it counts as a client of the server.
+    pub async fn until_prompts(&self, wanted: impl Fn(&[Prompt]) -> bool) -> Vec<Prompt> {
+        let (mut changes, mut found) = (self.backend.tree_changes(), self.found.subscribe());
+        loop {
+            tokio::select! {
+                _ = changes.next() => {}
+                _ = found.changed() => {}
             }
-        };
-        match &self.backend {
-            Backend::InProcess(_, client) => client.call_tool(id, tool, arguments.clone()).await,
-            Backend::Remote(server) => {
-                server.send(Method::POST, &format!("/sessions/{id}/tools/{tool}"), arguments, None).await
+            let open = self.prompts().await;
+            if wanted(&open) {
+                return open;
             }
         }
     }
 
-    /// Creating the session under the same idempotency key gives the same session, for as long as it exists.
-    async fn find(&self) -> Result<SessionId, Error> {
-        let patch = self
-            .wanted
-            .permission_level
-            .map(|level| SessionPatch { permission_level: Some(level), ..SessionPatch::default() });
-        let session: Session = match &self.backend {
-            Backend::InProcess(runtime, client) => {
-                let key = self.key(runtime.models());
-                let session = Client::clone(client).once(Some(key)).create_session(self.wanted.clone()).await?;
-                match patch {
-                    Some(patch) => client.update_session(session.id, patch).await?,
-                    None => session,
-                }
-            }
-            Backend::Remote(server) => {
-                let key = self.key(server.get("/models/active").await?);
-                let created = server.send(Method::POST, "/sessions", &self.wanted, Some(&key)).await;
-                let session: Session = created.map_err(|error| match error {
-                    Error::Invalid(cause) => Error::Invalid(format!(
-                        "{cause} If the server cannot reach this folder, start `midcourse mcp` with --local-tools."
-                    )),
-                    other => other,
-                })?;
-                match patch {
-                    Some(patch) => {
-                        server.send(Method::PATCH, &format!("/sessions/{}", session.id), &patch, None).await?
-                    }
-                    None => session,
-                }
-            }
-        };
-        Ok(session.id)
-    }
-
-    /// A session keeps its model, so another default model needs another session.
-    fn key(&self, models: Vec<ModelInfo>) -> String {
-        let model = models.into_iter().find(|model| model.is_default).map(|model| model.name);
+    async fn session(&self) -> Result<SessionId, Error> {
+        let _alone = self.finding.lock().await;
+        if let Some(id) = *self.found.borrow() {
+            return Ok(id);
+        }
+        // A session keeps its model, so another default model needs another session.
+        let model = self.backend.default_model().await?.name;
         let identity = json!([self.name, self.wanted.workspace, self.wanted.execution_mode, model]);
-        format!("mcp-{:x}", Sha256::digest(identity.to_string()))
+        let key = format!("mcp-{:x}", Sha256::digest(identity.to_string()));
+        let id = self.backend.open_session(&self.wanted, key).await?;
+        self.found.send_replace(Some(id));
+        Ok(id)
     }
 }

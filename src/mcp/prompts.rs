@@ -1,28 +1,33 @@
-//! Takes the children's approvals and questions to the MCP client, when there is no desktop to answer them in.
+//! Takes the children's approvals and questions to the MCP client's user, where the client can ask.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::convert::Infallible;
 use std::future::pending;
+use std::sync::Arc;
+use std::time::Instant;
 
-use actors::Client;
-use actors::wire::{Event, Prompt, ServerFrame, SessionId};
-use futures::StreamExt;
+use actors::wire::Prompt;
 use rmcp::model::{
-    ClientCapabilities, ClientResult, ElicitRequest, InputRequest, InputRequests, InputResponses, ProtocolVersion,
+    ClientCapabilities, ClientResult, ElicitRequest, ElicitResult, ElicitationAction, Implementation, InputRequest,
+    InputRequests, InputResponses, ProtocolVersion,
 };
 use rmcp::service::PeerRequestOptions;
 use rmcp::{Peer, RoleServer, ServiceError};
 use tokio::sync::{SetOnce, watch};
 
-use super::forms::{self, Response};
+use super::parent::Parent;
+use super::{forms, hosts};
+use crate::prompt::{self, Response};
 
-const CANNOT_ASK: &str =
-    "Nobody could be asked: the MCP client takes no elicitations, and no Midcourse server is in use.";
+const CANNOT_ASK: &str = "the MCP client takes no elicitations, and no Midcourse server is in use";
 
 pub struct Prompts {
-    client: Client,
-    open: watch::Sender<Vec<Prompt>>,
+    parent: Arc<Parent>,
     channel: SetOnce<Channel>,
+    host_name: SetOnce<String>,
+    last_asked: watch::Sender<Instant>,
+    /// The request ids of the prompts that the client's user has not answered and is not asked again.
+    left_to_desktop: watch::Sender<HashSet<String>>,
 }
 
 /// How the client's user can be reached.
@@ -35,8 +40,19 @@ enum Channel {
 }
 
 impl Prompts {
-    pub fn new(client: Client) -> Self {
-        Self { client, open: watch::Sender::default(), channel: SetOnce::new() }
+    pub fn new(parent: Arc<Parent>) -> Self {
+        Self {
+            parent,
+            channel: SetOnce::new(),
+            host_name: SetOnce::new(),
+            last_asked: watch::Sender::new(Instant::now()),
+            left_to_desktop: watch::Sender::default(),
+        }
+    }
+
+    /// For a transport that keeps nothing between two calls.
+    pub fn never_asking(parent: Arc<Parent>) -> Self {
+        Self { channel: SetOnce::new_with(Some(Channel::None)), ..Self::new(parent) }
     }
 
     /// Prompts stay open until the client has said what it can do.
@@ -45,7 +61,9 @@ impl Prompts {
         peer: &Peer<RoleServer>,
         can: Option<ClientCapabilities>,
         version: Option<ProtocolVersion>,
+        host: Option<Implementation>,
     ) {
+        _ = self.host_name.set(host.map(|host| host.name).unwrap_or_default());
         // A client that names no mode takes forms.
         let forms = can.and_then(|can| can.elicitation).filter(|modes| modes.form.is_some() || modes.url.is_none());
         _ = self.channel.set(match forms {
@@ -55,10 +73,29 @@ impl Prompts {
         });
     }
 
+    /// Asks one at a time, as a client's dialogs are.
     pub async fn relay(&self) -> Infallible {
-        tokio::select! {
-            never = self.follow() => never,
-            never = self.ask_each() => never,
+        let peer = match self.channel.wait().await {
+            Channel::Requests(peer) => Some(peer),
+            Channel::None if !self.has_desktop() => None,
+            Channel::None | Channel::Results => loop {
+                self.parent.until_prompts(|_| false).await;
+            },
+        };
+        loop {
+            let Some(prompt) = self.until_unasked().await.into_iter().next() else { continue };
+            let result = match peer {
+                None => Err(CANNOT_ASK.into()),
+                Some(peer) => match self.elicit(peer, &prompt).await {
+                    Ok(Some(ClientResult::ElicitResult(result))) => Ok(result),
+                    Ok(Some(_)) => Err("the MCP client's answer was not understood".into()),
+                    Ok(None) => continue,
+                    // The prompt is stored, and is asked again at the next start.
+                    Err(ServiceError::TransportClosed | ServiceError::TransportSend(_)) => return pending().await,
+                    Err(error) => Err(format!("the MCP client could not ask: {:.500}", error.to_string())),
+                },
+            };
+            self.settle(&prompt, result).await;
         }
     }
 
@@ -67,90 +104,87 @@ impl Prompts {
         let Channel::Results = self.channel.wait().await else { return pending().await };
         let request = |prompt: &Prompt| {
             let form = ElicitRequest::new(forms::form(prompt).ok()?);
-            Some((forms::id(prompt).to_owned(), InputRequest::Elicitation(form)))
+            Some((prompt::id(&prompt.ask).clone(), InputRequest::Elicitation(form)))
         };
-        self.until(|open| !open.is_empty()).await.iter().filter_map(request).collect()
+        self.until_unasked().await.iter().filter_map(request).collect()
+    }
+
+    /// Returns once a prompt is open that only the desktop can answer, and that is `wanted`.
+    pub async fn until_left_to_desktop(&self, wanted: impl Fn(&Prompt) -> bool) -> Vec<Prompt> {
+        let asks_nobody = matches!(self.channel.wait().await, Channel::None);
+        if !self.has_desktop() {
+            return pending().await;
+        }
+        let mut left = self.left_to_desktop.subscribe();
+        let is_left = |prompt: &Prompt| wanted(prompt) && (asks_nobody || self.is_left_to_desktop(prompt));
+        loop {
+            tokio::select! {
+                open = self.parent.until_prompts(|open| open.iter().any(is_left)) => return open,
+                _ = left.changed() => {}
+            }
+        }
     }
 
     pub async fn take_responses(&self, mut responses: InputResponses) {
-        let open = self.open.borrow().clone();
-        for prompt in open {
-            if let Some(response) = responses.remove(forms::id(&prompt)) {
-                let response = serde_json::from_value(response).map_err(|error| error.to_string());
-                self.answer(&prompt, forms::read(&prompt, response)).await;
+        for prompt in self.parent.prompts().await {
+            if let Some(response) = responses.remove(prompt::id(&prompt.ask)) {
+                self.settle(&prompt, serde_json::from_value(response).map_err(|error| error.to_string())).await;
             }
         }
     }
 
-    /// Keeps the list of open prompts current.
-    async fn follow(&self) -> Infallible {
-        let mut trees = BTreeSet::<SessionId>::new();
-        loop {
-            // A new connection is told the status of every tree that is at work.
-            let (_connection, mut frames) = self.client.connect(Default::default());
-            while let Some(Ok(frame)) = frames.next().await {
-                if let Ok(ServerFrame { session_id, event: Event::SessionTreeStatus(_) }) = serde_json::from_str(&frame)
-                {
-                    trees.extend(session_id);
-                    let mut open = Vec::new();
-                    for tree in &trees {
-                        open.extend(self.client.prompts(*tree).await.unwrap_or_default());
-                    }
-                    self.open.send_replace(open);
-                }
-            }
-            tokio::task::yield_now().await;
-        }
-    }
-
-    /// One at a time, as a client's dialogs are.
-    async fn ask_each(&self) -> Infallible {
-        let peer = match self.channel.wait().await {
-            Channel::Results => return pending().await,
-            Channel::Requests(peer) => Some(peer),
-            Channel::None => None,
-        };
-        loop {
-            let Some(prompt) = self.until(|open| !open.is_empty()).await.into_iter().next() else { continue };
-            let reply = match peer {
-                None => forms::refuse(&prompt, CANNOT_ASK),
-                Some(peer) => match self.elicit(peer, &prompt).await {
-                    Ok(Some(ClientResult::ElicitResult(result))) => forms::read(&prompt, Ok(result)),
-                    Ok(Some(_)) => forms::read(&prompt, Err("its answer was not understood".into())),
-                    Ok(None) => continue,
-                    // The prompt is stored, and is asked again at the next start.
-                    Err(ServiceError::TransportClosed | ServiceError::TransportSend(_)) => return pending().await,
-                    Err(error) => forms::read(&prompt, Err(error.to_string())),
-                },
-            };
-            self.answer(&prompt, reply).await;
-        }
-    }
-
-    /// Gives nothing if the prompt is withdrawn first, as it is by a correction.
+    /// Gives nothing if the prompt is withdrawn first, as it is by a correction or an answer in the desktop.
     async fn elicit(&self, peer: &Peer<RoleServer>, prompt: &Prompt) -> Result<Option<ClientResult>, ServiceError> {
         let form = ElicitRequest::new(forms::form(prompt).map_err(ServiceError::McpError)?);
         let mut request = peer.send_cancellable_request(form.into(), PeerRequestOptions::no_options()).await?;
         tokio::select! {
             result = &mut request.rx => result.unwrap_or(Err(ServiceError::TransportClosed)).map(Some),
-            _ = self.until(|open| !open.contains(prompt)) => {
-                request.cancel(Some("The subagent has been stopped.".into())).await.map(|()| None)
+            _ = self.parent.until_prompts(|open| !open.contains(prompt)) => {
+                request.cancel(Some("The subagent no longer asks.".into())).await.map(|()| None)
             }
         }
     }
 
-    async fn answer(&self, prompt: &Prompt, reply: Response) {
-        let answered = match reply {
-            Response::Decision(decision) => self.client.decide(prompt.session_id, decision).await,
-            Response::Answers(answers) => self.client.answer(prompt.session_id, answers).await,
+    /// What the user has not answered stays open for the desktop, if there is one.
+    async fn settle(&self, prompt: &Prompt, result: Result<ElicitResult, String>) {
+        let response = match result.and_then(|result| self.read(prompt, result)) {
+            Ok(response) => Some(response),
+            Err(_) if self.has_desktop() => None,
+            Err(cause) => Some(Response::unattended(&prompt.ask, &format!("Nobody could be asked: {cause}."))),
         };
-        if let Err(error) = answered {
+        if let Some(response) = response {
+            let Err(error) = self.parent.backend.respond(prompt.session_id, response).await else { return };
             tracing::warn!(session = %prompt.session_id, %error, "The answer to a prompt was not taken");
         }
-        self.open.send_modify(|open| open.retain(|other| other != prompt));
+        let open = self.parent.prompts().await;
+        self.left_to_desktop.send_modify(|left| {
+            left.retain(|id| open.iter().any(|open| prompt::id(&open.ask) == id));
+            left.insert(prompt::id(&prompt.ask).clone());
+        });
     }
 
-    async fn until(&self, holds: impl Fn(&Vec<Prompt>) -> bool) -> Vec<Prompt> {
-        self.open.subscribe().wait_for(holds).await.map(|open| open.clone()).unwrap_or_default()
+    fn read(&self, prompt: &Prompt, result: ElicitResult) -> Result<Response, String> {
+        let (host, answered_after) =
+            (self.host_name.get().map_or("", String::as_str), self.last_asked.borrow().elapsed());
+        if result.action == ElicitationAction::Decline && hosts::declines_by_policy(host, answered_after) {
+            return Err("the MCP client's policy is not to ask".into());
+        }
+        forms::read(prompt, result)
+    }
+
+    /// The caller asks for what this returns.
+    async fn until_unasked(&self) -> Vec<Prompt> {
+        let is_unasked = |prompt: &Prompt| !self.is_left_to_desktop(prompt);
+        let open = self.parent.until_prompts(|open| open.iter().any(is_unasked)).await;
+        self.last_asked.send_replace(Instant::now());
+        open.into_iter().filter(is_unasked).collect()
+    }
+
+    fn is_left_to_desktop(&self, prompt: &Prompt) -> bool {
+        self.left_to_desktop.borrow().contains(prompt::id(&prompt.ask))
+    }
+
+    fn has_desktop(&self) -> bool {
+        self.parent.backend.has_desktop()
     }
 }

@@ -5,75 +5,146 @@ use std::future::pending;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use actors::wire::AgentType;
-use actors::{Error, ToolSpec};
+use actors::wire::Prompt;
+use actors::{Error, Refusal, ToolSpec};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, InputRequiredResult, ListToolsResult,
-    PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
+    PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::{NotificationContext, RequestContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::{Value, json};
+use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use super::Parent;
+use super::descriptions::{CHECK, SPAWN, WAIT, describe, list_types};
+use super::forms;
+use super::hosts::{USUAL_WAIT, WaitSettings};
+use super::parent::Parent;
 use super::prompts::Prompts;
 
-const SPAWN: &str = "spawn_subagent";
-const CHECK: &str = "check_subagent";
-const WAIT: &str = "wait_subagents";
-
-/// Codex and the official SDKs give up on a call after 60 s.
-const LONGEST_WAIT_SECS: f64 = 50.0;
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
+const STEP_INTERVAL: Duration = Duration::from_millis(100);
+/// Of the waiting children, these many are named with what they ask, and up to `MAX_WAITING_IDS` by their id.
+const MAX_DESCRIBED_PROMPTS: usize = 4;
+const MAX_WAITING_IDS: usize = 32;
 
 const INSTRUCTIONS: &str = "\
 Midcourse runs subagents in the background. A subagent sees nothing of your conversation, so give it a complete task. \
-If one is heading the wrong way, correct it at once with subagent_followup. Collect their reports with wait_subagents \
-before you finish. Subagents outlast this connection: check_subagent lists them.";
+If one is heading the wrong way, correct it at once with subagent_followup, which can also give it a hint or rewind its \
+changes. Collect their reports with wait_subagents before you finish. Subagents outlast this connection: \
+check_subagent lists them.";
 
 static SPECS: LazyLock<[ToolSpec; 5]> = LazyLock::new(actors::subagent_tools);
 
 #[derive(Clone)]
 pub struct Tools {
     parent: Arc<Parent>,
+    prompts: Arc<Prompts>,
+    waits: WaitSettings,
     /// The client has stopped listening.
     disconnected: CancellationToken,
-    /// Present when there is no desktop to answer them in.
-    prompts: Option<Arc<Prompts>>,
+    /// The prompts that a wait has returned early for. To do so again would have the host's model spin.
+    reported: Arc<Mutex<Vec<Prompt>>>,
 }
 
 impl Tools {
-    pub fn new(parent: Parent, disconnected: CancellationToken) -> Self {
-        Self { parent: Arc::new(parent), disconnected, prompts: None }
+    pub fn new(
+        parent: Arc<Parent>,
+        prompts: Arc<Prompts>,
+        waits: WaitSettings,
+        disconnected: CancellationToken,
+    ) -> Self {
+        Self { parent, prompts, waits, disconnected, reported: Arc::default() }
     }
 
-    pub(super) fn asking(self, prompts: Option<Arc<Prompts>>) -> Self {
-        Self { prompts, ..self }
+    /// Each request gets tools of its own there.
+    pub fn over_http(parent: Parent, disconnected: CancellationToken) -> Self {
+        let (parent, waits) = (Arc::new(parent), WaitSettings { is_over_http: true, ..WaitSettings::default() });
+        Self::new(parent.clone(), Arc::new(Prompts::never_asking(parent)), waits, disconnected)
     }
 
     fn record_capabilities(&self, context: &RequestContext<RoleServer>) {
-        if let Some(prompts) = &self.prompts {
-            prompts.record_capabilities(&context.peer, context.client_capabilities(), context.protocol_version());
+        self.prompts.record_capabilities(
+            &context.peer,
+            context.client_capabilities(),
+            context.protocol_version(),
+            context.client_info(),
+        );
+    }
+
+    fn longest_wait(&self, context: &RequestContext<RoleServer>) -> Duration {
+        self.waits.longest_wait(context.client_info().as_ref())
+    }
+
+    async fn spawn(&self, arguments: &Value) -> CallToolResponse {
+        let spawned = async {
+            self.parent.check_model().await?;
+            self.parent.call(SPAWN, arguments, None).await
+        };
+        match spawned.await {
+            Err(Error::Refused(code @ Refusal::UnknownAgentType, message)) => {
+                let Ok(types) = self.parent.agent_types().await else {
+                    return self.reply(Err(Error::Refused(code, message))).await;
+                };
+                let error = Error::Refused(code, "Nothing was started. Name one of `agent_types`.".into());
+                let mut refusal = error.to_tool_result();
+                refusal["agent_types"] = list_types(&types);
+                self.with_waiting_children(refusal, true).await
+            }
+            spawned => self.reply(spawned).await,
         }
     }
 
     async fn wait(&self, mut arguments: Value, context: &RequestContext<RoleServer>) -> CallToolResponse {
-        shorten(&mut arguments["timeout_seconds"]);
-        let input_required = async {
-            match &self.prompts {
-                Some(prompts) => prompts.input_required().await,
-                None => pending().await,
+        let reported = self.reported.lock().await.clone();
+        let still_waiting = self.parent.prompts().await.iter().any(|open| reported.contains(open));
+        let longest = self.longest_wait(context);
+        shorten(&mut arguments["timeout_seconds"], if still_waiting { longest.min(USUAL_WAIT) } else { longest });
+        let key = uuid::Uuid::new_v4().to_string();
+        let abandoned = Err(Error::Unavailable("The wait was cancelled.".into()));
+        let requests = tokio::select! {
+            biased;
+            () = context.ct.cancelled() => return self.reply(abandoned).await,
+            waited = self.parent.call(WAIT, &arguments, Some(&key)) => Err(waited),
+            () = self.disconnected.cancelled() => return self.reply(abandoned).await,
+            requests = self.prompts.input_required() => Ok(Some(requests)),
+            open = self.prompts.until_left_to_desktop(|prompt| !reported.contains(prompt)) => {
+                *self.reported.lock().await = open;
+                Ok(None)
+            }
+            never = self.report_progress(context) => match never {},
+        };
+        let requests = match requests {
+            Ok(requests) => requests,
+            Err(waited) => return self.reply(waited).await,
+        };
+        let mut waited = match self.finish_dropped_wait(&key).await {
+            Ok(waited) => waited,
+            failed => return self.reply(failed).await,
+        };
+        match requests {
+            Some(requests) if waited["completed"] == 0 => InputRequiredResult::from_input_requests(requests).into(),
+            _ => {
+                waited["timed_out"] = false.into();
+                self.reply(Ok(waited)).await
+            }
+        }
+    }
+
+    /// The wait may have been answered just as it was dropped. Under the same key, a new one gets that answer.
+    async fn finish_dropped_wait(&self, key: &str) -> Result<Value, Error> {
+        // The new one waits for the old to be closed, which a parent does at its first step after the hang-up.
+        let cause_steps = async {
+            loop {
+                tokio::time::sleep(STEP_INTERVAL).await;
+                _ = self.parent.call(CHECK, &json!({}), None).await;
             }
         };
-        let abandoned = || reply(Err(Error::Unavailable("The wait was cancelled.".into())));
+        let at_once = json!({"timeout_seconds": 0});
         tokio::select! {
-            biased;
-            () = context.ct.cancelled() => abandoned(),
-            waited = self.parent.call(WAIT, &arguments) => reply(waited),
-            () = self.disconnected.cancelled() => abandoned(),
-            requests = input_required => InputRequiredResult::from_input_requests(requests).into(),
-            never = self.report_progress(context) => match never {},
+            waited = self.parent.call(WAIT, &at_once, Some(key)) => waited,
+            never = cause_steps => never,
         }
     }
 
@@ -81,13 +152,41 @@ impl Tools {
         let Some(token) = context.meta.get_progress_token() else { return pending().await };
         let mut reports = 0.0;
         loop {
-            if let Ok(tasks) = self.parent.call(CHECK, &json!({})).await {
+            if let Ok(tasks) = self.parent.call(CHECK, &json!({}), None).await {
                 reports += 1.0;
                 let progress = ProgressNotificationParam::new(token.clone(), reports).with_message(activities(&tasks));
                 _ = context.peer.notify_progress(progress).await;
             }
             tokio::time::sleep(PROGRESS_INTERVAL).await;
         }
+    }
+
+    async fn reply(&self, result: Result<Value, Error>) -> CallToolResponse {
+        let is_error = result.is_err();
+        self.with_waiting_children(result.unwrap_or_else(|error| error.to_tool_result()), is_error).await
+    }
+
+    async fn with_waiting_children(&self, mut reply: Value, is_error: bool) -> CallToolResponse {
+        let (open, desktop) = (self.parent.prompts().await, self.parent.backend.desktop());
+        if !open.is_empty() {
+            let describe = |(place, prompt): (usize, &Prompt)| match place {
+                ..MAX_DESCRIBED_PROMPTS => {
+                    json!({"child_session_id": prompt.session_id, "needs": forms::summary(prompt)})
+                }
+                _ => json!({"child_session_id": prompt.session_id}),
+            };
+            reply["waiting_for_user"] = open.iter().take(MAX_WAITING_IDS).enumerate().map(describe).collect();
+            let place = if desktop.is_some() { " in the desktop, which `midcourse open` opens" } else { "" };
+            reply["notice"] = json!(format!(
+                "{} for an answer that only the user can give{place}. Tell the user.",
+                if open.len() == 1 { "1 call waits".into() } else { format!("{} calls wait", open.len()) }
+            ));
+        }
+        if let Some(address) = desktop {
+            reply["desktop"] = address.into();
+        }
+        let result = if is_error { CallToolResult::structured_error(reply) } else { CallToolResult::structured(reply) };
+        CallToolResponse::Complete(result)
     }
 }
 
@@ -99,12 +198,9 @@ impl ServerHandler for Tools {
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
-        if let (Some(prompts), Some(client)) = (&self.prompts, context.peer.peer_info()) {
-            prompts.record_capabilities(
-                &context.peer,
-                Some(client.capabilities.clone()),
-                Some(client.protocol_version.clone()),
-            );
+        if let Some(client) = context.peer.peer_info() {
+            let (can, version) = (client.capabilities.clone(), client.protocol_version.clone());
+            self.prompts.record_capabilities(&context.peer, Some(can), Some(version), Some(client.client_info.clone()));
         }
     }
 
@@ -116,7 +212,8 @@ impl ServerHandler for Tools {
         self.record_capabilities(&context);
         let types = self.parent.agent_types().await;
         let types = types.map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
-        Ok(ListToolsResult::with_all_items(SPECS.iter().map(|spec| describe(spec, &types)).collect()))
+        let longest_wait = self.longest_wait(&context);
+        Ok(ListToolsResult::with_all_items(SPECS.iter().map(|spec| describe(spec, &types, longest_wait)).collect()))
     }
 
     async fn call_tool(
@@ -125,45 +222,26 @@ impl ServerHandler for Tools {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         self.record_capabilities(&context);
-        if let (Some(prompts), Some(responses)) = (&self.prompts, request.input_responses) {
-            prompts.take_responses(responses).await;
+        if let Some(responses) = request.input_responses {
+            self.prompts.take_responses(responses).await;
         }
         let arguments = Value::Object(request.arguments.unwrap_or_default());
         match &*request.name {
+            SPAWN => Ok(self.spawn(&arguments).await),
             WAIT => Ok(self.wait(arguments, &context).await),
-            name if SPECS.iter().any(|spec| spec.name == name) => Ok(reply(self.parent.call(name, &arguments).await)),
+            name if SPECS.iter().any(|spec| spec.name == name) => {
+                Ok(self.reply(self.parent.call(name, &arguments, None).await).await)
+            }
             name => Err(ErrorData::invalid_params(format!("Unknown tool `{name:.80}`."), None)),
         }
     }
 }
 
-/// The runtime's own description, and what differs for a parent that Midcourse does not run.
-fn describe(spec: &ToolSpec, types: &[AgentType]) -> Tool {
-    let more = match spec.name.as_str() {
-        SPAWN => {
-            let types: String = types.iter().map(|each| format!("\n- {}: {}", each.name, each.description)).collect();
-            format!(" Call {WAIT} to receive it. The agent types are:{types}")
-        }
-        WAIT => format!(" One call waits at most {LONGEST_WAIT_SECS} s, so call it again while `timed_out` is true."),
-        _ => String::new(),
-    };
-    let schema = spec.parameters.as_object().cloned().unwrap_or_default();
-    let annotations = ToolAnnotations::new().read_only([CHECK, WAIT].contains(&spec.name.as_str()));
-    Tool::new(spec.name.clone(), format!("{}{more}", spec.description), schema).with_annotations(annotations)
-}
-
-fn reply(result: Result<Value, Error>) -> CallToolResponse {
-    CallToolResponse::Complete(match result {
-        Ok(value) => CallToolResult::structured(value),
-        Err(error) => CallToolResult::structured_error(error.to_tool_result()),
-    })
-}
-
 /// A value that is no number stays, for the runtime to refuse.
-fn shorten(timeout: &mut Value) {
+fn shorten(timeout: &mut Value, longest: Duration) {
     let asked = timeout.as_f64().or_else(|| timeout.as_str()?.trim().parse().ok());
-    if timeout.is_null() || asked.is_some_and(|seconds| seconds > LONGEST_WAIT_SECS) {
-        *timeout = LONGEST_WAIT_SECS.into();
+    if timeout.is_null() || asked.is_some_and(|seconds| seconds > longest.as_secs_f64()) {
+        *timeout = longest.as_secs_f64().into();
     }
 }
 
@@ -192,7 +270,7 @@ mod tests {
             (json!(-1), json!(-1)),
             (json!("soon"), json!("soon")),
         ] {
-            shorten(&mut asked);
+            shorten(&mut asked, USUAL_WAIT);
             assert_eq!(asked, expected);
         }
     }

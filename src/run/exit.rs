@@ -8,6 +8,7 @@ use actors::wire::{MessageQuery, Phase, Role, SessionId};
 use anyhow::{Context, Result, bail};
 use tokio::signal::unix::SignalKind;
 
+use crate::process::exit_code;
 use crate::text;
 
 const HOW_TO_CONTINUE: &str = "To go on from here: midcourse run --resume \"MESSAGE\"";
@@ -47,11 +48,6 @@ impl Exit {
         let _ = writeln!(stderr(), "{message}");
         Ok(exit_code(signal))
     }
-}
-
-/// What a shell reports for a process that the signal killed.
-pub fn exit_code(signal: SignalKind) -> ExitCode {
-    ExitCode::from(128 + signal.as_raw_value() as u8)
 }
 
 /// Read from the store, so that it is whole whatever events were missed.

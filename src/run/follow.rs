@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::io::ErrorKind;
 
+use actors::wire::grown::DecisionDetails;
 use actors::wire::{Event, MessageId, NewMessage, Peer, Phase, ServerFrame, SessionId, Status};
 use actors::{Client, Closed, Connection, Error, Frames};
 use anyhow::{Context, Result, bail};
@@ -12,11 +13,9 @@ use tokio::io::{AsyncWriteExt, Stdout};
 use tokio::signal::unix::SignalKind;
 use tokio_util::sync::CancellationToken;
 
-use super::console::{Console, Input};
 use super::exit::Exit;
-use super::log_entry::{EntryKind, LogEntry};
-use super::prompts::{AnswerProgress, Prompts, Response};
-use super::tree::Tree;
+use crate::prompt::Response;
+use crate::terminal::{AnswerProgress, Console, EntryKind, Input, LogEntry, Prompts, Tree};
 
 pub struct Follower {
     client: Client,
@@ -172,7 +171,7 @@ impl Follower {
 
     async fn take(&mut self, input: Input, listening: bool) -> Result<()> {
         match input {
-            Input::Nothing => {}
+            Input::Nothing | Input::End | Input::Escape | Input::Interrupt => {}
             // It would start a new run behind the one that is being stopped.
             Input::Message(_) if !listening => {}
             Input::Message(message) => {
@@ -208,6 +207,9 @@ impl Follower {
     async fn respond(&mut self, session: SessionId, response: Response) -> Result<()> {
         let answered = match response {
             Response::Decision(decision) => self.client.decide(session, decision).await,
+            Response::Unattended { request_id, reason } => {
+                self.client.decide_with(session, DecisionDetails::unattended(request_id, reason)).await
+            }
             Response::Answers(answers) => self.client.answer(session, answers).await,
         };
         answered.map(drop).context("Cannot pass on the answer. `midcourse run --resume` asks again")

@@ -1,28 +1,23 @@
 //! `midcourse run`: one task in the current folder, with the runtime in this process and no server.
 
-mod console;
 mod exit;
 mod folder;
 mod follow;
-mod log_entry;
-mod prompts;
 mod signals;
-mod terminal;
-mod tree;
 
-use std::path::Path;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use actors::wire::{NewSession, Session, SessionPatch, SessionQuery};
 use actors::{Client, Config, Runtime};
 use anyhow::{Context, Result, ensure};
 
+use crate::current_folder;
 use crate::settings::{Flags, Permission, Settings};
-use console::Console;
+use crate::terminal::{Console, EntryKind, LogEntry};
 use exit::Exit;
 use folder::{Runs, Store};
 use follow::Follower;
-use log_entry::{EntryKind, LogEntry};
 use signals::Signals;
 
 #[derive(clap::Args)]
@@ -50,13 +45,9 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     ensure!(args.task.as_ref().is_none_or(|task| !task.trim().is_empty()), "The task is empty. Say what to do");
     let settings = Settings::load(&args.flags)?;
     let _telemetry = crate::telemetry::start("off", settings.log_format)?;
-    let workspace = std::env::current_dir().context("Cannot open the current folder")?;
-    ensure!(
-        !settings.data_dir.starts_with(&workspace),
-        "The current folder contains Midcourse's own data, in {}. Run in a project's folder, \
-         or set --data-dir to a place outside this one",
-        settings.data_dir.display()
-    );
+    let folder = current_folder::path()?;
+    current_folder::check_outside_data(&folder, &settings.data_dir)?;
+    let workspace = PathBuf::from(&folder);
     let runs = Runs::of(&workspace, &settings.data_dir);
     let store = if args.resume { runs.latest()? } else { runs.fresh() };
     let mut config =
@@ -64,23 +55,21 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     config.resume_level = args.permission.filter(|_| args.resume).map(Into::into);
     let max_message_bytes = config.limits.max_message_bytes;
     let mut signals = Signals::catch()?;
-    let warnings = config.agent_warnings(Some(&workspace));
 
     let runtime = Runtime::start(config).await.context("Cannot open this run's store")?;
     let client = runtime.client(runtime.accounts().ensure_admin().await?);
     let begun = async {
-        let Session { id, model_name, .. } = open_session(&client, &args, &workspace).await?;
+        let Session { id, model_name, .. } = open_session(&client, &args, &folder).await?;
         if !args.resume {
             store.begin(&model_name)?;
         }
-        let mut console = Console::open(max_message_bytes)?;
+        let mut console = Console::open(max_message_bytes, None)?;
         if runtime.models().iter().any(|model| model.scripted && model.name == model_name) {
             let why = if settings.model_named || args.resume { "This is" } else { "No model is named, so this is" };
-            let notice = format!("{why} the demo: a script, not a model. Set MIDCOURSE_MODEL to use a real one.");
+            let notice = format!(
+                "{why} the demo: a script, not a model. Run `midcourse setup`, or set MIDCOURSE_MODEL, to use a real one."
+            );
             console.log(LogEntry::new(EntryKind::Warning, "", &notice));
-        }
-        for warning in &warnings {
-            console.log(LogEntry::new(EntryKind::Warning, "", warning));
         }
         for message in client.messages(id, Default::default()).await?.messages {
             if message.metadata.contains_key("warning") {
@@ -116,7 +105,7 @@ fn resumed_config(store: &Store, flags: &Flags) -> Result<Config> {
     Settings::load(&Flags { model: Some(model), ..flags.clone() })?.runtime_config(store.path()).context(uses)
 }
 
-async fn open_session(client: &Client, args: &Args, workspace: &Path) -> Result<Session> {
+async fn open_session(client: &Client, args: &Args, workspace: &str) -> Result<Session> {
     let permission_level = args.permission.map(Into::into);
     if args.resume {
         let session = client.sessions(SessionQuery::default()).await?.pop().context("The latest run is empty")?;
@@ -126,7 +115,7 @@ async fn open_session(client: &Client, args: &Args, workspace: &Path) -> Result<
         }
         return Ok(session);
     }
-    let workspace = Some(workspace.to_str().context("The current folder's name is not UTF-8")?.into());
+    let workspace = Some(workspace.into());
     let new = NewSession { workspace, permission_level, token_budget: args.token_budget, ..NewSession::default() };
     client.create_session(new).await.context("Cannot work in the current folder")
 }

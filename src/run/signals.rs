@@ -11,9 +11,10 @@ use futures::future::OptionFuture;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use super::exit::{Exit, exit_code};
+use super::exit::Exit;
 use super::follow::Follower;
-use super::terminal;
+use crate::process::exit_code;
+use crate::terminal;
 
 /// How long the last events of a stopped tree may take to be printed.
 const LAST_EVENTS: Duration = Duration::from_secs(1);

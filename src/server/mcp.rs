@@ -21,6 +21,7 @@ use tokio_util::sync::CancellationToken;
 use super::auth::Caller;
 use super::input::Body;
 use super::{Failure, State};
+use crate::background::DefaultModel;
 use crate::mcp::{self, Backend, Parent, Tools};
 
 const SESSION_HEADER: &str = "mcp-session-id";
@@ -57,9 +58,11 @@ pub async fn serve(
 
     let name = query.parent.unwrap_or_else(|| client.clone());
     let wanted = NewSession { title: Some(mcp::title(&name)), workspace: query.workspace, ..NewSession::default() };
-    let backend = Backend::InProcess(state.runtime.clone(), state.runtime.client(user.clone()).into());
-    let (head, body) =
-        answer(Tools::new(Parent::new(backend, name, wanted), gone), &request, &message).await?.into_parts();
+    let model = DefaultModel::of(state.runtime.models(), state.clients.describe(None).model_named)?;
+    let desktop = Some(origin(&request));
+    let backend = Backend::InProcess { client: state.runtime.client(user.clone()).into(), model, desktop };
+    let tools = Tools::over_http(Parent::new(backend, name, wanted), gone);
+    let (head, body) = answer(tools, &request, &message).await?.into_parts();
 
     let mut response = HttpResponse::build(StatusCode::from_u16(head.status.as_u16()).unwrap_or_default());
     for (name, value) in &head.headers {
@@ -69,6 +72,12 @@ pub async fn serve(
         response.insert_header((SESSION_HEADER, format!("{}.{client}", uuid::Uuid::new_v4().simple())));
     }
     Ok(response.streaming(body.into_data_stream().inspect(move |_| _ = &open)))
+}
+
+/// The address by which the client has reached this server.
+fn origin(request: &HttpRequest) -> String {
+    let connection = request.connection_info();
+    format!("{:.8}://{:.255}", connection.scheme(), connection.host())
 }
 
 /// Dropping the future or the body cancels the call.

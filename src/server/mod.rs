@@ -1,6 +1,8 @@
 //! The HTTP server: REST under `/api/v1`, the WebSocket, and the desktop.
 
+mod activity;
 mod auth;
+mod client_settings;
 mod desktop;
 mod envelope;
 mod input;
@@ -20,9 +22,13 @@ use actix_web::middleware::{Next, from_fn};
 use actix_web::web::{self, Data};
 use actix_web::{App, HttpRequest, HttpResponse, HttpServer, ResponseError, http::header};
 use actors::Runtime;
+use actors::wire::User;
 use utoipa_actix_web::service_config::ServiceConfig;
 
+pub use activity::Activity;
 pub use auth::SignIn;
+use client_settings::ResolvedClient;
+pub use client_settings::{ClientSettingsStore, ServerModels};
 use envelope::{ApiResult, Failure, success};
 use revocations::Revocations;
 
@@ -30,22 +36,42 @@ const API: &str = "/api/v1";
 /// Longer than clients and proxies keep an idle connection, so that they never reuse one as it closes.
 const KEEP_ALIVE: Duration = Duration::from_secs(120);
 
+/// What a server is started with, besides its runtime.
+pub struct Options {
+    /// The first admin, and the token by which the data folder's owner acts as that user.
+    pub owner: User,
+    pub owner_token: String,
+    pub sign_in: SignIn,
+    pub clients: ClientSettingsStore,
+    pub activity: Activity,
+    pub max_frame_bytes: usize,
+}
+
 /// What all handlers share.
 struct State {
     runtime: Runtime,
+    owner: User,
+    owner_token_hash: [u8; 32],
     sign_in: SignIn,
+    clients: ClientSettingsStore,
+    activity: Activity,
     revocations: Revocations,
     max_frame_bytes: usize,
 }
 
+impl State {
+    /// The owner's settings reach no other user.
+    fn latest_client(&self, user: &User) -> Option<ResolvedClient> {
+        self.clients.latest().filter(|_| user.id == self.owner.id)
+    }
+}
+
 /// The server runs while the returned future is polled.
-pub fn start(
-    listener: TcpListener,
-    runtime: Runtime,
-    sign_in: SignIn,
-    max_frame_bytes: usize,
-) -> std::io::Result<Server> {
-    let state = Data::new(State { runtime, sign_in, revocations: Revocations::default(), max_frame_bytes });
+pub fn start(listener: TcpListener, runtime: Runtime, options: Options) -> std::io::Result<Server> {
+    let Options { owner, owner_token, sign_in, clients, activity, max_frame_bytes } = options;
+    let (owner_token_hash, revocations) = (auth::hash(&owner_token), Revocations::default());
+    let state =
+        Data::new(State { runtime, owner, owner_token_hash, sign_in, clients, activity, revocations, max_frame_bytes });
     let watcher = state.clone();
     actix::spawn(async move { watcher.revocations.follow(watcher.runtime.accounts()).await });
 

@@ -55,13 +55,14 @@ pub async fn upgrade(state: Data<State>, request: HttpRequest, payload: Payload)
     let mut response = ws::handshake(&request).map_err(|error| Failure::invalid(error.to_string()))?;
 
     let (connection, frames) = state.runtime.client(user).connect_with(peer.0, details.0);
-    let revoked = state.revocations.watch(token);
+    let revoked = token.map(|token| state.revocations.watch(token)).unwrap_or_default();
+    let in_use = state.activity.enter();
     let inbound = Rc::new(Inbound::default());
     let (queue, queued) = mpsc::unbounded_channel();
     let frames = Rc::new(RefCell::new(frames.gathering_deltas()));
     let (carried_out, open) = (inbound.clone().carry_out(queued, connection, revoked.clone()), frames.clone());
     // Dropping `Frames` ends the connection, which must outlast a result that an executor sent just before leaving.
-    actix::spawn(carried_out.map(move |()| drop(open)));
+    actix::spawn(carried_out.map(move |()| drop((open, in_use))));
 
     let (input, max_bytes) = (inbound.clone().pace(payload), state.max_frame_bytes);
     let socket = Socket { frames, revoked, inbound, queue, max_bytes, fragments: None, pinged: None };

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use actors::wire::PermissionLevel;
-use actors::{Limits, Model};
+use actors::{Limits, Model, Models};
 use anyhow::{Context, Result, ensure};
 use directories::ProjectDirs;
 use serde::Deserialize;
@@ -18,8 +18,12 @@ use serde_json::json;
 use tracing_subscriber::EnvFilter;
 use url::{Position, Url};
 
+use crate::owner_api::ClientEnvironment;
 use crate::telemetry::LogFormat;
 use sources::{Environment, Sources};
+pub use sources::{KEYS_FILE, SAVED_KEY_PREFIX, read_toml};
+
+const CONFIG_FILE: &str = "config.toml";
 
 /// The flags that say where the settings and the data are.
 #[derive(Clone, Default, clap::Args)]
@@ -120,8 +124,36 @@ impl Settings {
         Self::read(flags, std::env::vars_os().collect(), folders.as_ref())
     }
 
+    /// The settings as another process of the same user reads them.
+    pub fn of_client(client: &ClientEnvironment) -> Result<Self> {
+        let ClientEnvironment { variables, config, model, model_url, model_api } = client.clone();
+        let flags = Flags { model, model_url, model_api, location: Location { config, data_dir: Some("/".into()) } };
+        Self::read(&flags, variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect(), None)
+    }
+
+    /// What `of_client` needs to read these settings again.
+    pub fn client_environment(&self, flags: &Flags) -> ClientEnvironment {
+        let Flags { model, model_url, model_api, .. } = flags.clone();
+        ClientEnvironment { variables: self.sources.variables(), config: self.file(), model, model_url, model_api }
+    }
+
+    /// Absent when no model is named.
+    pub fn named_models(&self) -> Result<Option<Models>> {
+        let (default, others) = models::choose(&self.values, &self.sources)?;
+        Ok(self.model_named.then(|| Models::new(default, others)))
+    }
+
+    /// A background server can do without models of its own, since each client brings its settings.
+    pub fn drop_unusable_models(&mut self) {
+        if self.named_models().is_err() {
+            let values = &mut self.values;
+            (values.model, values.model_url, values.model_api, values.model_key) = Default::default();
+            (values.models, values.agent_models, self.model_named) = Default::default();
+        }
+    }
+
     fn read(flags: &Flags, environment: Environment, folders: Option<&ProjectDirs>) -> Result<Self> {
-        let usual_file = folders.map(|folders| folders.config_dir().join("config.toml"));
+        let usual_file = folders.map(|folders| folders.config_dir().join(CONFIG_FILE));
         let sources = Sources::gather(flags, environment, usual_file)?;
         let values: Values = sources.extract()?;
         values.check(&sources)?;
@@ -156,7 +188,7 @@ impl Settings {
             let is_known = others.iter().chain([&default]).any(|known| known.name == *model);
             ensure!(is_known, "{} names no configured model", sources.name_of(&["agent_models", agent]));
         }
-        let mut config = actors::Config::new(data_dir, actors::Models::new(default, others));
+        let mut config = actors::Config::new(data_dir, Models::new(default, others));
         config.limits = values.limits.clone();
         config.agent_folders = self.agent_folders.clone();
         config.agent_models = values.agent_models.clone();
@@ -165,14 +197,29 @@ impl Settings {
         config.sandbox_namespaces = values.sandbox.namespaces.unwrap_or(true);
         // It can hold a token and a key.
         config.toolbox.sandbox_hide.extend(sources.file());
+        config.toolbox.sandbox_hide.extend(sources.beside_file(KEYS_FILE));
         config.mcp = values.mcp.settle(sources)?;
         config.toolbox.sandbox_hide.extend(values.mcp.file(sources)?);
         Ok(config)
     }
 
+    pub fn limits(&self) -> &Limits {
+        &self.values.limits
+    }
+
     pub fn file(&self) -> Option<PathBuf> {
         self.sources.file()
     }
+}
+
+/// Where the configuration file is, or would be.
+pub fn file_to_write(location: &Location) -> Result<PathBuf> {
+    let named = location
+        .config
+        .clone()
+        .or(std::env::var_os("MIDCOURSE_CONFIG").filter(|path| !path.is_empty()).map(Into::into));
+    let usual = || Some(ProjectDirs::from("", "", "midcourse")?.config_dir().join(CONFIG_FILE));
+    named.or_else(usual).context("There is no home folder, so name a file with --config")
 }
 
 impl Values {

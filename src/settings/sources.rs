@@ -17,6 +17,10 @@ use super::Flags;
 
 pub type Environment = BTreeMap<OsString, OsString>;
 
+/// Lies beside the configuration file, which can then be shared.
+pub const KEYS_FILE: &str = "keys.toml";
+pub const SAVED_KEY_PREFIX: &str = "MIDCOURSE_KEY_";
+
 const TEXT_KEYS: [&str; 11] = [
     "listen",
     "data_dir",
@@ -54,9 +58,24 @@ impl Sources {
 
     /// A variable's text. An empty one counts as unset.
     pub fn variable(&self, name: &str) -> Result<Option<String>> {
-        let Some(value) = self.environment.get(OsStr::new(name)) else { return Ok(None) };
+        let Some(value) = self.environment.get(OsStr::new(name)).filter(|value| !value.is_empty()) else {
+            return self.saved_key(name);
+        };
         let text = value.to_str().with_context(|| format!("{name} is not UTF-8 text"))?.trim();
         Ok(Some(text.to_owned()).filter(|text| !text.is_empty()))
+    }
+
+    /// Those that are UTF-8 text.
+    pub fn variables(&self) -> BTreeMap<String, String> {
+        let text = |(name, value): (&OsString, &OsString)| Some((name.to_str()?.into(), value.to_str()?.into()));
+        self.environment.iter().filter_map(text).collect()
+    }
+
+    /// A key that `midcourse setup` has saved stands in for its variable.
+    fn saved_key(&self, name: &str) -> Result<Option<String>> {
+        let path = self.beside_file(KEYS_FILE).filter(|path| name.starts_with(SAVED_KEY_PREFIX) && path.exists());
+        let Some(path) = path else { return Ok(None) };
+        Ok(read_toml(&path)?.get(name).and_then(|key| key.as_str()).map(|key| key.trim().into()))
     }
 
     /// Error messages never quote a value, which could be a secret.
@@ -123,13 +142,8 @@ impl Sources {
     }
 
     fn add_file(&mut self, path: PathBuf) -> Result<()> {
-        let text = std::fs::read_to_string(&path)
-            .with_context(|| format!("Cannot read the configuration file {} as UTF-8 text", path.display()))?;
-        let document = ImDocument::parse(text.clone()).map_err(|error| {
-            let offset = error.span().map_or(0, |span| span.start);
-            anyhow!("{}: not valid TOML: {}", place(&path, &text, offset), error.message().replace('\n', ", "))
-        })?;
-        self.figment = Figment::from(Toml::string(&text));
+        let document = read_toml(&path)?;
+        self.figment = Figment::from(Toml::string(document.raw()));
         self.file = Some((path, document));
         Ok(())
     }
@@ -176,6 +190,16 @@ impl Sources {
         self.figment = std::mem::take(&mut self.figment).merge(Serialized::default(key, value));
         self.overrides.insert(key.into(), origin);
     }
+}
+
+/// An error quotes nothing of the file, which can hold a key.
+pub fn read_toml(path: &Path) -> Result<ImDocument<String>> {
+    let text = std::fs::read_to_string(path)
+        .with_context(|| format!("Cannot read the configuration file {} as UTF-8 text", path.display()))?;
+    ImDocument::parse(text.clone()).map_err(|error| {
+        let offset = error.span().map_or(0, |span| span.start);
+        anyhow!("{}: not valid TOML: {}", place(path, &text, offset), error.message().replace('\n', ", "))
+    })
 }
 
 fn place(file: &Path, text: &str, offset: usize) -> String {

@@ -29,7 +29,8 @@ async fn examine(configuration: &str, refusal: Option<&str>) -> (bool, String) {
 
 #[tokio::test]
 async fn a_sound_configuration_gets_one_line_for_each_check() {
-    let own = format!("[mcp.servers.own]\ncommand = '{}'\nargs = ['mcp']", env!("CARGO_BIN_EXE_midcourse"));
+    let own =
+        format!("[mcp.servers.own]\ncommand = '{}'\nargs = ['mcp', '--standalone']", env!("CARGO_BIN_EXE_midcourse"));
     let (succeeded, printed) = examine(&own, None).await;
     let expected = [
         "ok       Configuration: /",
@@ -37,6 +38,7 @@ async fn a_sound_configuration_gets_one_line_for_each_check() {
         "ok       Model fake: answered",
         "ok       MCP server own: 5 tools",
         "Sandbox: ",
+        "ok       Address to listen on: 127.0.0.1:0 is free",
     ];
     assert!(succeeded && printed.lines().count() == expected.len(), "{printed}");
     assert!(printed.lines().zip(expected).all(|(line, expected)| line.contains(expected)), "{printed}");
@@ -55,6 +57,15 @@ async fn a_failure_is_named_without_a_key_and_fails_the_command() {
         let (succeeded, printed) = examine(&format!("[mcp.servers.s]\n{server}"), refusal).await;
         assert!(!succeeded && printed.contains(expected), "{printed}");
     }
+}
+
+#[tokio::test]
+async fn an_address_that_is_taken_is_a_warning_and_one_that_is_wrong_a_failure() {
+    let (mut rig, taken) = (Rig::new().await, std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    rig.set("model", "demo").set("model_url", "").set("model_key", "").set("database_url", "");
+    let printed = rig.set("listen", taken.local_addr().unwrap()).run(&["doctor"]).await.unwrap();
+    assert!(printed.contains("warning  Address to listen on"), "{printed}");
+    assert!(rig.set("listen", "no port").run(&["doctor"]).await.is_err());
 }
 
 #[tokio::test]

@@ -17,11 +17,12 @@ use crate::rig::{Child, Rig, TOKEN, pluck, within};
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Way {
     OwnProcess,
+    Background,
     ThroughServer,
     Http,
 }
 
-const WAYS: [Way; 3] = [Way::OwnProcess, Way::ThroughServer, Way::Http];
+const WAYS: [Way; 4] = [Way::OwnProcess, Way::Background, Way::ThroughServer, Way::Http];
 
 /// The protocol with a handshake, and the one without.
 #[derive(Clone, Copy, Default)]
@@ -79,7 +80,7 @@ async fn rig_with(way: Way, settings: &[(&str, &str)]) -> Rig {
     settings.iter().for_each(|(name, value)| _ = rig.set(name, value));
     if way == Way::OwnProcess {
         rig.set("token", "");
-    } else {
+    } else if way != Way::Background {
         rig.serve().await;
         let address = rig.address.clone();
         rig.set("listen", address);
@@ -112,6 +113,7 @@ impl Parent {
             (within("a handshake", listener.serve_with_lifecycle(transport, lifecycle)).await, None)
         } else {
             let mut command = rig.command(&["mcp"]);
+            command.args((way == Way::OwnProcess).then_some("--standalone"));
             command.args(flags).current_dir(project(rig)).stdin(Stdio::piped()).stdout(Stdio::piped());
             let mut process = command.stderr(Stdio::null()).spawn().unwrap();
             let pipes = (process.stdout.take().unwrap(), process.stdin.take().unwrap());
@@ -222,7 +224,7 @@ async fn a_client_that_leaves_in_a_wait_finds_its_child_again() {
             turn = rig.model.next("child").await;
         } else {
             let title = if way == Way::Http { "MCP: tester" } else { "MCP: project" };
-            assert_eq!(pluck(&rig.get("/sessions").await, "title"), json!([title]));
+            assert_eq!(pluck(&rig.background().await.get("/sessions").await, "title"), json!([title]));
         }
         turn.finish("Still here").await;
         assert_eq!(parent.results().await, json!(["Still here"]), "{way:?}");
@@ -250,8 +252,7 @@ async fn a_server_on_the_same_data_is_found_with_no_address_and_no_token() {
     assert_eq!(rig.run(&["token", "list"]).await.unwrap().lines().count(), 1);
 
     rig.signal(rustix::process::Signal::KILL).await;
-    let output = within("the exit", rig.command(&["mcp"]).output()).await.unwrap();
-    assert!(String::from_utf8(output.stderr).unwrap().contains("No server is running"));
+    assert_eq!(rig.run(&["status"]).await.unwrap(), "No server is running.");
 }
 
 #[tokio::test]
@@ -276,16 +277,17 @@ async fn the_children_of_a_user_who_is_no_admin_work_through_the_clients_process
 }
 
 #[tokio::test]
-async fn without_a_server_prompts_go_to_the_client_as_elicitations() {
-    for is_modern in [false, true] {
-        let (rig, can) = (rig_for(Way::OwnProcess).await, Abilities { is_modern, elicits: true });
-        let parent = Parent::connect_with(&rig, Way::OwnProcess, can, &["--permission", "read-only"]).await;
+async fn prompts_go_to_the_client_as_elicitations() {
+    for (way, is_modern) in [Way::OwnProcess, Way::Background].into_iter().flat_map(|way| [(way, false), (way, true)]) {
+        let (rig, can) = (rig_for(way).await, Abilities { is_modern, elicits: true });
+        let parent = Parent::connect_with(&rig, way, can, &["--permission", "read-only"]).await;
         let child = parent.spawn(&rig, "child").await;
         let work = async {
             let write = json!({"path": "a.txt", "content": "approved"});
             child.turn.call("write_file", write.clone()).await;
             let (form, fill, _) = parent.form().await;
-            assert!(form["message"].as_str().unwrap().contains("write_file with {\"path\":\"a.txt\""), "{form}");
+            let message = form["message"].as_str().unwrap();
+            assert!(message.contains("asks to use write_file") && message.ends_with("+ approved"), "{message}");
             fill.send(ElicitResult::new(ElicitationAction::Decline)).unwrap();
             let turn = rig.model.next("child").await;
             assert!(turn.result().to_string().contains("declined") && !project(&rig).join("a.txt").exists());
@@ -341,10 +343,74 @@ async fn a_wrong_token_is_refused_on_both_transports() {
 }
 
 #[tokio::test]
-async fn with_no_server_running_the_command_says_so_and_prints_nothing_else() {
-    let output = within("the exit", Rig::new().await.command(&["mcp"]).output()).await.unwrap();
+async fn standalone_the_command_says_so_and_prints_nothing_else() {
+    let output = within("the exit", Rig::new().await.command(&["mcp", "--standalone"]).output()).await.unwrap();
     assert!(output.status.success() && output.stdout.is_empty(), "{output:?}");
-    assert!(
-        String::from_utf8(output.stderr).unwrap().contains("No server is running, so subagents run in this process")
-    );
+    assert!(String::from_utf8(output.stderr).unwrap().contains("Subagents run in this process"));
+}
+
+#[tokio::test]
+async fn the_demo_plays_for_a_client_only_where_it_is_named() {
+    for (way, model) in WAYS.into_iter().flat_map(|way| [(way, ""), (way, "demo")]) {
+        let rig = rig_with(way, &[("model", model), ("model_url", ""), ("model_key", "")]).await;
+        let parent = Parent::connect(&rig, way).await;
+        let arguments = json!({"agent_type": "researcher", "task": "Look"}).as_object().unwrap().clone();
+        let spawn = parent.service.call_tool(CallToolRequestParams::new("spawn_subagent").with_arguments(arguments));
+        let result = json!(within("a spawn", spawn).await.unwrap());
+        let is_refused = result["isError"] == true && result.to_string().contains("midcourse setup");
+        assert_eq!(is_refused, model.is_empty(), "{way:?}: {result}");
+    }
+}
+
+#[tokio::test]
+async fn a_child_that_waits_for_the_user_ends_a_wait_and_is_named_in_every_reply() {
+    for (way, elicits) in [(Way::Background, false), (Way::Background, true), (Way::Http, false)] {
+        let rig = rig_for(way).await;
+        let parent = Parent::connect_with(&rig, way, Abilities { is_modern: false, elicits }, &[]).await;
+        let child = parent.spawn(&rig, "child").await;
+        let ask = async {
+            child.turn.call("ask_user_questions", json!({"questions": [{"question": "Why?"}]})).await;
+            if elicits {
+                parent.form().await.1.send(ElicitResult::new(ElicitationAction::Cancel)).unwrap();
+            }
+        };
+        let (waited, ()) = tokio::join!(parent.call("wait_subagents", json!({})), ask);
+        assert_eq!((&waited["all_completed"], &waited["timed_out"]), (&json!(false), &json!(false)));
+        for reply in [waited, parent.call("check_subagent", json!({})).await] {
+            assert_eq!(
+                reply["waiting_for_user"],
+                json!([{"child_session_id": child.id, "needs": "An answer to: Why?"}])
+            );
+            assert_eq!(reply["desktop"], format!("http://{}", rig.background().await.address));
+        }
+    }
+}
+
+#[tokio::test]
+async fn long_reports_all_arrive_and_no_reply_is_long_enough_to_be_cut() {
+    for way in [Way::OwnProcess, Way::Background] {
+        let rig = rig_for(way).await;
+        let parent = Parent::connect(&rig, way).await;
+        for _ in 0..6 {
+            parent.spawn(&rig, "child").await.turn.finish(&"字".repeat(15_000)).await;
+        }
+        let mut reports = Vec::new();
+        while reports.len() < 6 {
+            let waited = parent.call("wait_subagents", json!({})).await;
+            assert!(waited.to_string().len() < 40_000 && waited["completed"] != 0);
+            reports.extend(waited["results"].as_array().unwrap().clone());
+        }
+        assert!(reports.iter().all(|report| report["next_offset"].is_number()));
+    }
+}
+
+#[tokio::test]
+async fn what_a_client_left_unfinished_with_no_server_is_found_by_its_next_start() {
+    let mut rig = rig_for(Way::OwnProcess).await;
+    let parent = Parent::connect(rig.set("database_url", ""), Way::OwnProcess).await;
+    let _cut_short = parent.spawn(&rig, "child").await;
+    parent.leave().await;
+    let parent = Parent::connect(&rig, Way::Background).await;
+    rig.model.next("child").await.finish("Found").await;
+    assert_eq!(parent.results().await, json!(["Found"]));
 }

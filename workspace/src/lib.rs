@@ -14,7 +14,8 @@ mod worktrees;
 
 pub use changes::UndoConfig;
 pub use command::{
-    CommandSettings, Confinement, Lease, SandboxKind, ToolboxConfig, Variables, run_if_reaper, simple_words,
+    CommandSettings, Confinement, Lease, SandboxKind, ToolboxConfig, Variables, is_inherited, run_if_reaper,
+    simple_words,
 };
 pub use folder::{Folder, expand_home};
 pub use runner::{ToolJob, ToolRunner};

@@ -40,6 +40,13 @@ impl Client {
         self.changes_command(id, ChangesCommand::Worktree(task, WorktreeAction::Discard)).await
     }
 
+    /// Whether removing the task's worktree would lose nothing, as its files and the parent's are now.
+    pub async fn is_worktree_applied(&self, id: SessionId, task: TaskId) -> Result<bool, Error> {
+        self.readable(id).await?;
+        let (_, worktree) = crate::worktrees::idle_worktree(self.services(), id, task).await?;
+        Ok(self.services().runner.is_worktree_applied(&worktree).await)
+    }
+
     async fn changes_command<T: DeserializeOwned>(&self, id: SessionId, command: ChangesCommand) -> Result<T, Error> {
         self.runtime.health()?;
         self.parent(id).await?;

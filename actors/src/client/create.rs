@@ -11,6 +11,7 @@ use protocol::wire::{Event, ExecutionMode, NewSession, NewSideTask, Session, Ses
 use serde_json::json;
 use store::Write;
 
+use super::update::known_model;
 use super::{Client, checked_title};
 use crate::agents::AgentTypes;
 use crate::session::{Command, Route, title_from, whole_rounds};
@@ -24,7 +25,7 @@ impl Client {
         let mode = new.execution_mode.unwrap_or_default();
         self.check_level(mode, new.permission_level)?;
         let title = checked_title(new.title.clone().unwrap_or_default())?;
-        let model = self.model_named(new.model_name.clone())?;
+        let model = known_model(&services.models, new.model_name.clone())?;
         if new.token_budget.is_some_and(|budget| budget < 0) {
             return Err(Error::Invalid("tokenBudget is negative.".into()));
         }
@@ -98,18 +99,6 @@ impl Client {
 
     pub(super) fn wake(&self, root: SessionId) {
         self.runtime.directory.do_send(Route(root, Command::Wake));
-    }
-
-    fn model_named(&self, name: Option<String>) -> Result<String, Error> {
-        let models = &self.services().models;
-        match name.filter(|name| !name.is_empty()) {
-            None => Ok(models.default_name().into()),
-            Some(name) if models.find(&name).is_some() => Ok(name),
-            Some(_) => {
-                let known: Vec<_> = models.list().into_iter().map(|model| model.name).collect();
-                Err(Error::Invalid(format!("There is no such model. Use one of: {}.", known.join(", "))))
-            }
-        }
     }
 
     async fn workspace(&self, id: SessionId, mode: ExecutionMode, named: Option<String>) -> Result<String, Error> {

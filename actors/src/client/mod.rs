@@ -6,6 +6,7 @@ mod changes;
 mod connection;
 mod create;
 mod images;
+mod update;
 
 mod withdraw;
 
@@ -157,11 +158,7 @@ impl Client {
     }
 
     pub async fn update_session(&self, id: SessionId, patch: SessionPatch) -> Result<Session, Error> {
-        self.runtime.health()?;
-        let row = self.parent(id).await?;
-        self.check_level(row.execution_mode, patch.permission_level)?;
-        let patch = SessionPatch { title: patch.title.map(checked_title).transpose()?, ..patch };
-        self.command(id, |responder| Command::Update(patch, responder)).await
+        self.update_session_and_model(id, patch.into()).await
     }
 
     /// Stops and removes the session, its children and its side tasks. Its workspace stays, as does unmerged work.

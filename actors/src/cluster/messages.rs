@@ -7,7 +7,8 @@ use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use protocol::Error;
 use protocol::content::Image;
-use protocol::wire::{NewMessage, Session, SessionPatch};
+use protocol::wire::grown::SessionPatchWithModel;
+use protocol::wire::{NewMessage, Session};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -75,7 +76,8 @@ pub(super) enum RemoteCommand {
     Cancel,
     Delete,
     Changes(ChangesCommand),
-    Update(SessionPatch),
+    Compact,
+    Update(SessionPatchWithModel),
     ForgetApproval(i64),
     Branch(Box<Session>, Vec<Write>),
     Watch { session: SessionId, watcher: Uuid, user: UserId },
@@ -102,6 +104,7 @@ impl RemoteCommand {
             Command::Cancel(responder) => (Self::Cancel, RemoteCaller::of(responder, reply)),
             Command::Changes(command, responder) => (Self::Changes(command), RemoteCaller::of(responder, reply)),
             Command::Delete(responder) => (Self::Delete, RemoteCaller::of(responder, reply)),
+            Command::Compact(responder) => (Self::Compact, RemoteCaller::of(responder, reply)),
             Command::Update(patch, responder) => (Self::Update(patch), RemoteCaller::of(responder, reply)),
             Command::ForgetApproval(rule, responder) => {
                 (Self::ForgetApproval(rule), RemoteCaller::of(responder, reply))
@@ -133,6 +136,7 @@ impl RemoteCommand {
             Self::Cancel => answered(claim, Command::Cancel),
             Self::Changes(command) => answered(claim, |responder| Command::Changes(command, responder)),
             Self::Delete => answered(claim, Command::Delete),
+            Self::Compact => answered(claim, Command::Compact),
             Self::Update(patch) => answered(claim, |responder| Command::Update(patch, responder)),
             Self::ForgetApproval(rule) => answered(claim, |responder| Command::ForgetApproval(rule, responder)),
             Self::Branch(side, writes) => answered(claim, |responder| Command::Branch(side, writes, responder)),

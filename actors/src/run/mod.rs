@@ -73,7 +73,7 @@ pub(crate) struct Run {
 impl Run {
     pub fn new(run: RunContext) -> Self {
         Self {
-            commands: Arc::default(),
+            commands: Arc::new(RunCommands::new(run.tree.variables())),
             end_calls: run.stop.child_token(),
             last_call: CallNumber(0),
             run: Arc::new(run),
@@ -116,10 +116,11 @@ impl Handler<Execute> for Run {
             .boxed_local(),
             // A correction's stop has overtaken this order while it waited for its commit.
             _ if run.stop.is_cancelled() => return,
-            RunOrder::CallModel(request) => {
-                async move { _ = run.stop.run_until_cancelled(model::call(&run, request, committed)).await }
-                    .boxed_local()
+            RunOrder::CallModel(request) => async move {
+                let call = run.tree.until_models().then(|()| model::call(&run, request, committed));
+                _ = run.stop.run_until_cancelled(call).await;
             }
+            .boxed_local(),
             RunOrder::EndBackgroundCommands => {
                 return std::mem::replace(&mut self.end_calls, run.stop.child_token()).cancel();
             }

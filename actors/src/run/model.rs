@@ -37,7 +37,7 @@ struct ModelCall<'a> {
 
 pub(super) async fn call(run: &RunContext, mut request: Arc<Request>, mut committed: Option<CommitSignal>) {
     let ended = async {
-        let Some(model) = run.tree.models.find(&request.model) else {
+        let Some(model) = &run.tree.model(&request.model) else {
             let failure =
                 Failure::new(FailureKind::Permanent, format!("No model named \"{}\" is configured.", request.model));
             return Err(failure.with_advice("Add it to the settings, or choose another model."));

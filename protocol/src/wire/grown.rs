@@ -152,6 +152,23 @@ pub struct ExecutionDetails {
     pub branch_state: Option<BranchState>,
 }
 
+/// The settings of a session that can change.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct SessionPatchWithModel {
+    #[serde(flatten)]
+    pub patch: SessionPatch,
+    /// Only between runs. Children that exist keep their model.
+    pub model_name: Option<String>,
+}
+
+impl From<SessionPatch> for SessionPatchWithModel {
+    fn from(patch: SessionPatch) -> Self {
+        Self { patch, model_name: None }
+    }
+}
+
 /// The events whose `data` has grown, under the same `type` as in `Event`.
 #[doc(hidden)]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
 
+use crate::owner_api::SignInCode;
 use crate::server::State;
 use crate::server::auth::{self, Caller};
 use crate::server::envelope::{ApiResult, success};
@@ -20,12 +21,6 @@ pub fn configure(config: &mut ServiceConfig) {
         .service(list_tokens)
         .service(create_token)
         .service(revoke_token);
-}
-
-/// What follows `#signin=` in the link.
-#[derive(Deserialize, ToSchema)]
-struct SignInCode {
-    code: String,
 }
 
 /// A new token, and whose it is.
@@ -63,8 +58,9 @@ async fn sign_in(state: Data<State>, body: Body<SignInCode>) -> ApiResult<Signed
 async fn sign_out(state: Data<State>, request: HttpRequest) -> ApiResult<SignedOut> {
     let (id, user) = auth::authenticate(&state, auth::bearer(&request)).await?;
     let accounts = state.runtime.accounts();
-    let revoked = accounts.tokens(user.id).await?.iter().any(|token| token.id == id && token.label == auth::LINK_LABEL);
-    if revoked {
+    let revoked =
+        accounts.tokens(user.id).await?.iter().any(|token| Some(token.id) == id && token.label == auth::LINK_LABEL);
+    if let Some(id) = id.filter(|_| revoked) {
         accounts.revoke_token(id, Some(user.id)).await?;
         state.revocations.announce(id);
     }

@@ -2,9 +2,9 @@
 
 use actix_web::get;
 use actix_web::web::{Data, Query};
-use actors::wire::{AgentType, AgentTypeQuery, ModelInfo};
-use serde::Serialize;
-use utoipa::ToSchema;
+use actors::wire::{AgentType, AgentTypeQuery, ModelInfo, SessionId};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::server::State;
@@ -24,6 +24,15 @@ struct Agent {
     is_default: bool,
 }
 
+/// Whose models to list.
+#[derive(Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+struct ModelQuery {
+    /// Those that this session can change to, in place of those for a new one.
+    session_id: Option<SessionId>,
+}
+
 /// List the main agents, of which there is one.
 #[utoipa::path(tag = "catalog", responses((status = OK, body = Vec<Agent>)))]
 #[get("/agents")]
@@ -39,8 +48,12 @@ async fn list_agent_types(caller: Caller, query: Query<AgentTypeQuery>) -> ApiRe
 }
 
 /// List the configured models, without their keys.
-#[utoipa::path(tag = "catalog", responses((status = OK, body = Vec<ModelInfo>)))]
+#[utoipa::path(tag = "catalog", params(ModelQuery), responses((status = OK, body = Vec<ModelInfo>)))]
 #[get("/models/active")]
-async fn list_models(state: Data<State>) -> ApiResult<Vec<ModelInfo>> {
-    success(state.runtime.models())
+async fn list_models(state: Data<State>, caller: Caller, query: Query<ModelQuery>) -> ApiResult<Vec<ModelInfo>> {
+    if let Some(session) = query.session_id {
+        return success(caller.session_models(session).await?);
+    }
+    let latest = state.latest_client(caller.user());
+    success(state.clients.describe(latest.as_ref().and_then(|client| client.models())).models)
 }

@@ -13,7 +13,7 @@ use crate::server::input::Body;
 
 pub fn configure(config: &mut ServiceConfig) {
     config.service(list_changes).service(undo_task).service(redo_task).service(undo_turn).service(redo_turn);
-    config.service(apply_task).service(discard_task);
+    config.service(apply_task).service(discard_task).service(is_task_applied);
 }
 
 /// List the net change of each file, for one task or for the tree's shared workspace.
@@ -65,4 +65,11 @@ async fn apply_task(caller: Caller, path: Path<(i64, i64)>) -> ApiResult<Value> 
 #[post("/sessions/{id}/executions/{taskId}/discard")]
 async fn discard_task(caller: Caller, path: Path<(i64, i64)>) -> ApiResult<Value> {
     success(caller.discard(SessionId(path.0), TaskId(path.1)).await?)
+}
+
+/// Find out whether all that is in a task's worktree is also in the parent's files.
+#[utoipa::path(tag = "changes", responses((status = OK, body = bool)))]
+#[get("/sessions/{id}/executions/{taskId}/applied")]
+async fn is_task_applied(caller: Caller, path: Path<(i64, i64)>) -> ApiResult<bool> {
+    success(caller.is_worktree_applied(SessionId(path.0), TaskId(path.1)).await?)
 }

@@ -4,6 +4,7 @@ mod accounts;
 mod audit;
 mod catalog;
 mod changes;
+mod clients;
 mod prompts;
 mod sessions;
 mod subagents;
@@ -19,4 +20,5 @@ pub fn configure(config: &mut ServiceConfig) {
     catalog::configure(config);
     accounts::configure(config);
     audit::configure(config);
+    clients::configure(config);
 }

@@ -1,12 +1,14 @@
 //! Sessions, their transcripts and their side tasks.
 
-use actix_web::web::{Path, Query};
+use actix_web::web::{Data, Path, Query};
 use actix_web::{HttpResponse, delete, get, patch, post};
-use actors::wire::grown::{DeletedSession, NewMessageWithImages};
+use actors::wire::grown::{DeletedSession, NewMessageWithImages, SessionPatchWithModel};
 use actors::wire::*;
 use utoipa_actix_web::service_config::ServiceConfig;
 
+use crate::server::State;
 use crate::server::auth::Caller;
+use crate::server::client_settings::ResolvedClient;
 use crate::server::envelope::{ApiResult, Failure, success};
 use crate::server::input::Body;
 
@@ -21,6 +23,7 @@ pub fn configure(config: &mut ServiceConfig) {
         .service(send_message)
         .service(read_image)
         .service(cancel_session)
+        .service(compact_session)
         .service(list_side_tasks)
         .service(create_side_task);
 }
@@ -28,8 +31,24 @@ pub fn configure(config: &mut ServiceConfig) {
 /// Create a session.
 #[utoipa::path(tag = "sessions", request_body = NewSession, responses((status = OK, body = Session)))]
 #[post("/sessions")]
-async fn create_session(caller: Caller, body: Body<NewSession>) -> ApiResult<Session> {
-    success(caller.create_session(body.0).await?)
+async fn create_session(state: Data<State>, caller: Caller, body: Body<NewSession>) -> ApiResult<Session> {
+    let mut new = body.0;
+    let knows = |client: &ResolvedClient| {
+        client.models().is_some_and(|models| models.find(new.model_name.as_deref().unwrap_or_default()).is_some())
+    };
+    let Some(client) = state.latest_client(caller.user()).filter(knows) else {
+        return success(caller.create_session(new).await?);
+    };
+    let named = new.model_name.take().filter(|name| !name.is_empty());
+    let (created, caller) = (caller.create_session(new).await?, caller.clone().once(None));
+    // A repeated request finds the session with its settings.
+    if state.clients.is_assigned(created.id) {
+        return success(caller.session(created.id).await?);
+    }
+    match named.or(state.clients.assign(&created, &client, false)?) {
+        Some(model) => success(caller.change_model(created.id, model).await?),
+        None => success(created),
+    }
 }
 
 /// List your sessions, newest first, without children and side tasks.
@@ -46,18 +65,20 @@ async fn read_session(caller: Caller, id: Path<i64>) -> ApiResult<Session> {
     success(caller.session(SessionId(*id)).await?)
 }
 
-/// Change a session's title or permission level.
-#[utoipa::path(tag = "sessions", request_body = SessionPatch, responses((status = OK, body = Session)))]
+/// Change a session's title, its permission level or, between runs, its model.
+#[utoipa::path(tag = "sessions", request_body = SessionPatchWithModel, responses((status = OK, body = Session)))]
 #[patch("/sessions/{id}")]
-async fn update_session(caller: Caller, id: Path<i64>, body: Body<SessionPatch>) -> ApiResult<Session> {
-    success(caller.update_session(SessionId(*id), body.0).await?)
+async fn update_session(caller: Caller, id: Path<i64>, body: Body<SessionPatchWithModel>) -> ApiResult<Session> {
+    success(caller.update_session_and_model(SessionId(*id), body.0).await?)
 }
 
 /// Stop and remove a session, with its children and side tasks.
 #[utoipa::path(tag = "sessions", responses((status = OK, body = DeletedSession)))]
 #[delete("/sessions/{id}")]
-async fn delete_session(caller: Caller, id: Path<i64>) -> ApiResult<DeletedSession> {
-    success(caller.delete_session_naming_kept(SessionId(*id)).await?)
+async fn delete_session(state: Data<State>, caller: Caller, id: Path<i64>) -> ApiResult<DeletedSession> {
+    let deleted = caller.delete_session_naming_kept(SessionId(*id)).await?;
+    state.clients.forget(SessionId(*id));
+    success(deleted)
 }
 
 /// Read a page of the transcript.
@@ -87,6 +108,13 @@ async fn read_image(caller: Caller, path: Path<(i64, String)>) -> Result<HttpRes
 #[post("/sessions/{id}/cancel")]
 async fn cancel_session(caller: Caller, id: Path<i64>) -> ApiResult<Session> {
     success(caller.cancel(SessionId(*id)).await?)
+}
+
+/// Start a run that only summarizes the older history.
+#[utoipa::path(tag = "sessions", responses((status = OK, body = Session)))]
+#[post("/sessions/{id}/compact")]
+async fn compact_session(caller: Caller, id: Path<i64>) -> ApiResult<Session> {
+    success(caller.compact(SessionId(*id)).await?)
 }
 
 /// List a session's side tasks.

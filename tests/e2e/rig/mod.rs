@@ -3,6 +3,7 @@
 mod api;
 mod provider;
 mod relay;
+mod screen;
 pub mod services;
 mod socket;
 
@@ -21,6 +22,7 @@ use tokio::process::{self, ChildStdout, Command};
 pub use api::Api;
 pub use provider::{Provider, Turn};
 pub use relay::{failing_over, stalling};
+pub use screen::Screen;
 pub use socket::Socket;
 
 pub const TOKEN: &str = "the-admins-token";
@@ -125,6 +127,25 @@ impl Rig {
         command
     }
 
+    /// The same in a project's folder, beside the data.
+    pub fn command_in_project(&self, arguments: &[&str]) -> Command {
+        let mut command = self.command(arguments);
+        command.current_dir(self.project()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    pub fn project(&self) -> PathBuf {
+        let project = self.folder().canonicalize().unwrap().join("project");
+        std::fs::create_dir_all(&project).unwrap();
+        project
+    }
+
+    /// The background server, as the admin.
+    pub async fn background(&self) -> Api {
+        let status: Value = serde_json::from_str(&self.run(&["status", "--json"]).await.unwrap()).unwrap();
+        Api::new(status["url"].as_str().expect("a server").trim_start_matches("http://"), TOKEN)
+    }
+
     /// Runs a command to its end: its standard output if it succeeds, and otherwise its standard error.
     pub async fn run(&self, arguments: &[&str]) -> Result<String, String> {
         let output = within("the command's end", self.command(arguments).output()).await.unwrap();
@@ -214,6 +235,10 @@ impl Deref for Rig {
 
 impl Drop for Rig {
     fn drop(&mut self) {
+        // A client may have started one in the background.
+        if self.folder().join("data/start.lock").exists() && self.server.is_none() {
+            _ = self.command(&["stop"]).into_std().output();
+        }
         if std::thread::panicking() {
             eprintln!("The server's log:\n{}", self.log());
         }

@@ -44,7 +44,8 @@ pub(super) fn for_commands(variables: &Variables) -> impl Iterator<Item = (OsStr
     inherited.chain(FIXED.map(|(name, value)| (name.into(), value.into())))
 }
 
-fn is_inherited(name: &str, value: &str) -> bool {
+/// Whether a command may see this variable.
+pub fn is_inherited(name: &str, value: &str) -> bool {
     let is_proxy = PROXIES.iter().any(|proxy| proxy.eq_ignore_ascii_case(name));
     INHERITED.contains(&name) || CERTIFICATES.contains(&name) || (is_proxy && !value.contains('@'))
 }

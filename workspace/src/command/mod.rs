@@ -34,6 +34,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 pub use self::config::{CommandSettings, Confinement, ToolboxConfig};
+pub use self::environment::is_inherited;
 pub use self::launcher::Launcher;
 pub(crate) use self::printed::Printed;
 pub(crate) use self::reaper::shell;

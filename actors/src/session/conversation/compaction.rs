@@ -58,7 +58,8 @@ impl Conversation {
             let has_grown = self.context_usage.failed_at.is_none_or(|bytes| history.bytes >= bytes + window / 20);
             self.estimated_bytes() >= window / 100 * FULL_AT_PERCENT && has_grown
         });
-        let due = (is_full || self.context_usage.overflow.is_some()) && !self.context_usage.tried;
+        let is_wanted = is_full || self.requested_compaction().is_some();
+        let due = (is_wanted || self.context_usage.overflow.is_some()) && !self.context_usage.tried;
         let Some(plan) = due.then(|| Plan::of(history, window)).flatten() else { return false };
 
         // Half the window at most, so that the summary has room too.
@@ -71,6 +72,10 @@ impl Conversation {
             step,
         );
         true
+    }
+
+    pub(super) fn can_compact(&self) -> bool {
+        Plan::of(&self.transcript.history, self.window_bytes()).is_some()
     }
 
     pub(super) fn take_summary_chunk(&mut self, chunk: Chunk, step: &mut Step) -> Option<RunNotice> {
@@ -103,6 +108,7 @@ impl Conversation {
         self.round = Round::Idle;
         (self.context_usage.counted, self.context_usage.failed_at) = (None, None);
         self.notice(text, metadata, &[], step);
+        self.record_compaction(step);
         self.emit(Event::CompactionEnd { success: true, error: None }, step);
         None
     }

@@ -12,10 +12,12 @@ mod endings;
 mod history;
 mod inbox;
 mod mcp;
+mod models;
 mod prompts;
 mod refusals;
 mod repeats;
 mod reply;
+mod requested_compaction;
 mod shortening;
 mod summary;
 mod transcript;
@@ -138,7 +140,7 @@ pub(crate) fn title_from(text: &str) -> String {
 impl Conversation {
     pub(super) fn load(tree: Arc<Tree>, stored: StoredSession) -> Self {
         let StoredSession { mut row, agent, history, inbox, prompts, recovered } = stored;
-        row.model = tree.models.or_default(&row.model).into();
+        row.model = tree.models().or_default(&row.model).into();
         let mut transcript = Transcript::default();
         history.iter().for_each(|message| transcript.note(message));
         let mut conversation = Self {
@@ -235,6 +237,7 @@ impl Conversation {
 
     /// Asks for the next reply, or first for a summary if the context is full. `must_survive` then ends the summary.
     pub(super) fn ask_model(&mut self, must_survive: impl FnOnce() -> String, step: &mut Step) {
+        self.warn_if_models_are_awaited(step);
         self.tell_of_repeats(step);
         self.row.attempts += 1;
         self.save(step);

@@ -29,7 +29,7 @@ impl Conversation {
 
     /// The model's context window as bytes of text, if it is known.
     pub(super) fn window_bytes(&self) -> Option<usize> {
-        let tokens = self.tree.models.find(&self.row.model)?.known_context_window()?;
+        let tokens = self.tree.model(&self.row.model)?.known_context_window()?;
         Some(usize::try_from(tokens).unwrap_or(usize::MAX).saturating_mul(BYTES_PER_TOKEN))
     }
 

@@ -7,6 +7,7 @@ use entity::{MessageId, Role, SessionId, TaskId, message};
 use protocol::Error;
 use protocol::changes::Direction;
 use protocol::content::Image;
+use protocol::wire::grown::SessionPatchWithModel;
 use protocol::wire::{self, Answered, ChangesQuery, Event, NewMessage, Sent, SessionPatch};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -34,7 +35,8 @@ pub(crate) enum Command {
     },
     Cancel(Responder<wire::Session>),
     Delete(Responder<wire::Session>),
-    Update(SessionPatch, Responder<wire::Session>),
+    Compact(Responder<wire::Session>),
+    Update(SessionPatchWithModel, Responder<wire::Session>),
     /// Removes the remembered approval with this id, and answers with those that are left.
     ForgetApproval(i64, Responder<Vec<wire::RememberedApproval>>),
     /// Stores a new side task, unless the parent has been deleted meanwhile.
@@ -68,6 +70,7 @@ impl Command {
             Self::Tool { responder, .. } | Self::Changes(_, responder) => responder.refuse(error),
             Self::Cancel(responder)
             | Self::Delete(responder)
+            | Self::Compact(responder)
             | Self::Update(_, responder)
             | Self::Branch(.., responder) => {
                 responder.refuse(error);
@@ -117,8 +120,18 @@ impl Parent {
             Command::Changes(command, responder) => self.handle_changes_command(command, responder, step),
             Command::Cancel(responder) => self.begin_stop(responder, AfterStop::Keep, step),
             Command::Delete(responder) => self.begin_stop(responder, AfterStop::Delete, step),
-            Command::Update(patch, responder) => {
-                self.update(patch, step);
+            Command::Compact(responder) if self.stop.is_some() => responder.refuse(super::stop::stopping()),
+            Command::Compact(responder) => match self.conversation.begin_compaction(step) {
+                Ok(()) => step.respond(responder, Ok(self.view())),
+                Err(error) => responder.refuse(error),
+            },
+            Command::Update(update, responder) => {
+                if let Some(model) = update.model_name
+                    && let Err(error) = self.conversation.change_model(model)
+                {
+                    return responder.refuse(error);
+                }
+                self.update(update.patch, step);
                 step.respond(responder, Ok(self.view()));
             }
             Command::ForgetApproval(rule, responder) => {

@@ -214,6 +214,7 @@ impl Parent {
                 Next::Subagents(index, call) => {
                     self.call_tool(Caller::Model { index, call_id: call.id }, &call.name, &call.arguments, step);
                 }
+                Next::Turn if self.conversation.requested_compaction().is_some() => self.advance_compaction(step),
                 Next::Turn if !self.settle_prompt() => return self.conversation.place_inbox(step),
                 Next::Turn => {
                     match (
@@ -227,6 +228,14 @@ impl Parent {
                     }
                 }
             }
+        }
+    }
+
+    fn advance_compaction(&mut self, step: &mut Step) {
+        let running = self.children.values().filter_map(|slot| slot.running.as_ref());
+        let postscript = outcome::running_children_note(running.map(|child| &child.row));
+        if let Some(end) = self.conversation.advance_compaction(postscript, step) {
+            self.end_run(&end, step);
         }
     }
 

@@ -91,6 +91,7 @@ impl World {
             sandboxed: true,
             agent_types: Arc::new(AgentTypes::built_in()),
             models: Models::new(Model::demo(), Vec::new()),
+            session_settings: Default::default(),
             limits: Arc::new(limits(json!({"max_subagents": 3}))),
             ids: Arc::default(),
         };

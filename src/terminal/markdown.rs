@@ -1,0 +1,41 @@
+//! Renders a reply's Markdown as rows.
+
+use crossterm::style::{Attribute, Color};
+use termimad::{Alignment, CompoundStyle, MadSkin, StyledChar};
+
+use super::row::{Row, Tone};
+
+/// The library cannot lay out anything narrower.
+const MIN_WIDTH: usize = 10;
+
+/// `text` must be clean. The terminal's own palette is used, so that it suits light and dark themes.
+pub fn rows(text: &str, width: usize, colour: bool) -> Vec<Row> {
+    let mut skin = MadSkin::no_style();
+    skin.bullet = StyledChar::nude('•');
+    skin.quote_mark = StyledChar::nude('│');
+    if colour {
+        skin.bold = CompoundStyle::with_attr(Attribute::Bold);
+        skin.italic = CompoundStyle::with_attr(Attribute::Italic);
+        skin.strikeout = CompoundStyle::with_attr(Attribute::CrossedOut);
+        skin.inline_code = CompoundStyle::with_fg(Color::DarkCyan);
+        skin.code_block.set_fg(Color::DarkCyan);
+        skin.table.add_attr(Attribute::Dim);
+        for header in &mut skin.headers {
+            header.add_attr(Attribute::Bold);
+        }
+    }
+    skin.headers[0].align = Alignment::Left;
+    let text = text.replace('\t', "    ");
+    let painted = skin.text(&text, Some(width.max(MIN_WIDTH))).to_string();
+    painted.lines().map(|line| Row::of(Tone::Plain, line.trim_end())).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn marks_are_rendered_and_code_is_kept_as_it_is() {
+        let text = "# Plan\nFix **two** in `a_b`, since 2 * 3 is 6:\n- 第一\n```rust\nlet a = *b * **c;\n```";
+        let rows = Vec::from_iter(super::rows(text, 60, false).iter().map(|row| row.paint(false)));
+        assert_eq!(rows, ["Plan", "Fix two in a_b, since 2 * 3 is 6:", "• 第一", "let a = *b * **c;"]);
+    }
+}

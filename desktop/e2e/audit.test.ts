@@ -37,8 +37,12 @@ test('an admin filters every user’s executions and reads their transcripts, an
   await expect.poll(() => rows.allInnerTexts()).toEqual([expect.stringContaining('A wrong turn')])
   await rows.getByRole('link', { name: /^Subagent/ }).click()
   await window.shows(/A wrong turn\s+Interrupted by correction[^]*Turn back/)
+  await page.reload()
+  await window.shows(/Task from the (parent|user)[^]*Correction from the (parent|user)/)
 
+  await server.api('DELETE', `/sessions/${parent}`, undefined, guest)
   await page.goBack()
+  await window.shows(/guest\s+coder\s+Spawn[^]*Deleted, with its texts/, rows)
   await page.getByLabel('Until').fill('2001-01-01')
   await window.shows('No executions', page.getByRole('main'))
 

@@ -1,11 +1,11 @@
-// Measures how long a key press takes to show, with 5,000 messages loaded and 16 children streaming.
+// Measures how long a key press takes to show, with 5,000 messages loaded and 16 children streaming, and in a review.
 
 import { loadavg } from 'node:os'
 import { setTimeout as pause } from 'node:timers/promises'
 import { test } from 'vitest'
 import { startChat } from './rig'
 import { growHistory, loadAll } from './rig/history'
-import { LAPTOP } from './rig/window'
+import { LAPTOP, type Window } from './rig/window'
 
 const CHILDREN = 16
 const DELTAS_PER_SECOND = 50
@@ -32,7 +32,32 @@ test('key presses under load', async () => {
     const word = ++words % 60 === 0 ? 'end.\n\n' : words % 7 === 0 ? '**bold** ' : `word${words} `
     for (const turn of streams) turn.say(word)
   }, 1000 / DELTAS_PER_SECOND)
+  await measure(window, ['a', 'a', 'a', 'a', 'a', 'Space'])
+  clearInterval(streaming)
+})
 
+test('key presses while a command prints', async () => {
+  const chat = await startChat({ permissionLevel: 'FULL' })
+  await chat.window.page.setViewportSize(LAPTOP)
+  chat.turn.call(['shell', { command: 'while :; do seq -f "line %g of $RANDOM" 100; sleep 0.02; done' }])
+  await chat.window.shows(/line \d+ of/, chat.window.transcript.locator('.output'))
+  await chat.window.box.focus()
+  await measure(chat.window, ['a', 'a', 'a', 'a', 'a', 'Space'])
+  await chat.server.api('POST', `/sessions/${chat.id}/cancel`)
+})
+
+test('paging through a review of 1,000 files', async () => {
+  const chat = await startChat({ permissionLevel: 'FULL' })
+  const { window } = chat
+  await window.page.setViewportSize(LAPTOP)
+  await chat.call(['shell', { command: 'for n in $(seq 1000); do seq 50 > file-$n.txt; done' }])
+  await window.button('Review').click()
+  await window.shows('+50000', window.page.getByRole('main'))
+  await window.page.locator('.changed-files').focus()
+  await measure(window, [...Array(25).fill('PageDown'), ...Array(25).fill('PageUp')])
+})
+
+async function measure(window: Window, keys: string[]): Promise<void> {
   // Event Timing gives the time from a key event to the paint that follows it, in steps of 8 ms.
   const slow = await window.page.evaluateHandle((durationThreshold) => {
     const durations: number[] = []
@@ -45,10 +70,9 @@ test('key presses under load', async () => {
   await devtools.send('Performance.enable', { timeDomain: 'threadTicks' })
   const began = performance.now()
   for (let key = 0; key < KEYS; key++) {
-    await window.page.keyboard.press(key % 6 === 5 ? 'Space' : 'a')
+    await window.page.keyboard.press(keys[key % keys.length] ?? '')
     await pause(KEY_INTERVAL_MS)
   }
-  clearInterval(streaming)
   const { metrics } = await devtools.send('Performance.getMetrics')
   const busySeconds = metrics.find(({ name }) => name === 'TaskDuration')?.value ?? NaN
   const mainThreadPercent = Math.round((busySeconds * 100_000) / (performance.now() - began))
@@ -67,4 +91,4 @@ test('key presses under load', async () => {
       mainThreadPercent,
     }),
   )
-})
+}

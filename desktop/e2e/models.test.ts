@@ -7,7 +7,7 @@ import { newWindow, PARENT, startChat, TOKEN } from './rig'
 import { Model } from './rig/model'
 import { Server } from './rig/server'
 
-test('the chosen model is called, and the cost counts a child that is still running', async () => {
+test('the chosen model is called, the cost counts a child that is still running, and the model is changed between runs', async () => {
   const model = new Model()
   onTestFinished(() => model.stop())
   const url = await model.start()
@@ -34,6 +34,14 @@ test('the chosen model is called, and the cost counts a child that is still runn
   await window.shows(/Total\s+220\s+Cost\s+0\.04$/, window.panel)
   last.finish('Nothing.')
   await window.shows('220 tokens · cost 0.04', window.call('spawn_subagent'))
+
+  await window.button('Stop').click()
+  await window.button('Stop').waitFor({ state: 'detached' })
+  await model.next(PARENT)
+  await window.choose(window.button('large'), 'small')
+  await window.button('small').waitFor()
+  await window.send('Go on')
+  expect((await model.next(PARENT)).request).toMatchObject({ model: 'small' })
 })
 
 test('a compaction shows while it runs, then as a row that unfolds to its summary', async () => {
@@ -49,4 +57,21 @@ test('a compaction shows while it runs, then as a row that unfolds to its summar
   ;(await model.next('<record>')).finish('Four searches found **nothing**.')
   await window.button('Earlier conversation summarized').press('Enter')
   await window.shows(/Round 1\.[^]*Four searches found nothing\./)
+})
+
+test('a compaction can be asked for, and one that fails says so', async () => {
+  const chat = await startChat()
+  const { window, model } = chat
+  for (const round of [1, 2, 3, 4]) {
+    chat.turn.say(`Round ${round}. ${'Some words. '.repeat(20)}`)
+    await chat.call(['glob_search', { pattern: `*.${round}` }])
+  }
+  chat.turn.finish('Done.')
+  await window.shows('Done.')
+  await window.button('Stop').waitFor({ state: 'detached' })
+  await window.choose(window.button('cued'), 'Compact now')
+  ;(await model.next('<record>')).refuse('No credit')
+  await window.shows('could not be summarized')
+  await window.page.reload()
+  await window.shows('could not be summarized')
 })

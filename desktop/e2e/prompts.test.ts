@@ -3,7 +3,7 @@
 import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
-import { PARENT, startChat } from './rig'
+import { newWindow, PARENT, startChat, startWithModel } from './rig'
 
 test('a LOCAL child’s approval is flagged everywhere, outlasts a reload, and is answered in its tab', async () => {
   const chat = await startChat({ executionMode: 'LOCAL' })
@@ -24,7 +24,7 @@ test('a LOCAL child’s approval is flagged everywhere, outlasts a reload, and i
   await window.button('Allow').waitFor({ state: 'detached' })
 })
 
-test('a denial’s reason reaches the model, and a remembered approval is not asked again', async () => {
+test('a denial’s reason reaches the model, and a remembered approval is not asked again until it is forgotten', async () => {
   const chat = await startChat({ permissionLevel: 'READ_ONLY' })
   const { window, model } = chat
   const write = (path: string): Promise<void> => chat.call(['write_file', { path, content: 'x' }])
@@ -42,6 +42,13 @@ test('a denial’s reason reaches the model, and a remembered approval is not as
   await written
   await write('c.txt')
   await window.button(/^c\.txt/).waitFor()
+
+  await window.choose(window.button('Read only'), 'Remembered approvals')
+  await window.button('Forget write_file').click()
+  await window.shows('remembers no approval', window.dialog)
+  await window.button('Done').click()
+  chat.turn.call(['write_file', { path: 'd.txt', content: 'x' }])
+  await window.button('Allow').waitFor()
 })
 
 test('a child’s questions take options and the user’s own words, and close in every window', async () => {
@@ -122,4 +129,27 @@ test('a half-made answer outlasts a change of tab, a choice can be cleared, and 
     { selectedLabels: [] },
     { selectedLabels: [] },
   ])
+})
+
+test.each(['CLOUD', 'LOCAL'] as const)('a %s approval to replace a file shows the diff', async (executionMode) => {
+  const chat = await startChat({ executionMode, permissionLevel: 'READ_ONLY' })
+  const { window, server } = chat
+  if (executionMode === 'LOCAL') await server.startExecutor()
+  server.write('plan.md', 'Keep\nPrecious\n')
+  chat.turn.call(['read_file', { path: 'plan.md' }], ['write_file', { path: 'plan.md', content: 'Keep\n' }])
+  const form = window.page.getByRole('form', { name: 'Allow write_file?' })
+  await window.shows(/read-only[^]*existing file\s+plan\.md/, form)
+  await window.shows('Precious', form.locator('.deleted'))
+  expect(server.read('plan.md')).toBe('Keep\nPrecious\n')
+})
+
+test('a user who is no admin is not offered an Allow that would be refused', async () => {
+  const { server, model } = await startWithModel()
+  const window = await newWindow(server, server.addUser('guest'))
+  await window.page.goto('/')
+  await window.page.getByLabel('Task').fill(PARENT)
+  await window.button('Start').click()
+  ;(await model.next(PARENT)).call(['shell', { command: 'true', unsandboxed: true }])
+  await window.shows('you can only deny it', window.page.getByRole('form', { name: 'Allow shell?' }))
+  expect(await window.button('Allow').count()).toBe(0)
 })

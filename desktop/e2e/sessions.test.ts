@@ -7,7 +7,7 @@ import type { Session } from '../src/server/wire'
 import { newWindow, PARENT, startChat, startServer, startWithModel, TOKEN } from './rig'
 import type { Window } from './rig/window'
 
-test('the printed link signs in once, and one click runs the demo to its correction', async () => {
+test('the printed link signs in once and until sign-out, and one click runs the demo to its correction', async () => {
   const server = await startServer({})
   writeFileSync(join(server.workspace, 'main.rs'), 'fn main() {} // TODO: greet\n')
   const window = await newWindow(server)
@@ -24,6 +24,12 @@ test('the printed link signs in once, and one click runs the demo to its correct
   const late = await newWindow(server)
   await late.page.goto(server.link)
   await late.shows('That link has been used', late.page.getByRole('alert'))
+
+  const token = String(await page.evaluate(() => localStorage.getItem('midcourse.token')))
+  await window.choose(window.button('Settings'), 'Sign out')
+  await window.button('Sign in').waitFor()
+  expect(await page.getByRole('alert').count()).toBe(0)
+  await expect(server.api('GET', '/users/me', undefined, token)).rejects.toThrow('revoked')
 })
 
 test('a pasted token signs in, a wrong one is refused, and signing out forgets it', async () => {
@@ -70,7 +76,7 @@ test('a session is created with its workspace and permission level, and a refusa
   await window.button('Start').click()
   await window.shows('missing', page.getByRole('alert'))
 
-  await page.getByLabel('Workspace').fill(server.workspace)
+  await page.getByLabel('Workspace').fill('~/project')
   await window.button('Start').click()
   ;(await model.next(PARENT)).finish('All tidy.')
   await window.shows('All tidy.')
@@ -99,13 +105,15 @@ test('a user who is no admin is offered full access and a folder only on their o
 
 test('sessions are searched, renamed and deleted, and another window follows', async () => {
   const { server } = await startWithModel()
-  await server.api('POST', '/sessions', { title: 'Audit deps' })
   const { id } = await server.api<Session>('POST', '/sessions', { title: 'Fix login' })
   const [window, other] = [await newWindow(server, TOKEN), await newWindow(server, TOKEN)]
   const { page } = window
   await page.goto('/')
   await other.page.goto(`/#/sessions/${id}`)
   await other.shows('Nothing here yet')
+  await other.page.getByRole('link', { name: 'Fix login' }).waitFor()
+  await server.api('POST', '/sessions', { title: 'Audit deps' })
+  await other.page.getByRole('link', { name: 'Audit deps' }).waitFor()
 
   await page.getByRole('searchbox').fill('LOGIN')
   await expect.poll(() => page.getByRole('listitem').allInnerTexts()).toEqual([expect.stringContaining('Fix login')])
@@ -236,4 +244,19 @@ test('a notification says when a session out of sight needs the user, and when i
   await expect
     .poll(() => page.evaluate('told'))
     .toEqual([`${PARENT}: It needs your approval or your answer.`, `${PARENT}: It has finished.`])
+})
+
+test('in Chinese the demo, its calls and a refusal are Chinese', async () => {
+  const server = await startServer({})
+  const window = await newWindow(server, undefined, { locale: 'zh-CN' })
+  const { page } = window
+  await page.goto(server.link)
+  await page.getByLabel('工作区').fill('/不存在')
+  await window.button('创建会话').click()
+  await window.shows('/不存在 不能作为工作区', page.getByRole('alert'))
+  await window.button('运行演示').click()
+  await window.call('subagent_followup').waitFor({ timeout: 60_000 })
+  const shown = await window.shows('以上是脚本演示')
+  expect(shown).toMatch(/已纠偏中断[^]*等待子代理/)
+  expect(shown).not.toMatch(/[a-z]+ [a-z]+ [a-z]+/)
 })

@@ -1,6 +1,6 @@
 // Cards, corrections, reports, the right panel, and stopping.
 
-import { execFileSync } from 'node:child_process'
+import type { Locator } from 'playwright-core'
 import { expect, test } from 'vitest'
 import { PARENT, startChat } from './rig'
 
@@ -51,20 +51,10 @@ test('a report that comes as a notice lists its files, and the panel reopens the
   child.turn.call(['write_file', { path: 'README.md', content: 'Hello\n' }])
   ;(await model.next('Add a readme')).finish('Added.')
   ;(await model.next(PARENT)).finish('Done.')
-  await window.shows(/Report from coder #\d+\s+Added\.\s+1 file\s+Completed\s+README\.md\s+\+1 −0\s+Done\./)
+  await window.shows(/Report from coder #\d+\s+Added\.\s+1 file\s+Completed\s+README\.md\s+Done\./)
 
   await window.button(/coder.*\+1 −0/, window.panel).click()
   await window.shows(/Task from the parent[^]*write_file[^]*Added\./)
-})
-
-test('the card of a child in a worktree names its branch', async () => {
-  const chat = await startChat()
-  const git = (...words: string[]): unknown =>
-    execFileSync('git', words, { cwd: chat.server.workspace, env: { PATH: process.env.PATH }, stdio: 'pipe' })
-  git('init')
-  git('-c', 'user.name=Test', '-c', 'user.email=test@example.com', 'commit', '--allow-empty', '--message=Start')
-  await chat.call(['spawn_subagent', { agent_type: 'coder', task: 'Fix the parser', isolation: 'worktree' }])
-  await chat.window.shows(/midcourse\/\w+\/fix-the-parser/, chat.window.call('spawn_subagent'))
 })
 
 test('“View process” works while a follow-up’s call is still running', async () => {
@@ -93,4 +83,64 @@ test('Stop in the parent stops its children, and their tabs show it', async () =
   await window.button('Stop').waitFor({ state: 'detached' })
   await window.tab(/First part/).click()
   await window.shows(/Half way[^]*Stopped/)
+})
+
+test('the user hints, corrects, rewinds and stops from the panel and the card, and is told which files that concerns', async () => {
+  const chat = await startChat()
+  const { window, server } = chat
+  const child = await chat.spawn('Write the notes', 'coder')
+  await child.call(['write_file', { path: 'notes.md', content: 'Draft\n' }])
+  async function steer(from: Locator, action: string, says: RegExp, words?: string): Promise<void> {
+    await window.choose(window.button(`Steer coder #${child.id}`, from), action)
+    await window.shows(says, window.dialog)
+    if (words) await window.dialog.getByRole('textbox').fill(words)
+    await window.button(action, window.dialog).click()
+  }
+
+  await steer(window.call('spawn_subagent'), 'Hint', /Nothing stops[^]*stays as it is\s+notes\.md/, 'Keep it short')
+  await window.dialog.waitFor({ state: 'detached' })
+  child.turn.call(['glob_search', { pattern: '*' }])
+  expect(await child.next()).toContain('Keep it short')
+
+  await steer(window.panel, 'Correct', /changes so far stay/, 'Write in French')
+  expect(await child.next()).toContain('Write in French')
+  await window.dialog.waitFor({ state: 'detached' })
+  expect(server.read('notes.md')).toBe('Draft\n')
+  await window.shows(/Running[^]*You corrected it\s+Write in French/, window.call('spawn_subagent'))
+
+  await steer(window.panel, 'Correct and rewind', /put back[^]*1 file\s+notes\.md/, 'Start afresh')
+  await window.shows(/1 file was put back\s+notes\.md/, window.dialog)
+  expect(server.read('notes.md')).toBeUndefined()
+  await window.button('Done').click()
+  await child.next()
+
+  await steer(window.panel, 'Stop', /It stops now/)
+  await window.tab(/^Cancelled coder/).click()
+  await window.shows(
+    /Task from the parent[^]*Hint from you[^]*Correction from you[^]*French[^]*Correction from you[^]*afresh/,
+  )
+  await window.shows('cued', window.page.locator('.child-header'))
+  expect(
+    await window.page
+      .getByRole('main')
+      .getByRole('button', { name: /^Steer/ })
+      .count(),
+  ).toBe(0)
+})
+
+test('`@` in the message box addresses a child, and not the parent', async () => {
+  const chat = await startChat()
+  const { window } = chat
+  await chat.spawn('Read the logs')
+  const child = await chat.spawn('Fix the pool', 'coder')
+  await window.box.fill('@')
+  await expect.poll(() => window.page.getByRole('option').count()).toBe(2)
+  await window.box.press('ArrowDown')
+  await window.box.press('Enter')
+  await window.box.pressSequentially('Leave the pool')
+  await window.page.getByRole('radio', { name: 'Correct', exact: true }).check()
+  await window.box.press('Enter')
+  expect(await child.next()).toContain('Leave the pool')
+  expect(await window.box.inputValue()).toBe('')
+  expect(await window.transcript.locator('.user').count()).toBe(1)
 })

@@ -37,9 +37,24 @@ export async function newWindow(server: Server, token?: string, options: Browser
   return window
 }
 
-export interface Child {
-  id: number
-  turn: Turn
+/** `turn` is the child's open model request. */
+export class Child {
+  constructor(
+    readonly id: number,
+    public turn: Turn,
+    private readonly request: () => Promise<Turn>,
+  ) {}
+
+  /** Waits for its next request, and returns all that the model is sent. */
+  async next(): Promise<string> {
+    this.turn = await this.request()
+    return JSON.stringify(this.turn.request.messages)
+  }
+
+  async call(...calls: ToolCall[]): Promise<void> {
+    this.turn.call(...calls)
+    await this.next()
+  }
 }
 
 /** A session on show whose model the test plays. `turn` is the parent's open model request. */
@@ -58,9 +73,10 @@ export class Chat {
     this.turn = await this.model.next(PARENT)
   }
 
-  async spawn(task: string, agent_type = 'researcher'): Promise<Child> {
-    await this.call(['spawn_subagent', { agent_type, task }])
-    return { id: JSON.parse(this.turn.result).child_session_id, turn: await this.model.next(task) }
+  async spawn(task: string, agent_type = 'researcher', isolation?: 'worktree'): Promise<Child> {
+    await this.call(['spawn_subagent', { agent_type, task, isolation }])
+    const request = (): Promise<Turn> => this.model.next(task)
+    return new Child(JSON.parse(this.turn.result).child_session_id, await request(), request)
   }
 
   async openAgain(options: BrowserContextOptions = {}): Promise<Window> {

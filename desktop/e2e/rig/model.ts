@@ -47,6 +47,15 @@ export class Turn {
     this.end({ tool_calls }, 'tool_calls')
   }
 
+  /** Ends the reply as a provider does at the token limit. */
+  cutOff(): void {
+    this.end({}, 'length')
+  }
+
+  busy(message: string, seconds: number): void {
+    this.response.writeHead(429, { 'retry-after': seconds }).end(JSON.stringify({ error: { message } }))
+  }
+
   refuse(message: string): void {
     this.response.writeHead(400, { 'content-type': 'application/json' }).end(JSON.stringify({ error: { message } }))
   }

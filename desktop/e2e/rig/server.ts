@@ -2,7 +2,7 @@
 
 import { execFileSync, spawn, type ChildProcessWithoutNullStreams } from 'node:child_process'
 import { once } from 'node:events'
-import { mkdirSync, mkdtempSync, realpathSync, rmSync } from 'node:fs'
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join, resolve } from 'node:path'
 
@@ -49,8 +49,28 @@ export class Server {
     return this.settings.MIDCOURSE_MODEL_URL ? `${new URL(this.settings.MIDCOURSE_MODEL_URL).port}\\D` : '0'
   }
 
-  async startExecutor(): Promise<void> {
-    await printed(this.run(['local', '--server', this.url], this.workspace), /Connected to/)
+  /** Returns the function that ends it. */
+  async startExecutor(cwd = this.workspace): Promise<() => Promise<unknown>> {
+    const executor = this.run(['local', '--server', this.url], cwd)
+    await printed(executor, /Connected to/)
+    return () => (executor.kill(), once(executor, 'exit'))
+  }
+
+  write(path: string, content: string): void {
+    writeFileSync(join(this.workspace, path), content)
+  }
+
+  read(path: string): string | undefined {
+    const file = join(this.workspace, path)
+    return existsSync(file) ? readFileSync(file, 'utf8') : undefined
+  }
+
+  /** Makes the workspace a repository, with all that is in it committed. */
+  commit(): void {
+    const identity = ['-c', 'user.name=Test', '-c', 'user.email=test@example.com']
+    for (const words of [['init'], ['add', '.'], [...identity, 'commit', '--allow-empty', '--message=Start']]) {
+      execFileSync('git', words, { cwd: this.workspace, env: { PATH: process.env.PATH }, stdio: 'pipe' })
+    }
   }
 
   /** Returns the new user's token. */

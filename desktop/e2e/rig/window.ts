@@ -56,7 +56,14 @@ export class Window {
     const { page, faults, sent } = window
     page.on('pageerror', (error) => faults.push(String(error.stack)))
     page.on('console', (line) => /Content Security Policy|TypeError/.test(line.text()) && faults.push(line.text()))
-    page.on('request', (request) => request.url().startsWith(origin) || faults.push(request.url()))
+    page.on(
+      'request',
+      (request) =>
+        request
+          .url()
+          .replace(/^blob:/, '')
+          .startsWith(origin) || faults.push(request.url()),
+    )
     page.on('websocket', (socket) =>
       socket.on('framesent', ({ payload }) => {
         const { type, sessionId } = JSON.parse(String(payload))
@@ -89,6 +96,20 @@ export class Window {
   /** The card of a tool's latest call. */
   call(tool: string): Locator {
     return this.page.locator(`[data-tool="${tool}"]`).last()
+  }
+
+  get dialog(): Locator {
+    return this.page.getByRole('dialog')
+  }
+
+  /** Chooses an item of the menu that a button opens. Items begin with their name, and go on to say what they do. */
+  async choose(menu: Locator, item: string): Promise<void> {
+    await menu.press('Enter')
+    await this.page
+      .getByRole('menu')
+      .getByText(new RegExp(`^\\s*${item}(?!\\s+and\\b)`))
+      .first()
+      .click()
   }
 
   async send(text: string): Promise<void> {

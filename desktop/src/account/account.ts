@@ -3,7 +3,7 @@
 import { useSessionStorage } from '@vueuse/core'
 import { ref, shallowRef, watch } from 'vue'
 import { t } from '../locales'
-import { failedWith, get, reasonOf, request, token } from '../server/rest'
+import { failedWith, get, post, reasonOf, request, token } from '../server/rest'
 import type { SignedIn, User } from '../server/wire'
 
 export const user = shallowRef<User>()
@@ -11,6 +11,8 @@ export const standing = ref<'checking' | 'unreachable' | 'known'>('checking')
 
 /** Why the sign-in page is showing. It is stored, to outlast the reload that signing out ends in. */
 export const refusal = useSessionStorage('midcourse.refusal', '', { flush: 'sync' })
+
+let signingOut = false
 
 // However the token changes, in this window or another, a reload leaves nothing of the last user in memory.
 watch(
@@ -88,10 +90,17 @@ function expire(): void {
 
 /** A browser does not say why a socket was refused, so this asks whether the token was revoked. */
 export function checkToken(): void {
-  get('/users/me').catch((error: unknown) => failedWith(error, 401) && expire())
+  get('/users/me').catch((error: unknown) => failedWith(error, 401) && !signingOut && expire())
 }
 
-export function signOut(): void {
+/** A link's token is revoked. If the server cannot be told, this browser signs out all the same, and says so. */
+export async function signOut(): Promise<void> {
+  signingOut = true
+  const warning = await post('/auth/sign-out').then(
+    () => '',
+    (error: unknown) => (failedWith(error, 401) ? '' : t('signIn.notRevoked')),
+  )
   history.replaceState(null, '', location.pathname)
   token.value = ''
+  refusal.value = warning
 }

@@ -55,7 +55,9 @@ if (!rows.value) void loadExecutions()
           <td class="meta">{{ durationOf(row) }}</td>
           <td class="meta">{{ formatCount(row.totalPromptTokens + row.totalCompletionTokens) }}</td>
           <td>
-            <span class="line">
+            <!-- Deleting a session erases the texts of its executions. -->
+            <span v-if="!row.taskDescription" class="meta">{{ t('audit.deleted') }}</span>
+            <span v-else class="line">
               <a :href="hrefOf({ page: 'audit', id: row.childSessionId })">{{
                 t('audit.child', { id: row.childSessionId })
               }}</a>

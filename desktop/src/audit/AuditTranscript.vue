@@ -5,33 +5,41 @@ import { shallowRef } from 'vue'
 import LoadFailure from '../controls/LoadFailure.vue'
 import DiffPane from '../diffs/DiffPane.vue'
 import { t } from '../locales'
-import { reasonOf } from '../server/rest'
+import { get, reasonOf } from '../server/rest'
+import type { FileChange, Session } from '../server/wire'
 import PageHeader from '../shell/PageHeader.vue'
 import { go, hrefOf } from '../shell/route'
 import { Feed } from '../transcript/feed'
-import type { ChangedFile } from '../transcript/rows'
 import type { Surroundings } from '../transcript/surroundings'
 import TranscriptView from '../transcript/TranscriptView.vue'
 import { rows } from './executions'
 
 const props = defineProps<{ id: number }>()
 const feed = new Feed(`/audit/sessions/${props.id}/messages`)
-const diff = shallowRef<ChangedFile>()
+const diff = shallowRef<FileChange>()
 const error = shallowRef('')
 
-const surroundings: Surroundings = {
-  sessionId: props.id,
-  speaker: rows.value?.some(({ childSessionId }) => childSessionId === props.id) ? 'parent' : 'user',
-  executions: () => rows.value?.filter(({ parentSessionId }) => parentSessionId === props.id) ?? [],
-  openChild: (id) => go({ page: 'audit', id }),
-  openDiff: (_, file) => (diff.value = file),
-}
+const surroundings = shallowRef<Surroundings>()
 
-function load(): void {
+async function load(): Promise<void> {
   error.value = ''
-  feed.loadStored().catch((failure: unknown) => (error.value = reasonOf(failure)))
+  try {
+    const [{ sessionType }] = await Promise.all([get<Session>(`/audit/sessions/${props.id}`), feed.loadStored()])
+    const own = rows.value?.filter(({ parentSessionId }) => parentSessionId === props.id) ?? []
+    const executions = own.toReversed().map((row) => ({ firstTaskId: row.id, undone: false, ...row }))
+    surroundings.value = {
+      sessionId: props.id,
+      isChild: sessionType === 'SUBAGENT',
+      user: 'user',
+      executions: () => executions,
+      openChild: (id) => go({ page: 'audit', id }),
+      openDiff: (_, change) => (diff.value = change),
+    }
+  } catch (failure) {
+    error.value = reasonOf(failure)
+  }
 }
-load()
+void load()
 </script>
 
 <template>
@@ -42,6 +50,6 @@ load()
     <a class="button small" :href="hrefOf({ page: 'audit' })"><ArrowLeft />{{ t('audit.title') }}</a>
   </PageHeader>
   <div v-if="error" class="column"><LoadFailure :reason="error" @retry="load" /></div>
-  <DiffPane v-else-if="diff" :file="diff" />
-  <TranscriptView v-else :feed :surroundings />
+  <DiffPane v-else-if="diff" :change="diff" />
+  <TranscriptView v-else-if="surroundings" :feed :surroundings />
 </template>

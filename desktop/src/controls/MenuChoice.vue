@@ -3,14 +3,20 @@
 import { Check } from '@lucide/vue'
 import { DropdownMenuLabel, DropdownMenuRadioGroup, DropdownMenuRadioItem } from 'reka-ui'
 
-defineProps<{ label: string; options: { value: Value; name: string; hint?: string }[] }>()
+defineProps<{ label: string; options: { value: Value; name: string; hint?: string }[]; disabled?: boolean }>()
 const chosen = defineModel<Value>({ required: true })
 </script>
 
 <template>
   <DropdownMenuRadioGroup :model-value="chosen">
     <DropdownMenuLabel class="meta heading">{{ label }}</DropdownMenuLabel>
-    <DropdownMenuRadioItem v-for="{ value, name, hint } in options" :key="value" :value @select="chosen = value">
+    <DropdownMenuRadioItem
+      v-for="{ value, name, hint } in options"
+      :key="value"
+      :value
+      :disabled
+      @select="chosen = value"
+    >
       <div class="grow">
         {{ name }}
         <p v-if="hint" class="meta">{{ hint }}</p>

@@ -2,7 +2,14 @@
 <script setup lang="ts">
 import { onMounted, useTemplateRef } from 'vue'
 
-const props = defineProps<{ label: string; placeholder: string; tall?: boolean; focused?: boolean }>()
+/** `suggestion` is the id of the element that Enter would choose, while there is a list of them. */
+const props = defineProps<{
+  label: string
+  placeholder: string
+  tall?: boolean
+  focused?: boolean
+  suggestion?: string
+}>()
 const text = defineModel<string>({ required: true })
 const box = useTemplateRef('box')
 
@@ -19,8 +26,17 @@ function submit(event: KeyboardEvent): void {
 
 <template>
   <div class="box">
-    <textarea ref="box" v-model="text" :class="{ tall }" :aria-label="label" :placeholder @keydown.enter="submit" />
-    <div class="controls line"><slot /></div>
+    <slot name="above" />
+    <textarea
+      ref="box"
+      v-model="text"
+      :aria-activedescendant="suggestion"
+      :class="{ tall }"
+      :aria-label="label"
+      :placeholder
+      @keydown.enter="submit"
+    />
+    <div class="controls line wrap"><slot /></div>
   </div>
 </template>
 

@@ -2,7 +2,7 @@
 <script setup lang="ts">
 import { DialogContent, DialogOverlay, DialogPortal, DialogRoot, DialogTitle } from 'reka-ui'
 
-defineProps<{ title: string; side?: 'left' | 'right' }>()
+defineProps<{ title: string; side?: 'left' | 'right'; wide?: boolean }>()
 const emit = defineEmits<{ close: [] }>()
 </script>
 
@@ -10,7 +10,7 @@ const emit = defineEmits<{ close: [] }>()
   <DialogRoot open @update:open="emit('close')">
     <DialogPortal>
       <DialogOverlay class="veil" />
-      <DialogContent class="modal" :class="side ?? 'centre stack'" :aria-describedby="undefined">
+      <DialogContent class="modal" :class="[side ?? 'centre stack', { wide }]" :aria-describedby="undefined">
         <DialogTitle :class="{ unseen: side }">{{ title }}</DialogTitle>
         <slot />
       </DialogContent>
@@ -40,6 +40,12 @@ const emit = defineEmits<{ close: [] }>()
     > h2 {
       font-size: 15px;
     }
+  }
+
+  &.wide {
+    top: 5vh;
+    max-width: 1100px;
+    max-height: 90vh;
   }
 
   &:is(.left, .right) {

@@ -1,6 +1,17 @@
 <!-- A state as an icon, with its name beside it or for screen readers alone. -->
 <script setup lang="ts">
-import { Check, CircleAlert, CircleDashed, CircleStop, CircleX, CornerUpRight } from '@lucide/vue'
+import {
+  Ban,
+  Check,
+  CircleAlert,
+  CircleDashed,
+  CircleHelp,
+  CircleStop,
+  CircleX,
+  CornerUpRight,
+  Ellipsis,
+  Hourglass,
+} from '@lucide/vue'
 import type { Component } from 'vue'
 import { t } from '../locales'
 import type { State } from '../subagents/state'
@@ -9,6 +20,12 @@ defineProps<{ state: State; named?: boolean }>()
 
 const ICONS: Record<Exclude<State, 'RUNNING'>, Component> = {
   IDLE: CircleDashed,
+  WRITING: Ellipsis,
+  QUEUED: CircleDashed,
+  WAITING: Hourglass,
+  DENIED: Ban,
+  STOPPED: CircleStop,
+  CUT_OFF: CircleHelp,
   ASKING: CircleAlert,
   COMPLETED: Check,
   FAILED: CircleX,
@@ -33,7 +50,9 @@ const ICONS: Record<Exclude<State, 'RUNNING'>, Component> = {
 [data-state='RUNNING'] {
   --state: var(--accent);
 }
-[data-state='ASKING'] {
+[data-state='ASKING'],
+[data-state='WAITING'],
+[data-state='CUT_OFF'] {
   --state: var(--ask);
 }
 [data-state='COMPLETED'] {

@@ -1,23 +1,21 @@
-<!-- A diff tab: one file's changes under its name. -->
+<!-- A diff tab: what one call did to one file. -->
 <script setup lang="ts">
 import CopyButton from '../controls/CopyButton.vue'
-import { t } from '../locales'
-import type { ChangedFile } from '../transcript/rows'
+import type { FileChange } from '../server/wire'
+import ChangeLabels from './ChangeLabels.vue'
 import { DiffLines } from './lazy'
-import LineCounts from './LineCounts.vue'
 
-defineProps<{ file: ChangedFile }>()
+defineProps<{ change: FileChange }>()
 </script>
 
 <template>
   <header class="line">
-    <code class="clip">{{ file.path }}</code>
-    <span v-if="file.changes[0]?.type === 'CREATED'" class="chip">{{ t('diff.created') }}</span>
-    <LineCounts :added="file.added" :deleted="file.deleted" />
+    <code class="clip">{{ change.path }}</code>
+    <ChangeLabels :change />
     <span class="grow" />
-    <CopyButton :text="file.changes.map((change) => change.patchContent).join('')" />
+    <CopyButton :text="change.patchContent" />
   </header>
-  <DiffLines class="grow" :file />
+  <DiffLines class="grow" :change />
 </template>
 
 <style scoped>

@@ -1,42 +1,37 @@
-<!-- The files that a message changed, each a button that opens its diff. -->
+<!-- The changes that a message made, each a button that opens its diff. -->
 <script setup lang="ts">
 import { FileDiff } from '@lucide/vue'
 import { computed } from 'vue'
 import { t } from '../locales'
 import type { Message } from '../server/wire'
-import { changedFiles } from '../transcript/rows'
-import { useSurroundings } from '../transcript/surroundings'
-import LineCounts from './LineCounts.vue'
+import { useExpanded, useSurroundings } from '../transcript/surroundings'
+import ChangeLabels from './ChangeLabels.vue'
+
+const FIRST_SHOWN = 8
 
 const props = defineProps<{ message: Message }>()
-const files = computed(() => changedFiles(props.message.fileChanges))
 const { openDiff } = useSurroundings()
+const all = useExpanded(() => `files-${props.message.id}`)
+const shown = computed(() => props.message.fileChanges.slice(0, all.value ? undefined : FIRST_SHOWN))
+const left = computed(() => props.message.fileChanges.length - shown.value.length)
 </script>
 
 <template>
-  <div v-if="files.length" class="files line wrap">
+  <div v-if="shown.length" class="files line wrap">
     <button
-      v-for="file in files"
-      :key="file.path"
+      v-for="(change, index) in shown"
+      :key="index"
       type="button"
       class="button small"
       :title="t('diff.open')"
-      @click="openDiff(message.id, file)"
+      @click="openDiff(`${message.id}.${index}`, change)"
     >
       <FileDiff class="muted" />
-      <span class="clip">{{ file.path }}</span>
-      <LineCounts :added="file.added" :deleted="file.deleted" />
+      <span class="clip">{{ change.path }}</span>
+      <ChangeLabels :change brief />
+    </button>
+    <button v-if="left" type="button" class="button quiet small" aria-expanded="false" @click="all = true">
+      {{ t('count.more', { n: left }) }}
     </button>
   </div>
 </template>
-
-<style scoped>
-.files {
-  padding-block: 4px;
-  gap: 6px;
-}
-.files .button {
-  max-width: 100%;
-  border-color: var(--line);
-}
-</style>

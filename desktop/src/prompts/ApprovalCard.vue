@@ -1,51 +1,60 @@
-<!-- Asks whether a tool call may run. -->
+<!-- Asks whether a tool call may run, and shows its whole effect. -->
 <script setup lang="ts">
 import { ShieldAlert } from '@lucide/vue'
-import { computed } from 'vue'
+import { computed, ref, shallowRef } from 'vue'
+import LoadFailure from '../controls/LoadFailure.vue'
 import { t } from '../locales'
-import type { Approval, Decision } from '../server/wire'
+import { failedWith, get, reasonOf } from '../server/rest'
+import type { Approval, ApprovalDetails, Decision } from '../server/wire'
 import { spellOut } from '../text/invisible'
-import FieldList from '../transcript/FieldList.vue'
-import { fieldsOf } from '../transcript/json'
 import { useAnswering } from './answering'
+import ApprovalEffect from './ApprovalEffect.vue'
 import { usePromptDraft } from './drafts'
 
 const props = defineProps<{ sessionId: number; approval: Approval; layout: string }>()
-const { busy, ready, send } = useAnswering<Decision>(`/sessions/${props.sessionId}/approvals`, () => props.layout)
+const { requestId, toolName, prefix, askedInTerminal } = props.approval
+const path = `/sessions/${props.sessionId}/approvals`
 
-const draft = usePromptDraft(props.approval.requestId, { reason: '', remember: false })
-const hidesCharacters = computed(() =>
-  Object.values(fieldsOf(props.approval.arguments)).some(
-    (value) => typeof value === 'string' && spellOut(value) !== value,
-  ),
-)
+const details = shallowRef<ApprovalDetails>()
+const error = ref('')
+const draft = usePromptDraft(requestId, { reason: '', remember: false })
+const { busy, ready, send } = useAnswering<Decision>(path, () => `${props.layout} ${!details.value}`)
+
+async function load(): Promise<void> {
+  error.value = ''
+  try {
+    details.value = await get(`${path}/${encodeURIComponent(requestId)}/details`)
+  } catch (failure) {
+    // It has been answered meanwhile, and is about to go.
+    if (!failedWith(failure, 404)) error.value = reasonOf(failure)
+  }
+}
+if (!askedInTerminal) void load()
 
 /** What can be remembered: a simple command's prefix, or any tool but the shell. */
-const scope = computed(
-  () => props.approval.prefix ?? (props.approval.toolName === 'shell' ? '' : props.approval.toolName),
-)
+const scope = prefix ?? (toolName === 'shell' ? '' : toolName)
+const mayAllow = computed(() => !details.value?.needsAdmin)
 
-const approve = (): Promise<void> =>
-  send({ requestId: props.approval.requestId, approved: true, remember: draft.remember })
+const approve = (): Promise<void> => send({ requestId, approved: true, remember: draft.remember })
 
-const deny = (): Promise<void> =>
-  send({ requestId: props.approval.requestId, approved: false, reason: draft.reason.trim() || undefined })
+const deny = (): Promise<void> => send({ requestId, approved: false, reason: draft.reason.trim() || undefined })
 </script>
 
 <template>
-  <form class="stack" :aria-label="t('prompts.approval', { tool: approval.toolName })" @submit.prevent="deny">
+  <form class="stack" :aria-label="t('prompts.approval', { tool: toolName })" @submit.prevent="deny">
     <header>
-      <h3 class="line"><ShieldAlert />{{ t('prompts.approval', { tool: approval.toolName }) }}</h3>
-      <p class="muted plain">{{ approval.reason }}</p>
+      <h3 class="line"><ShieldAlert />{{ t('prompts.approval', { tool: toolName }) }}</h3>
+      <p v-if="details?.reason" class="muted">{{ t(`asks.${details.reason}`) }}</p>
     </header>
-    <FieldList :json="approval.arguments" exact />
-    <p v-if="hidesCharacters" class="bad">{{ t('prompts.invisible') }}</p>
-    <p v-if="approval.askedInTerminal" class="muted">{{ t('prompts.inTerminal') }}</p>
+    <ApprovalEffect :session-id :approval :details />
+    <LoadFailure v-if="error" :reason="error" @retry="load" />
+    <p v-if="askedInTerminal" class="muted">{{ t('prompts.inTerminal') }}</p>
     <fieldset v-else class="stack answer" :disabled="busy">
-      <label v-if="scope" class="line">
+      <p v-if="!mayAllow" class="bad">{{ t('prompts.needsAdmin') }}</p>
+      <label v-else-if="scope" class="line">
         <input v-model="draft.remember" type="checkbox" />
         <span class="plain">{{
-          t(approval.prefix ? 'prompts.rememberPrefix' : 'prompts.rememberTool', { scope: spellOut(scope) })
+          t(prefix ? 'prompts.rememberPrefix' : 'prompts.rememberTool', { scope: spellOut(scope) })
         }}</span>
       </label>
       <div class="line">
@@ -56,7 +65,7 @@ const deny = (): Promise<void> =>
           :placeholder="t('prompts.reason')"
         />
         <button type="submit" class="button" :disabled="!ready">{{ t('prompts.deny') }}</button>
-        <button type="button" class="button primary" :disabled="!ready" @click="approve">
+        <button v-if="mayAllow" type="button" class="button primary" :disabled="!ready || !details" @click="approve">
           {{ t('prompts.approve') }}
         </button>
       </div>

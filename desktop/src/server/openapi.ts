@@ -83,6 +83,11 @@ export interface components {
         AuditedExecution: components["schemas"]["Execution"] & {
             userName: string;
         };
+        /**
+         * @description What the parent has done with the work on a branch.
+         * @enum {string}
+         */
+        BranchState: "open" | "applied" | "discarded";
         /** @description What a call that has started is doing. */
         CallActivity: {
             kind: components["schemas"]["CallActivityKind"];
@@ -101,10 +106,36 @@ export interface components {
          * @enum {string}
          */
         ChangeType: "CREATED" | "MODIFIED" | "DELETED";
+        /** @description A page of the files that a task or a tree has changed, by path. */
+        ChangesPage: {
+            files: components["schemas"]["NetChange"][];
+            /** @description Why some of the task's changes are not known. */
+            incomplete?: string | null;
+            /** @description Null on the last page. */
+            nextOffset?: number | null;
+            /** @description How many more files were changed by a version of Midcourse that kept no contents. Their messages list them. */
+            notRecorded: number;
+            /** @description On all pages. */
+            total: number;
+        };
         /** @description One option of a question. */
         Choice: {
             description?: string;
             label: string;
+        };
+        /**
+         * @description What a client's settings are read from. Of the variables, only the models' keys and those that commands may see
+         *     are kept.
+         */
+        ClientEnvironment: {
+            /** @description The absolute path of its configuration file. */
+            config?: string | null;
+            model?: string | null;
+            modelApi?: string | null;
+            modelUrl?: string | null;
+            variables: {
+                [key: string]: string;
+            };
         };
         /** @description One frame from a client. */
         ClientFrame: {
@@ -162,6 +193,12 @@ export interface components {
             requestId: string;
             /** @enum {string} */
             type: "tool_approval";
+        };
+        /** @description The models that a client's sessions can use. */
+        ClientModels: {
+            /** @description False when the demo stands in for a model that nobody has chosen. */
+            modelNamed: boolean;
+            models: components["schemas"]["ModelInfo"][];
         };
         /** @description The user's decision on an approval. */
         Decision: {
@@ -290,6 +327,14 @@ export interface components {
             /** @enum {string} */
             type: "tool_call_args_delta";
         } | {
+            /** @description What a running command has printed since. A new subscriber gets the end of it so far. */
+            data: {
+                delta: string;
+                tool_call_id: string;
+            };
+            /** @enum {string} */
+            type: "tool_output_delta";
+        } | {
             data: {
                 result: string;
                 status: components["schemas"]["CallStatus"];
@@ -322,6 +367,21 @@ export interface components {
             /** @enum {string} */
             type: "llm_stream_reset";
         } | {
+            /** @description The run's model call has begun to wait or, without `wait`, has gone on. It is repeated after a snapshot. */
+            data: {
+                wait?: components["schemas"]["ModelWait"] | null;
+            };
+            /** @enum {string} */
+            type: "llm_wait";
+        } | {
+            /** @description The same for a child, under its parent's id. */
+            data: {
+                childSessionId: components["schemas"]["SessionId"];
+                wait?: components["schemas"]["ModelWait"] | null;
+            };
+            /** @enum {string} */
+            type: "subagent_llm_wait";
+        } | {
             /** @description The older history is being summarized. The summary comes as a `SYSTEM` message with `metadata.compaction`. */
             data: Record<string, never>;
             /** @enum {string} */
@@ -348,9 +408,9 @@ export interface components {
             /** @enum {string} */
             type: "subagent_session_created";
         } | {
-            /** @description When an execution starts or ends. */
+            /** @description When an execution starts or ends, and when its work is taken back, redone, applied or discarded. */
             data: {
-                execution: components["schemas"]["Execution"];
+                execution: components["schemas"]["ExecutionDetails"];
             };
             /** @enum {string} */
             type: "subagent_execution_updated";
@@ -463,6 +523,18 @@ export interface components {
             totalToolCalls: number;
             userId: components["schemas"]["UserId"];
         };
+        /** @description The record of one run of a child, with who steered it and what has become of its work. */
+        ExecutionDetails: components["schemas"]["Execution"] & {
+            /** @description Why the work may not all be on its branch. */
+            branchError?: string | null;
+            branchState?: components["schemas"]["BranchState"] | null;
+            /** @description The execution with which the task began: its own id, unless it is a correction. */
+            firstTaskId: components["schemas"]["TaskId"];
+            startedBy?: components["schemas"]["Initiator"] | null;
+            stoppedBy?: components["schemas"]["Initiator"] | null;
+            /** @description Its changes have been taken back, and not redone. */
+            undone: boolean;
+        };
         /**
          * @description Where workspace tools run: on the server, or on an executor of the user's.
          * @enum {string}
@@ -495,6 +567,11 @@ export interface components {
             name: string;
         };
         /**
+         * @description Who steered a child.
+         * @enum {string}
+         */
+        Initiator: "parent" | "user" | "program";
+        /**
          * @description What started an execution. `DELEGATE` is found only in imported history.
          * @enum {string}
          */
@@ -516,8 +593,9 @@ export interface components {
             id: components["schemas"]["MessageId"];
             /**
              * @description `TOOL`: `toolName`, `status`, `summary`. `SYSTEM`: one of `subagentOutcomes`,
-             *     `subagentCorrectionInterrupted`, `compaction`, `runError` and `warning`.
-             *     `ASSISTANT`: `interrupted`. `USER`: `queued`, while in the inbox.
+             *     `subagentCorrectionInterrupted`, `compaction`, `continuation`, `runError` and `warning`, the last perhaps with
+             *     `compactionFailed` or `leftOut`. `ASSISTANT`: `interrupted` or `finishReason`. `USER`: `queued`, while in the inbox.
+             *     `USER` and `TOOL`: `images`.
              */
             metadata: {
                 [key: string]: unknown;
@@ -548,11 +626,42 @@ export interface components {
             /** @description True for the demo, which is a script and no model. */
             scripted: boolean;
         };
+        /** @description Why a model call is not under way. */
+        ModelWait: {
+            /** @description The provider's words, if it gave any. */
+            detail: string;
+            reason: components["schemas"]["WaitReason"];
+            /** Format: date-time */
+            since: string;
+            /**
+             * Format: date-time
+             * @description The earliest that the call is made. Behind other calls it can be later.
+             */
+            until?: string | null;
+        };
+        /** @description What a series of changes did to one file. */
+        NetChange: components["schemas"]["FileChange"] & {
+            /** @description It has no patch, as it is not text. */
+            binary: boolean;
+            /** @description It has no patch, as its content is no longer kept. */
+            contentMissing: boolean;
+            /** @description It has no patch, as it is too large. */
+            oversized: boolean;
+            /** @description Where the same content was before. That path is not listed as deleted. */
+            renamedFrom?: string | null;
+            /** @description Some of the change could be someone else's. */
+            uncertain: boolean;
+        };
         /** @description A user's message to a parent. */
         NewMessage: {
             content: string;
             /** @description Makes the message safe to repeat, and names the run that it starts. */
             eventId?: string | null;
+        };
+        /** @description A user's message, with images. */
+        NewMessageWithImages: components["schemas"]["NewMessage"] & {
+            /** @description Data URLs of PNG, JPEG, GIF or WebP images. With any, `content` may be empty. */
+            images?: string[] | null;
         };
         /** @description A session to create. */
         NewSession: {
@@ -579,6 +688,14 @@ export interface components {
             /** @description What it is for. */
             label?: string | null;
         };
+        NotRewound: {
+            /** @description The reason in English. */
+            message: string;
+            path: string;
+            reason: components["schemas"]["NotRewoundReason"];
+        };
+        /** @enum {string} */
+        NotRewoundReason: "changed_since" | "uncertain" | "oversized" | "content_missing" | "path_blocked" | "write_failed" | "not_recorded";
         /** @description The part of a reply that has been streamed but not stored. */
         Partial: {
             content: string;
@@ -648,6 +765,15 @@ export interface components {
             delaySeconds: number;
             reason: string;
         };
+        /** @description What a rewind, an undo or a redo did. */
+        Rewound: {
+            /** @description Git's `HEAD` has moved since the changes began. Commits are not taken back. */
+            head_moved: boolean;
+            /** @description The files that were left as they are. */
+            not_rewound: components["schemas"]["NotRewound"][];
+            /** @description The files that are now as they were. */
+            rewound: string[];
+        };
         /**
          * @description Who a message is from.
          * @enum {string}
@@ -665,6 +791,14 @@ export interface components {
         /** @description One frame from the server. Every event of a run also has `data.executionId`, which names the run. */
         ServerFrame: components["schemas"]["Event"] & {
             sessionId?: components["schemas"]["SessionId"] | null;
+        };
+        /** @description What the server is doing. Clients of other versions read this too. */
+        ServerStatus: {
+            /** @description It has a run, or a client besides this one. */
+            busy: boolean;
+            /** @description False when the demo stands in for a model that nobody has chosen. */
+            modelNamed: boolean;
+            version: string;
         };
         /** @description One conversation. */
         Session: {
@@ -689,6 +823,11 @@ export interface components {
             usage: components["schemas"]["Usage"];
             workspace: string;
         };
+        /** @description A client's settings, for one session. */
+        SessionEnvironment: components["schemas"]["ClientEnvironment"] & {
+            /** @description Leave the session its variables, and its models unless this client has its model too or names another by flag. */
+            resuming?: boolean;
+        };
         /**
          * Format: int64
          * @description The id of a session.
@@ -698,6 +837,11 @@ export interface components {
         SessionPatch: {
             permissionLevel?: components["schemas"]["PermissionLevel"] | null;
             title?: string | null;
+        };
+        /** @description The settings of a session that can change. */
+        SessionPatchWithModel: components["schemas"]["SessionPatch"] & {
+            /** @description Only between runs. Children that exist keep their model. */
+            modelName?: string | null;
         };
         /**
          * @description What a session is to the others.
@@ -734,6 +878,10 @@ export interface components {
             lastMessageId: components["schemas"]["MessageId"];
             partial?: components["schemas"]["Partial"] | null;
             phase: components["schemas"]["Phase"];
+        };
+        /** @description A snapshot, with what the run's model call waits for. */
+        SnapshotDetails: components["schemas"]["Snapshot"] & {
+            wait?: components["schemas"]["ModelWait"] | null;
         };
         /**
          * @description Where an execution stands. Only `RUNNING` can change.
@@ -812,6 +960,8 @@ export interface components {
         ToolExecuteDetails: components["schemas"]["ToolExecute"] & {
             /** @description Names the call in its tree, so that its changes can be asked for if its answer is lost. */
             callKey?: string | null;
+            /** @description Names the run, within the frame's session. A background command belongs to it. */
+            executionId?: string | null;
             treeId?: components["schemas"]["SessionId"] | null;
         };
         /** @description What a parent and its children are doing, taken together. */
@@ -822,6 +972,10 @@ export interface components {
             treePendingApprovalCount: number;
             treePendingQuestionCount: number;
             treeRunning: boolean;
+        };
+        /** @description How far back a session's undo or redo reaches. */
+        UndoTurn: {
+            messageId?: components["schemas"]["MessageId"] | null;
         };
         /** @description Tokens spent. `cached_tokens` is the part of `prompt_tokens` that came from the provider's cache. */
         Usage: {
@@ -850,6 +1004,11 @@ export interface components {
          * @description The id of a user.
          */
         UserId: number;
+        /**
+         * @description What a model call waits for.
+         * @enum {string}
+         */
+        WaitReason: "provider_busy" | "retry" | "slot";
     };
     responses: {
         /** @description Bad input (code 2001) */

@@ -3,6 +3,7 @@
 import { useLocalStorage } from '@vueuse/core'
 import { ref } from 'vue'
 import { t } from '../locales'
+import { describeFailure, type Failure, type Meanings } from './failures'
 
 /** The bearer token, or empty when signed out. Every window of the browser shares it. */
 export const token = useLocalStorage('midcourse.token', '', { flush: 'sync' })
@@ -34,6 +35,7 @@ interface Options {
   query?: Query
   body?: unknown
   bearer?: string
+  meanings?: Meanings
 }
 
 export async function request<Data>(method: string, path: string, options: Options = {}): Promise<Data> {
@@ -48,13 +50,19 @@ export async function request<Data>(method: string, path: string, options: Optio
   const response = await fetch(url, { method, headers, body: JSON.stringify(body) }).catch(() => undefined)
   pendingActions.value -= actions
   if (!response) throw new RequestError(0, t('error.unreachable'))
-  // A proxy in front of the server answers its own failures with a page, not an envelope.
-  const envelope: { message: string; data: Data } | undefined = await response.json().catch(() => undefined)
+  const envelope: (Failure & { data: Data }) | undefined = await response.json().catch(() => undefined)
   if (envelope) replies.value++
   if (response.ok && envelope) return envelope.data
-  throw new RequestError(response.status, envelope?.message ?? t('error.status', { status: response.status }))
+  throw new RequestError(response.status, describeFailure(response.status, envelope, options.meanings))
 }
 
 export const get = <Data>(path: string, query?: Query): Promise<Data> => request('GET', path, { query })
 
-export const post = <Data>(path: string, body?: unknown): Promise<Data> => request('POST', path, { body })
+export const post = <Data>(path: string, body?: unknown, meanings?: Meanings): Promise<Data> =>
+  request('POST', path, { body, meanings })
+
+export async function getBlob(path: string): Promise<Blob> {
+  const response = await fetch(`/api/v1${path}`, { headers: { authorization: `Bearer ${token.value}` } })
+  if (!response.ok) throw new RequestError(response.status, t('error.status', { status: response.status }))
+  return response.blob()
+}

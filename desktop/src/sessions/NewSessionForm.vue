@@ -5,13 +5,16 @@ import { computed, ref } from 'vue'
 import { user } from '../account/account'
 import { useOwnStorage } from '../account/storage'
 import MessageBox from '../controls/MessageBox.vue'
+import AttachButton from '../images/AttachButton.vue'
+import AttachedImages from '../images/AttachedImages.vue'
+import { attachedTo, takeAttached } from '../images/attachments'
 import { t } from '../locales'
 import { reasonOf } from '../server/rest'
 import type { ExecutionMode, PermissionLevel } from '../server/wire'
 import { go } from '../shell/route'
 import { sendMessage } from './drafts'
 import ExecutorHint from './ExecutorHint.vue'
-import { models } from './models'
+import { modelOptions, models } from './models'
 import { permissionOptions } from './permissions'
 import { createSession } from './sessions'
 
@@ -39,6 +42,7 @@ const model = computed({
   get: () => chosenModel.value ?? models.value.find(({ isDefault }) => isDefault)?.name,
   set: (name) => (chosenModel.value = name),
 })
+const hasMessage = computed(() => task.value.trim() !== '' || attachedTo(0).length > 0)
 const namesFolder = computed(() => mode.value === 'LOCAL' || user.value?.isAdmin)
 
 async function create(): Promise<void> {
@@ -51,7 +55,7 @@ async function create(): Promise<void> {
       workspace: (namesFolder.value && last.value[mode.value].trim()) || undefined,
       modelName: model.value,
     })
-    if (task.value.trim()) sendMessage(id, task.value.trim())
+    if (hasMessage.value) sendMessage(id, task.value.trim(), takeAttached(0))
     task.value = ''
     go({ page: 'session', id })
   } catch (failure) {
@@ -64,9 +68,11 @@ async function create(): Promise<void> {
 <template>
   <form class="stack" @submit.prevent="create">
     <MessageBox v-model="task" :label="t('form.task')" :placeholder="t('form.taskPlaceholder')" tall focused>
+      <template #above><AttachedImages :session-id="0" /></template>
+      <AttachButton :session-id="0" />
       <span class="keys grow clip meta">{{ t('form.keys') }}</span>
       <button type="submit" class="button primary" :disabled="busy">
-        {{ t(task.trim() ? 'action.start' : 'form.create') }}
+        {{ t(hasMessage ? 'action.start' : 'form.create') }}
       </button>
     </MessageBox>
     <p v-if="error" class="bad plain" role="alert">{{ error }}</p>
@@ -75,9 +81,7 @@ async function create(): Promise<void> {
       <label class="field">
         <span class="label">{{ t('form.model') }}</span>
         <select v-model="model" class="input">
-          <option v-for="{ name, modelId, scripted } in models" :key="name" :value="name">
-            {{ scripted ? t('demo.model', { name }) : modelId === name ? name : `${name} (${modelId})` }}
-          </option>
+          <option v-for="{ value, name } in modelOptions" :key="value" :value>{{ name }}</option>
         </select>
       </label>
       <label class="field">
@@ -112,9 +116,6 @@ async function create(): Promise<void> {
 </template>
 
 <style scoped>
-.keys {
-  padding-left: 6px;
-}
 .options {
   display: grid;
   grid-template-columns: repeat(auto-fit, minmax(150px, 1fr));

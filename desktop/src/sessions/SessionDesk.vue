@@ -1,25 +1,30 @@
 <!-- An open session: its heading, its tabs and its right panel. -->
 <script setup lang="ts">
-import { Folder, Laptop, PanelRight } from '@lucide/vue'
+import { Folder, GitCompareArrows, Laptop, PanelRight } from '@lucide/vue'
 import { useLocalStorage } from '@vueuse/core'
 import { TabsContent, TabsRoot } from 'reka-ui'
-import { computed, ref } from 'vue'
+import { computed, defineAsyncComponent, onUnmounted, ref } from 'vue'
 import ModalDialog from '../controls/ModalDialog.vue'
 import DiffPane from '../diffs/DiffPane.vue'
 import { t } from '../locales'
 import type { Session } from '../server/wire'
 import { drawer, treeFits } from '../shell/layout'
 import PageHeader from '../shell/PageHeader.vue'
+import { offer } from '../steering/offer'
+import SteerDialog from '../steering/SteerDialog.vue'
 import TreePanel from '../subagents/TreePanel.vue'
 import ConversationPane from '../tabs/ConversationPane.vue'
 import { useDesk } from '../tabs/desk'
-import { keyOf } from '../tabs/tabs'
+import { keyOf, parentOf } from '../tabs/tabs'
 import TabStrip from '../tabs/TabStrip.vue'
 import ExecutorHint from './ExecutorHint.vue'
+import ModelChip from './ModelChip.vue'
 import { isScripted } from './models'
 import SessionMenu from './SessionMenu.vue'
 import { titleOf } from './sessions'
 import SideTaskDialog from './SideTaskDialog.vue'
+
+const ReviewPane = defineAsyncComponent(() => import('../review/ReviewPane.vue'))
 
 const props = defineProps<{ session: Session }>()
 const desk = useDesk(props.session.id)
@@ -29,6 +34,8 @@ const activeKey = computed({
   get: () => keyOf(active.value),
   set: (key) => (desk.tabs.value = { ...desk.tabs.value, active: key }),
 })
+
+onUnmounted(() => (offer.value = undefined))
 
 const dialog = ref<'side' | 'executor'>()
 const wantsTree = useLocalStorage('midcourse.panel', true)
@@ -49,12 +56,7 @@ function newSideTask(): void {
   <div class="desk">
     <main class="page">
       <PageHeader :title="titleOf(session)">
-        <span v-if="isScripted(session.modelName)" class="chip ask" :title="t('demo.scriptedHint')">{{
-          t('demo.scripted')
-        }}</span>
-        <span v-else class="model chip roomy" :title="session.modelName"
-          ><span class="clip">{{ session.modelName }}</span></span
-        >
+        <ModelChip v-if="isScripted(session.modelName)" :name="session.modelName" />
         <span class="workspace roomy line meta" :title="session.workspace">
           <Folder /><span class="clip">{{ session.workspace.split(/[\\/]/).findLast(Boolean) }}</span>
         </span>
@@ -64,7 +66,10 @@ function newSideTask(): void {
           class="button quiet small"
           @click="dialog = 'executor'"
         >
-          <Laptop />{{ t('local.chip') }}
+          <Laptop /><span class="roomy-words">{{ t('local.chip') }}</span>
+        </button>
+        <button type="button" class="review button quiet small" @click="desk.review(parentOf(active))">
+          <GitCompareArrows /><span class="roomy-words">{{ t('review.title') }}</span>
         </button>
         <SessionMenu :session />
         <button
@@ -81,7 +86,8 @@ function newSideTask(): void {
       <TabsRoot v-model="activeKey" class="pane">
         <TabStrip :desk />
         <TabsContent :key="activeKey" :value="activeKey" class="pane" tabindex="-1">
-          <DiffPane v-if="active.kind === 'diff'" :file="active.file" />
+          <DiffPane v-if="active.kind === 'diff'" :change="active.change" />
+          <ReviewPane v-else-if="active.kind === 'review'" :tab="active" :desk />
           <ConversationPane v-else :tab="active" :desk />
         </TabsContent>
       </TabsRoot>
@@ -92,6 +98,7 @@ function newSideTask(): void {
       <TreePanel :session :desk @new-side-task="newSideTask" />
     </ModalDialog>
 
+    <SteerDialog v-if="offer" :offer @close="offer = undefined" />
     <SideTaskDialog
       v-if="dialog === 'side'"
       :parent-id="session.id"
@@ -126,12 +133,13 @@ function newSideTask(): void {
   max-width: 180px;
   gap: 4px;
 }
-.model {
-  max-width: 25%;
-}
 @media (max-width: 640px) {
   .roomy {
     display: none;
+  }
+  .roomy-words {
+    position: absolute;
+    clip-path: inset(50%);
   }
 }
 </style>

@@ -3,6 +3,8 @@
 import { nanoid } from 'nanoid'
 import { shallowRef } from 'vue'
 import { useOwnStorage } from '../account/storage'
+import { attach, dataUrlOf } from '../images/attachments'
+import { t } from '../locales'
 import { post } from '../server/rest'
 import { onFrame } from '../server/socket'
 import { report } from '../shell/alerts'
@@ -10,6 +12,7 @@ import { report } from '../shell/alerts'
 interface Outgoing {
   sessionId: number
   content: string
+  images: readonly File[]
   eventId: string
 }
 
@@ -23,9 +26,13 @@ const unacknowledged = new Map<number, Outgoing>()
 /** Each session's messages are sent one after another, to arrive in the order typed. */
 const queues = new Map<number, Promise<void>>()
 
-export function sendMessage(sessionId: number, content: string): void {
+export function sendMessage(sessionId: number, content: string, images: readonly File[] = []): void {
   const failed = unacknowledged.get(sessionId)
-  const message = failed?.content === content ? failed : { sessionId, content, eventId: nanoid() }
+  const isRepeat =
+    failed?.content === content &&
+    failed.images.length === images.length &&
+    failed.images.every((image) => images.includes(image))
+  const message = isRepeat ? failed : { sessionId, content, images, eventId: nanoid() }
   unacknowledged.delete(sessionId)
   outbox.value = [...outbox.value, message]
   const earlier = queues.get(sessionId) ?? Promise.resolve()
@@ -40,12 +47,17 @@ function leaveOutbox(eventId: string): void {
 }
 
 async function deliver(message: Outgoing): Promise<void> {
-  const { sessionId, content, eventId } = message
+  const { sessionId, content, images, eventId } = message
   try {
-    await post(`/sessions/${sessionId}/messages`, { content, eventId })
+    await post(
+      `/sessions/${sessionId}/messages`,
+      { content, eventId, images: await Promise.all(images.map(dataUrlOf)) },
+      images.length ? { 400: t('images.refused') } : {},
+    )
   } catch (error) {
     unacknowledged.set(sessionId, message)
     drafts.value[sessionId] = [content, drafts.value[sessionId]].filter(Boolean).join('\n\n')
+    attach(sessionId, images)
     report(error)
   }
   leaveOutbox(eventId)

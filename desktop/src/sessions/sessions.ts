@@ -3,7 +3,7 @@
 import { useDebounceFn } from '@vueuse/core'
 import { computed, reactive, ref, shallowReactive, watch } from 'vue'
 import { t } from '../locales'
-import { get, post, reasonOf, request } from '../server/rest'
+import { failedWith, get, post, reasonOf, request } from '../server/rest'
 import { onFrame } from '../server/socket'
 import type { NewSession, NewSideTask, Session, SessionPatch } from '../server/wire'
 import { go, route } from '../shell/route'
@@ -40,7 +40,13 @@ export async function loadSessions(more = false): Promise<void> {
     listedIds.value = [...new Set([...(more ? listedIds.value : []), ...page.map(({ id }) => id)])]
     Object.assign(listing, { loaded: true, hasMore: page.length === PAGE, error: '' })
   } catch (error) {
-    if (load === loads) listing.error = reasonOf(error)
+    if (load !== loads) return
+    if (before && failedWith(error, 404)) {
+      // It has just been deleted, and word of that is still on its way.
+      forget(before)
+      return loadSessions(true)
+    }
+    listing.error = reasonOf(error)
   }
 }
 
@@ -77,7 +83,10 @@ function forget(id: number): void {
 
 export const fetchSession = async (id: number): Promise<Session> => remember(await get(`/sessions/${id}`))
 
-export const createSession = async (body: NewSession): Promise<Session> => remember(await post('/sessions', body))
+export async function createSession(body: NewSession): Promise<Session> {
+  const meanings = body.workspace ? { 400: t('error.workspace', { path: body.workspace }) } : {}
+  return remember(await post('/sessions', body, meanings))
+}
 
 export const createSideTask = async (parentId: number, body: NewSideTask): Promise<Session> =>
   remember(await post(`/sessions/${parentId}/side-tasks`, body))
@@ -95,11 +104,14 @@ export async function deleteSession(id: number): Promise<void> {
 onFrame((frame) => {
   if (frame.type === 'connected') void loadSessions()
   if (frame.sessionId == null) return
-  if (frame.type === 'session_updated') remember(frame.data.session)
+  if (frame.type === 'session_created' || frame.type === 'session_updated') remember(frame.data.session)
   if (frame.type === 'session_deleted') forget(frame.sessionId)
   // These say that a phase or the tokens spent have changed, but not to what. Reconnecting makes good a failure.
   const spent = frame.type === 'run_progress' || frame.type === 'message_end'
-  if (frame.type === 'session_tree_status' || (spent && known.has(frame.sessionId))) {
+  if (
+    frame.type === 'session_tree_status' ||
+    (spent && known.has(frame.sessionId) && known.get(frame.sessionId)?.sessionType !== 'SUBAGENT')
+  ) {
     fetchSession(frame.sessionId).catch(() => undefined)
   }
 })

@@ -11,7 +11,7 @@ import { pendingActions } from '../server/rest'
 import { link, reconnect, useSocket } from '../server/socket'
 import HomePage from '../sessions/HomePage.vue'
 import SessionPage from '../sessions/SessionPage.vue'
-import { alerts, dismiss } from './alerts'
+import { alerts, confirmation, dismiss } from './alerts'
 import { drawer, sessionsFit } from './layout'
 import { useNotifications } from './notifications'
 import { route } from './route'
@@ -50,8 +50,11 @@ useNotifications()
       <HomePage v-else />
     </div>
     <div class="alerts stack">
-      <p v-if="waiting && waitedLong" class="slow card line" role="status">
+      <p v-if="waiting && waitedLong" class="status card line" role="status">
         <StateMark state="RUNNING" aria-hidden="true" />{{ t('link.slow') }}
+      </p>
+      <p v-if="confirmation" class="status card line" role="status">
+        <StateMark state="COMPLETED" aria-hidden="true" />{{ confirmation }}
       </p>
       <div v-for="{ text } in alerts" :key="text" class="alert card line" role="alert">
         <span class="grow plain">{{ text }}</span>
@@ -106,7 +109,7 @@ useNotifications()
   right: 12px;
   max-width: min(400px, 100vw - 24px);
 }
-.slow {
+.status {
   padding: 6px 12px;
   box-shadow: var(--shadow);
   pointer-events: none;

@@ -1,9 +1,13 @@
-// Tells the user about an action that failed.
+// Tells the user about an action that failed, or whose effect does not show by itself.
 
+import { refAutoReset } from '@vueuse/core'
 import { shallowRef, watch } from 'vue'
 import { failedWith, reasonOf, replies } from '../server/rest'
 
 const MAX_ALERTS = 3
+const CONFIRMATION_MS = 4000
+
+export const confirmation = refAutoReset('', CONFIRMATION_MS)
 
 export const alerts = shallowRef<{ text: string; unanswered: boolean }[]>([])
 

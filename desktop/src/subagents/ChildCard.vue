@@ -7,9 +7,11 @@ import FoldButton from '../controls/FoldButton.vue'
 import StateMark from '../controls/StateMark.vue'
 import FileChips from '../diffs/FileChips.vue'
 import { t } from '../locales'
+import SteerMenu from '../steering/SteerMenu.vue'
 import CallDetails from '../transcript/CallDetails.vue'
 import { asCount, asText, fieldsOf } from '../transcript/json'
 import type { Call } from '../transcript/rows'
+import { summaryOfDelegation } from '../transcript/summaries'
 import { useSurroundings } from '../transcript/surroundings'
 import { linkOf } from './links'
 import LiveExcerpt from './LiveExcerpt.vue'
@@ -19,60 +21,81 @@ import { stateOfExecution, totalsOf } from './tree'
 
 const props = defineProps<{ call: Call; callState: State }>()
 const open = defineModel<boolean>({ required: true })
-const { executions, openChild } = useSurroundings()
+const { executions, openChild, openReview } = useSurroundings()
 
 const asked = computed(() => fieldsOf(props.call.arguments))
 const answer = computed(() => fieldsOf(props.call.result?.text))
 const link = computed(() => linkOf(props.call, executions()))
 const isLegacy = computed(() => props.call.name.startsWith('delegate'))
 
+// The user's own correction has no card, so the card of what it corrected goes on with it.
+const continuation = computed(() => {
+  const { execution } = link.value
+  const later = executions().filter(
+    ({ id, firstTaskId }) => execution && firstTaskId === execution.firstTaskId && id > execution.id,
+  )
+  return later.every(({ startedBy }) => startedBy === 'user') ? later.at(-1) : undefined
+})
+const current = computed(() => continuation.value ?? link.value.execution)
+
 const state = computed<State | undefined>(() => {
-  if (link.value.execution) return stateOfExecution(link.value.execution)
+  if (current.value) return stateOfExecution(current.value)
   if (answer.value.cancelled === true) return 'CANCELLED'
-  if (answer.value.success === false) return 'FAILED'
+  if (answer.value.success === false && props.callState === 'COMPLETED') return 'FAILED'
   // A spawn that has succeeded says nothing of how its child is doing.
   return props.callState === 'COMPLETED' && !isLegacy.value ? undefined : props.callState
 })
 
 const totals = computed(() =>
-  link.value.execution
-    ? totalsOf([link.value.execution])
+  current.value
+    ? totalsOf([current.value])
     : { rounds: asCount(answer.value.rounds), toolCalls: asCount(answer.value.tool_calls) },
 )
 
 const failure = computed(() => {
   if (state.value !== 'FAILED') return undefined
-  return link.value.execution?.error ?? asText(answer.value.error) ?? props.call.result?.summary
+  return current.value?.error ?? asText(answer.value.error)
 })
 </script>
 
 <template>
   <div class="child card">
     <FoldButton v-model="open">
-      <b class="clip">{{ isLegacy ? call.summary : (link.execution?.agentType ?? asText(asked.agent_type)) }}</b>
+      <b class="clip">{{ isLegacy ? summaryOfDelegation(call) : (current?.agentType ?? asText(asked.agent_type)) }}</b>
       <span v-if="answer.corrected === true" class="chip turn">
         <CornerUpRight />{{ t('subagents.corrected', { id: link.childId ?? '' }) }}
       </span>
+      <span v-else-if="answer.hinted === true" class="chip">{{
+        t('subagents.hinted', { id: link.childId ?? '' })
+      }}</span>
       <span v-else-if="link.childId && !isLegacy" class="meta">#{{ link.childId }}</span>
       <span class="clip muted grow"
         ><code class="tool">{{ call.name }}</code></span
       >
+      <span v-if="current?.undone" class="chip">{{ t('steer.undone') }}</span>
       <StateMark v-if="state" :state named />
     </FoldButton>
     <div class="body">
-      <p class="task">{{ asText(asked.task) ?? call.summary }}</p>
-      <p v-if="link.execution?.branch" class="line meta">
-        <GitBranch /><code class="clip">{{ link.execution.branch }}</code
-        ><CopyButton :text="link.execution.branch" />
+      <p class="task">{{ asText(asked.task) }}</p>
+      <p v-if="continuation" class="task">
+        <span class="chip turn"><CornerUpRight />{{ t('subagents.correctedByYou') }}</span>
+        {{ continuation.taskDescription }}
+      </p>
+      <p v-if="current?.branch" class="line meta">
+        <GitBranch /><code class="clip">{{ current.branch }}</code
+        ><CopyButton :text="current.branch" />
+        <span v-if="current.branchState && current.branchState !== 'open'" class="chip">{{
+          t(`branch.${current.branchState}`)
+        }}</span>
+      </p>
+      <p v-if="current?.branchError" class="bad plain">
+        {{ t('branch.error', { error: current.branchError }) }}
       </p>
       <p v-if="failure" class="bad plain">{{ failure }}</p>
-      <div class="line">
-        <LiveExcerpt
-          v-if="link.execution?.status === 'RUNNING'"
-          class="grow"
-          :child-id="link.execution.childSessionId"
-        />
-        <RunTotals v-else class="grow" v-bind="totals" />
+      <div class="line wrap end">
+        <LiveExcerpt v-if="current?.status === 'RUNNING'" class="progress" :execution="current" />
+        <RunTotals v-else class="progress" v-bind="totals" />
+        <SteerMenu v-if="current && openReview" :execution="current" :executions="executions()" @review="openReview" />
         <button
           v-if="link.childId !== undefined || !call.result"
           type="button"
@@ -83,7 +106,7 @@ const failure = computed(() => {
           {{ t('subagents.view') }}<ArrowUpRight />
         </button>
       </div>
-      <FileChips v-if="call.resultMessage" :message="call.resultMessage" />
+      <FileChips v-if="call.resultMessage && isLegacy" :message="call.resultMessage" />
     </div>
     <CallDetails v-if="open" :call />
   </div>
@@ -106,6 +129,9 @@ b:empty {
   gap: 2px;
   padding: 0 6px 0 23px;
 }
+.progress {
+  flex: 1 1 200px;
+}
 .task {
   display: -webkit-box;
   overflow: hidden;
@@ -116,6 +142,9 @@ b:empty {
 @media (max-width: 480px) {
   .tool {
     display: none;
+  }
+  .progress {
+    flex-basis: 100%;
   }
 }
 </style>

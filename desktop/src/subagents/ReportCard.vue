@@ -1,6 +1,6 @@
 <!-- A child's outcome as its parent received it. -->
 <script setup lang="ts">
-import { ArrowUpRight } from '@lucide/vue'
+import { ArrowUpRight, FileDiff } from '@lucide/vue'
 import { computed } from 'vue'
 import FoldButton from '../controls/FoldButton.vue'
 import StateMark from '../controls/StateMark.vue'
@@ -11,12 +11,15 @@ import { useExpanded, useSurroundings } from '../transcript/surroundings'
 import type { Report } from './reports'
 import RunTotals from './RunTotals.vue'
 
+const PATHS_SHOWN = 8
+
 const props = defineProps<{ id: string; report: Report }>()
 const open = useExpanded(() => `report-${props.id}`)
 const name = computed(() =>
   [props.report.agentType, props.report.childId && `#${props.report.childId}`].filter(Boolean).join(' '),
 )
-const { openChild } = useSurroundings()
+const { executions, openChild, openReview } = useSurroundings()
+const execution = computed(() => executions().find(({ id }) => id === props.report.taskId))
 </script>
 
 <template>
@@ -24,9 +27,10 @@ const { openChild } = useSurroundings()
     <FoldButton v-model="open">
       <b class="clip">{{ t('subagents.report', { name }) }}</b>
       <span class="clip muted grow">{{ open ? '' : firstMarkdownLine(report.error ?? report.result) }}</span>
-      <RunTotals v-if="report.files" class="fixed" :files="report.files" />
+      <RunTotals v-if="report.files" class="fixed roomy" :files="report.files" />
       <StateMark :state="report.state" named />
     </FoldButton>
+    <p v-if="report.branchError" class="body bad plain">{{ t('branch.error', { error: report.branchError }) }}</p>
     <div v-if="open" class="body stack">
       <p v-if="report.error" class="bad plain">{{ report.error }}</p>
       <MarkdownText :text="report.result" />
@@ -38,6 +42,21 @@ const { openChild } = useSurroundings()
         </button>
       </div>
     </div>
+    <div v-if="report.files && execution && openReview" class="body files line wrap">
+      <button
+        v-for="path in report.paths.slice(0, PATHS_SHOWN)"
+        :key="path"
+        type="button"
+        class="button small"
+        :title="t('diff.open')"
+        @click="openReview(execution, path)"
+      >
+        <FileDiff class="muted" /><span class="clip">{{ path }}</span>
+      </button>
+      <button v-if="report.files > PATHS_SHOWN" type="button" class="button quiet small" @click="openReview(execution)">
+        {{ t('count.more', { n: report.files - PATHS_SHOWN }) }}
+      </button>
+    </div>
   </div>
 </template>
 
@@ -48,6 +67,11 @@ const { openChild } = useSurroundings()
 }
 b {
   font-weight: 600;
+}
+@media (max-width: 480px) {
+  .roomy {
+    display: none;
+  }
 }
 .body {
   padding: 4px 6px 4px 23px;

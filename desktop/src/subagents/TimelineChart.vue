@@ -78,7 +78,8 @@ function describe(execution: Execution): string {
   border-radius: 3px;
   background: var(--state);
 }
-.bar[data-state='ASKING'] {
+.bar[data-state='ASKING'],
+.bar[data-state='WAITING'] {
   background: var(--ask-fill);
 }
 .bar[data-state='CORRECTED'] {

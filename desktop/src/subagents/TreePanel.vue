@@ -1,8 +1,7 @@
 <!-- The right panel: a parent's children and their timeline, the session's side tasks, and the tokens spent. -->
 <script setup lang="ts">
 import { Plus } from '@lucide/vue'
-import { useIntervalFn } from '@vueuse/core'
-import { computed, ref, watch } from 'vue'
+import { computed } from 'vue'
 import LoadFailure from '../controls/LoadFailure.vue'
 import LoadingLines from '../controls/LoadingLines.vue'
 import StateMark from '../controls/StateMark.vue'
@@ -11,6 +10,7 @@ import type { Session } from '../server/wire'
 import { stateOfTree } from '../sessions/activity'
 import SessionMenu from '../sessions/SessionMenu.vue'
 import { sessionOf, titleOf } from '../sessions/sessions'
+import { now as clock } from '../shell/clock'
 import type { Desk } from '../tabs/desk'
 import { parentOf } from '../tabs/tabs'
 import ChildList from './ChildList.vue'
@@ -32,9 +32,8 @@ const ownTokens = computed(() => parent.value?.usage.total_tokens ?? 0)
 const spent = computed(() => totalsOf(tree.value.executions.value))
 const cost = computed(() => (parent.value?.usage.cost ?? 0) + spent.value.cost)
 
-const now = ref(Date.now())
-const clock = useIntervalFn(() => (now.value = Date.now()), 1000, { immediate: false, immediateCallback: true })
-watch(running, (count) => (count > 0 ? clock.resume() : clock.pause()), { immediate: true })
+// A tree at rest is not drawn again every second.
+const now = computed(() => (running.value > 0 ? clock.value : 0))
 
 const openChild = (sessionId: number): void =>
   props.desk.open({ kind: 'subagent', sessionId, parentId: tree.value.parentId })
@@ -50,7 +49,14 @@ const openChild = (sessionId: number): void =>
       <LoadFailure v-if="tree.error.value" :reason="tree.error.value" @retry="tree.load()" />
       <LoadingLines v-else-if="!tree.children.value" />
       <p v-else-if="tree.children.value.length === 0" class="hint meta">{{ t('subagents.none') }}</p>
-      <ChildList class="bounded" :tree :now :current @open="openChild" />
+      <ChildList
+        class="bounded"
+        :tree
+        :now
+        :current
+        @open="openChild"
+        @review="desk.review($event.parentSessionId, $event.id)"
+      />
     </section>
 
     <section v-if="tree.executions.value.length" class="timeline">

@@ -23,7 +23,7 @@ test.each<[string, string, object, Record<string, unknown> | undefined, [number 
     [undefined, undefined],
   ],
 ])('%s', (_, id, asked, answer, expected) => {
-  const result = answer && { text: JSON.stringify(answer), failed: answer.success === false, summary: '' }
-  const link = linkOf({ id, name: '', arguments: JSON.stringify(asked), summary: '', result }, executions)
+  const result = answer && { text: JSON.stringify(answer), failed: answer.success === false }
+  const link = linkOf({ id, name: '', arguments: JSON.stringify(asked), result }, executions)
   expect([link.childId, link.execution?.id]).toEqual(expected)
 })

@@ -1,11 +1,12 @@
 // Finds children's outcomes in the notices and tool results that deliver them.
 
 import type { Message } from '../server/wire'
-import { asCount, asText, fieldsOf, isFields, objectsOf, parseJson, type Fields } from '../transcript/json'
+import { asCount, asText, fieldsOf, isFields, objectsOf, parseJson, textsOf, type Fields } from '../transcript/json'
 import type { Call } from '../transcript/rows'
 import type { State } from './state'
 
 export interface Report {
+  taskId?: number
   childId?: number
   agentType?: string
   state: State
@@ -15,7 +16,10 @@ export interface Report {
   rounds?: number
   toolCalls?: number
   tokens?: number
+  /** The server lists only so many, and counts the rest. */
+  paths: string[]
   files: number
+  branchError?: string
 }
 
 const ENDINGS: readonly State[] = ['COMPLETED', 'FAILED', 'CANCELLED']
@@ -24,17 +28,22 @@ const ENDINGS: readonly State[] = ['COMPLETED', 'FAILED', 'CANCELLED']
 function reportOf(outcome: Fields): Report[] {
   const state = ENDINGS.find((ending) => ending === outcome.status)
   if (!state) return []
+  const paths = textsOf(outcome.files_changed)
   const report = {
+    taskId: asCount(outcome.task_id),
     childId: asCount(outcome.child_session_id),
     agentType: asText(outcome.agent_type),
     state,
     result: asText(outcome.result) ?? '',
-    error: asText(outcome.error),
+    // That of a cancelled task only says so.
+    error: state === 'FAILED' ? asText(outcome.error) : undefined,
     truncated: outcome.truncated === true,
     rounds: asCount(outcome.rounds),
     toolCalls: asCount(outcome.tool_calls),
     tokens: isFields(outcome.usage) ? asCount(outcome.usage.total_tokens) : undefined,
-    files: Array.isArray(outcome.files_changed) ? outcome.files_changed.length : 0,
+    paths,
+    files: paths.length + (asCount(outcome.files_changed_left_out) ?? 0),
+    branchError: asText(outcome.branch_error),
   }
   return [report]
 }

@@ -1,8 +1,10 @@
-// The one word that says where a session or an execution stands.
+// The one word that says where a session, an execution or a call stands.
 
 import type { EndReason, Phase } from '../server/wire'
 
-export type State = 'IDLE' | 'RUNNING' | 'ASKING' | 'COMPLETED' | 'FAILED' | EndReason
+type CallState = 'WRITING' | 'QUEUED' | 'DENIED' | 'STOPPED' | 'CUT_OFF'
+
+export type State = 'IDLE' | 'RUNNING' | 'WAITING' | 'ASKING' | 'COMPLETED' | 'FAILED' | EndReason | CallState
 
 export function stateOf(phase: Phase, endReason?: EndReason | null): State {
   if (phase === 'WAITING_APPROVAL') return 'ASKING'

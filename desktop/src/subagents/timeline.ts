@@ -1,6 +1,6 @@
 // Lays executions out as lanes of bars on one time axis.
 
-import type { Execution } from '../server/wire'
+import type { BasicExecution, Execution } from '../server/wire'
 
 export interface Bar {
   execution: Execution
@@ -18,7 +18,7 @@ export interface Timeline {
 /** Time in which no child ran takes at most this share of the busy time, so a night's pause flattens nothing. */
 const IDLE_SHARE = 0.06
 
-export function spanOf(execution: Execution, now: number): { start: number; end: number } {
+export function spanOf(execution: BasicExecution, now: number): { start: number; end: number } {
   const start = Date.parse(execution.startedAt)
   // The browser's clock may be behind the server's.
   return { start, end: Math.max(start, execution.completedAt ? Date.parse(execution.completedAt) : now) }

@@ -6,8 +6,7 @@ import { t } from '../locales'
 import { get, reasonOf } from '../server/rest'
 import type { EventData, Execution, ServerEvent, SideTask, Subagent } from '../server/wire'
 import { isAsking } from '../sessions/activity'
-import { isRunning } from '../transcript/reducer'
-import { feedOf } from '../transcript/subscriptions'
+import { reduceProgress, type Progress, type TreeProgress } from './progress'
 import { stateOf, type State } from './state'
 
 const RELOAD_MS = 300
@@ -24,6 +23,12 @@ export interface Totals {
   /** Zero where no prices are configured. */
   cost: number
 }
+
+/** By parent. A card knows only its execution, so this is not kept in the tree. */
+const progress = shallowReactive(new Map<number, TreeProgress>())
+
+export const progressOf = ({ status, parentSessionId, childSessionId }: Execution): Progress | undefined =>
+  status === 'RUNNING' ? progress.get(parentSessionId)?.get(childSessionId) : undefined
 
 export class Tree {
   readonly children = shallowRef<readonly Subagent[]>()
@@ -51,6 +56,7 @@ export class Tree {
   ) {}
 
   apply(event: ServerEvent): void {
+    progress.set(this.parentId, reduceProgress(progress.get(this.parentId) ?? new Map(), event))
     if (event.type === 'session_snapshot') void this.load()
     if (event.type === 'subagent_session_created') this.#created(event.data)
     if (event.type === 'subagent_execution_updated') this.#merge([event.data.execution])
@@ -124,19 +130,22 @@ export class Tree {
   }
 }
 
-export function stateOfExecution({ status, endReason, childSessionId }: Execution): State {
-  return status === 'RUNNING' && isAsking(childSessionId) ? 'ASKING' : stateOf(status, endReason)
+export function stateOfExecution(execution: Execution): State {
+  if (execution.status !== 'RUNNING') return stateOf(execution.status, execution.endReason)
+  if (isAsking(execution.childSessionId)) return 'ASKING'
+  const { llmWait, callWait } = progressOf(execution) ?? {}
+  return llmWait || callWait ? 'WAITING' : 'RUNNING'
 }
 
-/** Sums over executions. Those of a running one come from its events, where its tab is open. */
+/** Sums over executions. Those of a running one come from its progress. */
 export function totalsOf(executions: readonly Execution[]): Totals {
   const totals = { rounds: 0, toolCalls: 0, tokens: 0, cost: 0 }
   for (const execution of executions) {
-    const live = isRunning(execution.status) ? feedOf(execution.childSessionId)?.progress : undefined
+    const live = progressOf(execution)
     totals.rounds += live?.rounds ?? execution.totalRounds
-    totals.toolCalls += live?.tool_calls ?? execution.totalToolCalls
-    totals.tokens += live?.usage.total_tokens ?? execution.totalPromptTokens + execution.totalCompletionTokens
-    totals.cost += live?.usage.cost ?? execution.totalCost ?? 0
+    totals.toolCalls += live?.toolCalls ?? execution.totalToolCalls
+    totals.tokens += live?.usage?.total_tokens ?? execution.totalPromptTokens + execution.totalCompletionTokens
+    totals.cost += live?.usage?.cost ?? execution.totalCost ?? 0
   }
   return totals
 }

@@ -10,6 +10,7 @@ import type { Session } from '../server/wire'
 import { askingIn, askingSideTasks } from '../sessions/activity'
 import MessageComposer from '../sessions/MessageComposer.vue'
 import { sessionOf, titleOf } from '../sessions/sessions'
+import { offerUndoSince } from '../steering/offer'
 import ChildHeader from '../subagents/ChildHeader.vue'
 import { feedOf } from '../transcript/subscriptions'
 import type { Surroundings } from '../transcript/surroundings'
@@ -17,7 +18,7 @@ import TranscriptView from '../transcript/TranscriptView.vue'
 import type { Desk } from './desk'
 import { parentOf, type Tab } from './tabs'
 
-const props = defineProps<{ tab: Exclude<Tab, { kind: 'diff' }>; desk: Desk }>()
+const props = defineProps<{ tab: Extract<Tab, { sessionId: number }>; desk: Desk }>()
 
 // The pane is keyed by its tab, so these hold for its whole life, and every action goes to this session.
 const { sessionId } = props.tab
@@ -33,10 +34,13 @@ const parentOfChild = (childId: number): number => inherited?.executionsOf(child
 
 const surroundings: Surroundings = {
   sessionId,
-  speaker: isChild ? 'parent' : 'you',
+  isChild,
+  user: 'you',
   executions: () => executions.value,
   openChild: (childId) => props.desk.open({ kind: 'subagent', sessionId: childId, parentId: parentOfChild(childId) }),
-  openDiff: (messageId, file) => props.desk.open({ kind: 'diff', messageId, parentId, file }),
+  openDiff: (key, change) => props.desk.open({ kind: 'diff', key, parentId, change }),
+  openReview: ({ parentSessionId, id }, path) => props.desk.review(parentSessionId, id, path),
+  undoSince: isChild ? undefined : ({ id }) => offerUndoSince(sessionId, id),
 }
 
 const view = useTemplateRef('view')
@@ -72,7 +76,7 @@ const othersAsking = computed(() => [
         <span class="clip">{{ t('prompts.childAsks', { name }) }}</span>
       </button>
     </div>
-    <MessageComposer v-if="!isChild && session" :session :feed @sent="view?.jumpToEnd()" />
+    <MessageComposer v-if="!isChild && session" :session :feed :tree @sent="view?.jumpToEnd()" />
   </template>
 </template>
 

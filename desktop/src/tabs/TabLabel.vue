@@ -1,6 +1,6 @@
 <!-- A tab's state and title. -->
 <script setup lang="ts">
-import { FileDiff, MessageSquare } from '@lucide/vue'
+import { FileDiff, GitCompareArrows, MessageSquare } from '@lucide/vue'
 import { computed } from 'vue'
 import StateMark from '../controls/StateMark.vue'
 import { t } from '../locales'
@@ -35,7 +35,9 @@ const label = computed<{ name: string; number?: number; detail?: string; state?:
       }
     }
     case 'diff':
-      return { name: tab.file.path.split('/').at(-1) ?? '' }
+      return { name: tab.change.path.split('/').at(-1) ?? '' }
+    case 'review':
+      return { name: t('review.title') }
     default:
       return { name: t('tabs.chat'), state: isAsking(tab.sessionId) ? 'ASKING' : undefined }
   }
@@ -45,7 +47,7 @@ const title = computed(() => [label.value.name, label.value.detail].filter(Boole
 
 <template>
   <StateMark v-if="label.state" :state="label.state" />
-  <component :is="tab.kind === 'diff' ? FileDiff : MessageSquare" v-else />
+  <component :is="tab.kind === 'diff' ? FileDiff : tab.kind === 'review' ? GitCompareArrows : MessageSquare" v-else />
   <span v-if="label.detail" class="lines" :title>
     <span class="unseen">{{ title }}</span>
     <span class="kind clip" aria-hidden="true">{{ label.number && `#${label.number}` }} {{ label.name }}</span>

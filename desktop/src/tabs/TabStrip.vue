@@ -121,7 +121,8 @@ function scrollSideways(event: WheelEvent): void {
   padding-inline: 16px;
   background: var(--page);
 }
-.diff {
+.diff,
+.review {
   flex: none;
   min-width: 0;
 }

@@ -17,6 +17,7 @@ export interface Desk {
   treeOf: (parentId: number) => Tree
   isFinished: (tab: Tab) => boolean
   open: (tab: Tab) => void
+  review: (parentId: number, taskId?: number, path?: string) => void
   close: (unwanted: (tab: Tab) => boolean) => void
 }
 
@@ -35,11 +36,19 @@ export function useDesk(sessionId: number): Desk {
   }
 
   function isFinished(tab: Tab): boolean {
-    return tab.kind === 'subagent' && !['RUNNING', 'ASKING'].includes(treeOf(tab.parentId).stateOfChild(tab.sessionId))
+    return (
+      tab.kind === 'subagent' &&
+      !['RUNNING', 'WAITING', 'ASKING'].includes(treeOf(tab.parentId).stateOfChild(tab.sessionId))
+    )
   }
 
   function welcomeChild(parentId: number, childId: number): void {
     tabs.value = welcome(tabs.value, parentId, childId, isFinished)
+  }
+
+  function open(tab: Tab): void {
+    tabs.value = activate(tabs.value, tab)
+    drawer.value = undefined
   }
 
   // A child's state arrives under its parent's id, so a tab needs both.
@@ -52,7 +61,7 @@ export function useDesk(sessionId: number): Desk {
       tabs.value = close(tabs.value, (tab) => parentOf(tab) === frame.sessionId)
       void treeOf(sessionId).reloadSoon()
     }
-    const tab = tabs.value.open.find((open) => parentOf(open) === frame.sessionId)
+    const tab = tabs.value.open.find((each) => parentOf(each) === frame.sessionId)
     if (!tab) return
     treeOf(parentOf(tab)).apply(frame)
     if (frame.type === 'session_snapshot') fetchSession(parentOf(tab)).catch(report)
@@ -71,10 +80,8 @@ export function useDesk(sessionId: number): Desk {
     ),
     treeOf,
     isFinished,
-    open(tab) {
-      tabs.value = activate(tabs.value, tab)
-      drawer.value = undefined
-    },
+    open,
+    review: (parentId, taskId, path) => open({ kind: 'review', parentId, taskId, path }),
     close(unwanted) {
       tabs.value = close(tabs.value, unwanted)
     },

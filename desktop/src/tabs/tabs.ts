@@ -1,11 +1,13 @@
 // The tabs of one session, and the rules for opening and closing them.
 
-import type { ChangedFile } from '../transcript/rows'
+import type { FileChange } from '../server/wire'
 
 export type Tab =
   | { kind: 'chat' | 'side'; sessionId: number }
   | { kind: 'subagent'; sessionId: number; parentId: number }
-  | { kind: 'diff'; messageId: number; parentId: number; file: ChangedFile }
+  | { kind: 'diff'; key: string; parentId: number; change: FileChange }
+  /** Of one task, or without one of the whole tree. `path` is the file to show first. */
+  | { kind: 'review'; parentId: number; taskId?: number; path?: string }
 
 export interface Tabs {
   /** The chat is first, and is never closed. */
@@ -20,8 +22,10 @@ export const MAX_TABS = 40
 const WELCOMED_KEPT = 1000
 
 /** Each kind has keys of its own, so closing one kind cannot close another. */
-export const keyOf = (tab: Tab): string =>
-  tab.kind === 'diff' ? `diff-${tab.messageId}-${encodeURIComponent(tab.file.path)}` : `${tab.kind}-${tab.sessionId}`
+export function keyOf(tab: Tab): string {
+  if (tab.kind === 'diff') return `diff-${tab.key}`
+  return `${tab.kind}-${tab.kind === 'review' ? tab.parentId : tab.sessionId}`
+}
 
 /** The parent whose tree a tab belongs to. */
 export const parentOf = (tab: Tab): number => ('parentId' in tab ? tab.parentId : tab.sessionId)
@@ -31,8 +35,11 @@ export function firstTabs(sessionId: number): Tabs {
   return { open: [chat], active: keyOf(chat), welcomed: [] }
 }
 
-const including = (open: readonly Tab[], tab: Tab): readonly Tab[] =>
-  open.some((other) => keyOf(other) === keyOf(tab)) ? open : [...open, tab]
+/** A tree has one review tab, which shows what was last asked of it. */
+function including(open: readonly Tab[], tab: Tab): readonly Tab[] {
+  const place = open.findIndex((other) => keyOf(other) === keyOf(tab))
+  return place < 0 ? [...open, tab] : open.with(place, tab)
+}
 
 export const activate = (tabs: Tabs, tab: Tab): Tabs => ({
   ...tabs,

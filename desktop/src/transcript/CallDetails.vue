@@ -4,27 +4,23 @@ import { computed } from 'vue'
 import { DiffLines } from '../diffs/lazy'
 import { t } from '../locales'
 import FieldList from './FieldList.vue'
-import { changedFiles, type Call } from './rows'
+import type { Call } from './rows'
 
 const props = defineProps<{ call: Call }>()
 
 // A delivery lists the files of whole runs, which open as tabs instead.
-const files = computed(() =>
-  props.call.name.endsWith('_file') ? changedFiles(props.call.resultMessage?.fileChanges ?? []) : [],
-)
+const changes = computed(() => (props.call.name.endsWith('_file') ? (props.call.resultMessage?.fileChanges ?? []) : []))
 </script>
 
 <template>
   <div class="details stack">
-    <DiffLines v-for="file in files" :key="file.path" class="card inline-diff" :file />
+    <DiffLines v-for="change in changes" :key="change.path" class="card inline-diff" :change />
     <section v-if="call.arguments" class="field">
       <h3 class="label">{{ t('transcript.arguments') }}</h3>
       <FieldList :json="call.arguments" />
     </section>
     <section v-if="call.result" class="field">
-      <h3 class="label" :class="{ bad: call.result.failed }">
-        {{ t(call.result.failed ? 'transcript.error' : 'transcript.result') }}
-      </h3>
+      <h3 class="label">{{ t('transcript.result') }}</h3>
       <FieldList :json="call.result.text" :raw="call.name === 'read_file'" />
     </section>
   </div>

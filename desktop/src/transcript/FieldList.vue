@@ -9,22 +9,20 @@ import { asText, fieldsOf } from './json'
 
 const SHORT = 100
 
-/** `exact` leaves nothing out and nothing unseen. `without` are fields that are shown some other way. */
-const props = defineProps<{ json: string; raw?: boolean; exact?: boolean; without?: string[] }>()
+/** `exact` leaves nothing out and nothing unseen. */
+const props = defineProps<{ json: string; raw?: boolean; exact?: boolean }>()
 
 const shown = (text: string): string => (props.exact ? spellOut(text) : stripAnsi(text))
 
 const fields = computed(() => {
   const all = props.raw ? {} : fieldsOf(props.json)
-  return Object.entries(all)
-    .filter(([name]) => !props.without?.includes(name))
-    .map(([name, value]) => {
-      const text = shown(asText(value) ?? JSON.stringify(value, null, 2))
-      const isBlock = name === 'command' || text.length > SHORT || text.includes('\n')
-      const language =
-        name === 'command' ? 'bash' : typeof value === 'string' ? languageOf(asText(all.path) ?? '') : 'json'
-      return { name: shown(name), text, isBlock, language }
-    })
+  return Object.entries(all).map(([name, value]) => {
+    const text = shown(asText(value) ?? JSON.stringify(value, null, 2))
+    const isBlock = name === 'command' || text.length > SHORT || text.includes('\n')
+    const language =
+      name === 'command' ? 'bash' : typeof value === 'string' ? languageOf(asText(all.path) ?? '') : 'json'
+    return { name: shown(name), text, isBlock, language }
+  })
 })
 </script>
 

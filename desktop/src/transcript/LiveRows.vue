@@ -4,30 +4,27 @@ import { computed } from 'vue'
 import StateMark from '../controls/StateMark.vue'
 import { t } from '../locales'
 import { outbox } from '../sessions/drafts'
+import { now } from '../shell/clock'
 import CallRow from './CallRow.vue'
+import { streamingCalls } from './calls'
 import type { Transcript } from './reducer'
 import ReplyRow from './ReplyRow.vue'
 import { useSurroundings } from './surroundings'
 import UserRow from './UserRow.vue'
+import { describeModelWait } from './waits'
 
-/** `openCalls` are the ids of stored calls that have no result yet. */
-const props = defineProps<{ transcript: Transcript; openCalls: ReadonlySet<string> }>()
-const { sessionId, executions } = useSurroundings()
+const props = defineProps<{ transcript: Transcript }>()
+const { sessionId, isChild, executions } = useSurroundings()
 const sending = computed(() => outbox.value.filter((message) => message.sessionId === sessionId))
 
-// A snapshot is followed by the start of every open call, stored or not.
-const calls = computed(() =>
-  props.transcript.partial.calls.filter(({ id }) => !props.openCalls.has(id)).map((call) => ({ ...call, summary: '' })),
-)
-
 const activity = computed(() => {
-  const { phase, retry, prompts, partial, compacting, run } = props.transcript
+  const { phase, wait, prompts, partial, compacting, openCalls } = props.transcript
+  // A prompt, and a call that waits, speak for themselves.
   if (phase !== 'RUNNING' || prompts.length > 0) return undefined
-  if (retry) return t('transcript.retrying', { attempt: retry.attempt, reason: retry.reason })
-  if (compacting && compacting === run) return t('transcript.compacting')
-  const n = executions().filter(
-    ({ status, parentSessionId }) => status === 'RUNNING' && parentSessionId === sessionId,
-  ).length
+  if ([...openCalls.values()].some(({ activity }) => activity && activity.kind !== 'running')) return undefined
+  if (wait) return describeModelWait(wait, now.value)
+  if (compacting) return t('transcript.compacting')
+  const n = executions().filter((each) => each.status === 'RUNNING' && each.parentSessionId === sessionId).length
   return n > 0 && !partial.content && !partial.thinking ? t('transcript.waiting', { n }) : t('transcript.working')
 })
 </script>
@@ -40,20 +37,22 @@ const activity = computed(() => {
       :content="transcript.partial.content"
       :thinking="transcript.partial.thinking"
     />
-    <CallRow v-for="call in calls" :id="`live-${call.id}`" :key="call.id" :call waiting="RUNNING" />
-    <p class="activity line muted" role="status">
+    <CallRow v-for="call in streamingCalls(transcript)" :id="`live-${call.id}`" :key="call.id" :call />
+    <!-- A count of seconds would be read out again every second. -->
+    <p class="activity line muted" :role="transcript.wait ? 'timer' : 'status'">
       <template v-if="activity">
-        <StateMark state="RUNNING" aria-hidden="true" /><span class="plain">{{ activity }}</span>
+        <StateMark :state="transcript.wait ? 'WAITING' : 'RUNNING'" aria-hidden="true" />
+        <span class="plain">{{ activity }}</span>
       </template>
-      <StateMark v-else-if="transcript.phase === 'CANCELLED'" state="CANCELLED" aria-hidden="true" />
-      <span v-if="transcript.phase === 'CANCELLED'">{{ t('transcript.stopped') }}</span>
+      <StateMark v-else-if="transcript.phase === 'CANCELLED'" state="STOPPED" named />
     </p>
     <UserRow
-      v-for="{ id, content } in transcript.inbox"
-      :id="String(id)"
-      :key="id"
-      :text="content"
-      turn="later"
+      v-for="message in transcript.inbox"
+      :id="String(message.id)"
+      :key="message.id"
+      :text="message.content"
+      :message
+      :turn="isChild ? 'hint' : 'later'"
       pending="queued"
     />
     <UserRow

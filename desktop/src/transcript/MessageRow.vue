@@ -7,6 +7,7 @@ import FileChips from '../diffs/FileChips.vue'
 import { t } from '../locales'
 import ReportCard from '../subagents/ReportCard.vue'
 import { reportsOfNotice } from '../subagents/reports'
+import NoticeRow from './NoticeRow.vue'
 import ReplyRow from './ReplyRow.vue'
 import type { Row } from './rows'
 import SummaryRow from './SummaryRow.vue'
@@ -21,7 +22,7 @@ const reports = computed(() => (props.row.kind === 'reports' ? reportsOfNotice(p
     v-if="row.kind === 'user'"
     :id="row.key"
     :text="row.message.content"
-    :time="row.message.createdAt"
+    :message="row.message"
     :turn="row.turn"
   />
   <ReplyRow
@@ -30,7 +31,7 @@ const reports = computed(() => (props.row.kind === 'reports' ? reportsOfNotice(p
     class="stored"
     :content="row.message.content"
     :thinking="row.message.thinkingContent"
-    :cut-short="row.cutShort"
+    :ending="row.ending"
   />
   <p v-else-if="row.kind === 'corrected'" class="corrected line"><StateMark state="CORRECTED" named /></p>
   <div v-else-if="row.kind === 'failure'" class="failure">
@@ -41,8 +42,9 @@ const reports = computed(() => (props.row.kind === 'reports' ? reportsOfNotice(p
   <template v-else-if="reports.length">
     <ReportCard v-for="(report, index) in reports" :id="`${row.key}-${index}`" :key="index" :report />
   </template>
-  <p v-else class="notice muted plain">{{ row.message.content }}</p>
-  <FileChips :message="row.message" />
+  <NoticeRow v-else :id="row.key" :message="row.message" />
+  <!-- A report lists its own task's files, each with its net change. Only an imported one names no task. -->
+  <FileChips v-if="!reports.some(({ taskId }) => taskId)" :message="row.message" />
 </template>
 
 <style scoped>
@@ -63,10 +65,5 @@ const reports = computed(() => (props.row.kind === 'reports' ? reportsOfNotice(p
   padding: 10px 14px;
   border-radius: 10px;
   background: var(--bad-soft);
-}
-.notice {
-  margin-block: 8px;
-  padding-left: 12px;
-  border-left: 3px solid var(--line);
 }
 </style>

@@ -4,9 +4,10 @@ import FoldButton from '../controls/FoldButton.vue'
 import { t } from '../locales'
 import MarkdownText from '../text/MarkdownText.vue'
 import { lastMarkdownLine } from './excerpts'
+import type { ReplyEnding } from './rows'
 import { useExpanded } from './surroundings'
 
-const props = defineProps<{ id: string; content: string; thinking?: string | null; cutShort?: boolean }>()
+const props = defineProps<{ id: string; content: string; thinking?: string | null; ending?: ReplyEnding }>()
 const open = useExpanded(() => `thinking-${props.id}`)
 </script>
 
@@ -20,7 +21,7 @@ const open = useExpanded(() => `thinking-${props.id}`)
       <p v-if="open" class="thinking plain">{{ thinking }}</p>
     </div>
     <MarkdownText v-if="content.trim()" class="text" :text="content" />
-    <span v-if="cutShort" class="chip">{{ t('transcript.cutShort') }}</span>
+    <span v-if="ending" class="chip" :class="{ ask: ending !== 'interrupted' }">{{ t(`ending.${ending}`) }}</span>
   </div>
 </template>
 

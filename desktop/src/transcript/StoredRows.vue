@@ -3,7 +3,6 @@
 import { Virtualizer } from 'virtua/vue'
 import { computed, onBeforeUnmount, onMounted, ref, useTemplateRef, watch } from 'vue'
 import type { Place } from './feed'
-import type { Transcript } from './reducer'
 import type { Row } from './rows'
 import StoredRow from './StoredRow.vue'
 
@@ -12,9 +11,6 @@ const MAX_UNLISTED = 200
 
 const props = defineProps<{
   rows: Row[]
-  results: Transcript['results']
-  prompts: Transcript['prompts']
-  running: boolean
   following: boolean
   scroller: HTMLElement
   startMargin: number
@@ -64,7 +60,7 @@ onBeforeUnmount(() => {
     :start-margin
     :buffer-size="500"
   >
-    <StoredRow :key="row.key" :row :results :prompts :running />
+    <StoredRow :key="row.key" :row />
   </Virtualizer>
-  <StoredRow v-for="row in rows.slice(listed.length)" :key="row.key" :row :results :prompts :running />
+  <StoredRow v-for="row in rows.slice(listed.length)" :key="row.key" :row />
 </template>

@@ -12,10 +12,9 @@ import { useKeptSelection } from '../text/selection'
 import type { Feed, Place } from './feed'
 import { useFollowing } from './following'
 import LiveRows from './LiveRows.vue'
-import { isRunning } from './reducer'
 import { rowsOf } from './rows'
 import StoredRows from './StoredRows.vue'
-import { EXPANDED, SURROUNDINGS, type Surroundings } from './surroundings'
+import { EXPANDED, SURROUNDINGS, TRANSCRIPT, type Surroundings } from './surroundings'
 
 const props = defineProps<{ feed: Feed; surroundings: Surroundings }>()
 const { reading } = props.feed
@@ -23,13 +22,11 @@ provide(SURROUNDINGS, props.surroundings)
 provide(EXPANDED, reading.expanded)
 
 const transcript = computed(() => props.feed.transcript)
+provide(TRANSCRIPT, transcript)
 const messages = computed(() => transcript.value.messages)
 const hasOlder = computed(() => transcript.value.olderBefore !== undefined)
 const loading = computed(() => !transcript.value.synced || transcript.value.gap?.at === 0)
 const rows = computed(() => rowsOf(messages.value, !hasOlder.value))
-const openCalls = computed(
-  () => new Set(rows.value.flatMap((row) => (row.kind === 'call' && !row.call.result ? row.call.id : []))),
-)
 const startMargin = computed(() => (hasOlder.value ? 48 : 8))
 
 const scroller = useTemplateRef('scroller')
@@ -68,18 +65,8 @@ defineExpose({ jumpToEnd })
         <div v-if="loading" class="column"><LoadingLines v-if="!transcript.gap?.error" /></div>
         <slot v-else-if="rows.length === 0 && transcript.phase === 'IDLE' && outbox.length === 0" name="empty" />
         <template v-else-if="scroller">
-          <StoredRows
-            :rows
-            :results="transcript.results"
-            :prompts="transcript.prompts"
-            :running="isRunning(transcript.phase)"
-            :following
-            :scroller
-            :start-margin
-            :place="reading.place"
-            @leave="keep"
-          />
-          <LiveRows :transcript :open-calls />
+          <StoredRows :rows :following :scroller :start-margin :place="reading.place" @leave="keep" />
+          <LiveRows :transcript />
         </template>
         <div v-if="transcript.gap?.error" class="column">
           <LoadFailure :reason="transcript.gap.error" @retry="feed.fillGap()" />

@@ -1,25 +1,49 @@
-<!-- What the user said or, in a child's transcript, what its parent asked of it. -->
+<!-- What the user said or, in a child's transcript, what the user or its parent asked of it. -->
 <script setup lang="ts">
-import { Clock } from '@lucide/vue'
+import { Clock, Undo2 } from '@lucide/vue'
+import { computed } from 'vue'
+import MessageImages from '../images/MessageImages.vue'
 import { formatMoment, formatRecent, t } from '../locales'
+import type { Message } from '../server/wire'
 import FoldedText from '../text/FoldedText.vue'
 import type { Turn } from './rows'
 import { useExpanded, useSurroundings } from './surroundings'
 
-/** A message that has no place in the history yet has a `pending` state, and one that has, a time. */
-const props = defineProps<{ id: string; text: string; turn: Turn; time?: string; pending?: 'sending' | 'queued' }>()
-const { speaker } = useSurroundings()
+/** `pending` says why it has no place in the history yet. There is no `message` while it is being sent. */
+const props = defineProps<{ id: string; text: string; turn: Turn; message?: Message; pending?: 'sending' | 'queued' }>()
+const { isChild, user, undoSince } = useSurroundings()
 const open = useExpanded(() => `user-${props.id}`)
+
+const heading = computed(() => {
+  if (!isChild) return t(`turn.${user}`)
+  const author = props.message?.metadata.author === 'user' ? user : 'parent'
+  return t(`turn.${props.turn}`, { author: t(`author.${author}`) })
+})
 </script>
 
 <template>
   <div class="user" :class="{ queued: pending, correction: turn === 'correction' }">
-    <p class="line meta">
-      <b>{{ t(`turn.${speaker === 'parent' ? turn : speaker}`) }}</b>
+    <p class="line wrap meta">
+      <b>{{ heading }}</b>
       <span v-if="pending" class="line"><Clock />{{ t(`transcript.${pending}`) }}</span>
-      <time v-if="time" :datetime="time" :title="formatMoment(time)">{{ formatRecent(time) }}</time>
+      <template v-else-if="message">
+        <time class="grow" :datetime="message.createdAt" :title="formatMoment(message.createdAt)">
+          {{ formatRecent(message.createdAt) }}
+        </time>
+        <button
+          v-if="undoSince"
+          type="button"
+          class="undo button quiet small square"
+          :aria-label="t('steer.undoSince')"
+          :title="t('steer.undoSince')"
+          @click="undoSince(message)"
+        >
+          <Undo2 />
+        </button>
+      </template>
     </p>
-    <FoldedText v-model="open" class="said" :text />
+    <FoldedText v-if="text" v-model="open" class="said" :text />
+    <MessageImages v-if="message" :message />
   </div>
 </template>
 
@@ -48,6 +72,14 @@ b {
 .queued {
   border: 1px dashed var(--line-strong);
   background: none;
+}
+.undo {
+  margin: -3px -8px -3px 0;
+}
+@media (hover: hover) {
+  .user:not(:hover) .undo:not(:focus-visible) {
+    opacity: 0;
+  }
 }
 .line .line {
   gap: 4px;

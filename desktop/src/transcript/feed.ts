@@ -1,7 +1,7 @@
 // Feeds a transcript's reducer, and fetches the pages of history that it asks for.
 
 import type { VirtualizerHandle } from 'virtua/vue'
-import { computed, reactive, shallowRef } from 'vue'
+import { reactive, shallowRef } from 'vue'
 import { get, reasonOf } from '../server/rest'
 import type { MessagePage } from '../server/wire'
 import { EMPTY, reduce, type Input, type Transcript } from './reducer'
@@ -35,7 +35,6 @@ export class Feed {
 
   #state = EMPTY
   readonly #shown = shallowRef(EMPTY)
-  readonly #progress = computed(() => this.#shown.value.progress)
   readonly #path: string
 
   /** `path` is the route that serves the session's messages. */
@@ -45,11 +44,6 @@ export class Feed {
 
   get transcript(): Transcript {
     return this.#shown.value
-  }
-
-  /** Reading this does not redraw the reader at every delta, as reading `transcript` does. */
-  get progress(): Transcript['progress'] {
-    return this.#progress.value
   }
 
   apply(input: Input): void {

@@ -2,17 +2,17 @@
 
 import type {
   Ask,
-  EndReason,
+  CallActivity,
   EventData,
+  ModelWait,
   Message,
   MessagePage,
   Phase,
-  Retry,
   ServerEvent,
   Snapshot,
 } from '../server/wire'
 
-/** The reply that is being streamed, and is not stored yet. */
+/** The reply that is being streamed, and is not stored yet. After a snapshot, `calls` repeats the stored open ones. */
 export interface Partial {
   content: string
   thinking: string
@@ -26,11 +26,17 @@ export interface Gap {
   error?: string
 }
 
+/** What is known of a stored call until its result is stored. One that has no entry is queued. */
+export interface OpenCall {
+  activity?: CallActivity
+  /** The end of what its command has printed. */
+  output?: string
+}
+
 export interface Transcript {
   /** False until the first snapshot, before which events have nothing to continue. */
   synced: boolean
   phase: Phase
-  endReason?: EndReason
   run?: string
   pastRuns: readonly string[]
   messages: readonly Message[]
@@ -39,13 +45,10 @@ export interface Transcript {
   olderBefore?: number
   inbox: readonly Message[]
   partial: Partial
-  /** Results by call id, until their messages are stored. */
-  results: ReadonlyMap<string, EventData<'tool_call_result'>>
+  openCalls: ReadonlyMap<string, OpenCall>
   prompts: readonly Ask[]
-  retry?: Retry
-  /** The run whose history is being summarized, if any. */
-  compacting?: string
-  progress?: EventData<'run_progress'>
+  wait?: ModelWait
+  compacting: boolean
 }
 
 export type Input =
@@ -56,6 +59,7 @@ export type Input =
 
 const NO_PARTIAL: Partial = { content: '', thinking: '', calls: [] }
 const PAST_RUNS_KEPT = 32
+const OUTPUT_KEPT = 2000
 
 export const EMPTY: Transcript = {
   synced: false,
@@ -64,8 +68,9 @@ export const EMPTY: Transcript = {
   messages: [],
   inbox: [],
   partial: NO_PARTIAL,
-  results: new Map(),
+  openCalls: new Map(),
   prompts: [],
+  compacting: false,
 }
 
 export const isRunning = (phase: Phase): boolean => phase === 'RUNNING' || phase === 'WAITING_APPROVAL'
@@ -99,7 +104,11 @@ export function reduce(state: Transcript, input: Input): Transcript {
 /** Applies an event of the current run. */
 function follow(state: Transcript, event: ServerEvent): Transcript {
   const { partial } = state
-  const streamed = (change: Partial): Transcript => ({ ...state, partial: change, retry: undefined })
+  const streamed = (change: Partial): Transcript => ({ ...state, partial: change })
+  const updated = (id: string, change: OpenCall): Transcript => ({
+    ...state,
+    openCalls: new Map(state.openCalls).set(id, { ...state.openCalls.get(id), ...change }),
+  })
   const asked = (ask: Ask): Transcript => ({ ...state, prompts: [...withoutPrompt(state, ask.requestId), ask] })
 
   switch (event.type) {
@@ -117,18 +126,19 @@ function follow(state: Transcript, event: ServerEvent): Transcript {
       const calls = partial.calls.map((call) => (call.id === id ? { ...call, arguments: text } : call))
       return streamed({ ...partial, calls })
     }
-    case 'tool_call_result':
-      return { ...state, results: new Map(state.results).set(event.data.tool_call_id, event.data) }
-    case 'llm_retry':
-      return { ...state, retry: event.data }
+    case 'tool_call_activity':
+      return updated(event.data.tool_call_id, { activity: event.data.activity ?? undefined })
+    case 'tool_output_delta': {
+      const { tool_call_id: id, delta } = event.data
+      return updated(id, { output: ((state.openCalls.get(id)?.output ?? '') + delta).slice(-OUTPUT_KEPT) })
+    }
+    case 'llm_wait':
+      return { ...state, wait: event.data.wait ?? undefined }
     case 'llm_stream_reset':
-      return { ...state, partial: NO_PARTIAL, retry: event.data }
+      return streamed(NO_PARTIAL)
     case 'compaction_start':
-      return { ...state, compacting: state.run }
     case 'compaction_end':
-      return { ...state, compacting: undefined, retry: undefined }
-    case 'run_progress':
-      return { ...state, progress: event.data }
+      return { ...state, compacting: event.type === 'compaction_start' }
     case 'approval_request':
       return asked({ ...event.data, kind: 'approval' })
     case 'ask_user_questions':
@@ -151,18 +161,16 @@ function restart(state: Transcript, snapshot: Snapshot): Transcript {
   const upTo = snapshot.lastMessageId
   const end = held.findLastIndex((message) => message.id === upTo) + 1
   const complete = upTo === 0 || end > 0
-  const run = snapshot.executionId ?? undefined
   return {
     ...EMPTY,
     synced: true,
     phase: snapshot.phase,
-    run,
+    run: snapshot.executionId ?? undefined,
     messages: complete ? held.slice(0, end) : held,
     gap: complete ? undefined : { upTo, at: held.length },
     olderBefore: upTo === 0 ? undefined : state.olderBefore,
     inbox: snapshot.inbox,
     partial: { ...NO_PARTIAL, ...snapshot.partial },
-    progress: run === state.run ? state.progress : undefined,
   }
 }
 
@@ -191,14 +199,15 @@ function prepend(state: Transcript, page: MessagePage): Transcript {
 
 function append(state: Transcript, message: Message, current: boolean): Transcript {
   if (state.messages.some(({ id }) => id === message.id)) return state
-  const results = new Map(state.results)
-  if (message.toolCallId) results.delete(message.toolCallId)
+  const openCalls = new Map(state.openCalls)
+  if (message.toolCallId) openCalls.delete(message.toolCallId)
+  const unanswered = { ...state.partial, calls: state.partial.calls.filter(({ id }) => id !== message.toolCallId) }
   return {
     ...state,
-    ...(current && message.role === 'ASSISTANT' && { partial: NO_PARTIAL, retry: undefined }),
+    partial: current && message.role === 'ASSISTANT' ? NO_PARTIAL : unanswered,
     messages: [...state.messages, message],
     inbox: state.inbox.filter(({ id }) => id !== message.id),
-    results,
+    openCalls,
   }
 }
 
@@ -218,13 +227,12 @@ function changePhase(state: Transcript, status: EventData<'session_status'>, run
   return {
     ...state,
     phase,
-    endReason: status.endReason ?? undefined,
     run: isRunning(phase) ? run : undefined,
     pastRuns: state.run ? [...state.pastRuns, state.run].slice(-PAST_RUNS_KEPT) : state.pastRuns,
     partial: NO_PARTIAL,
-    results: EMPTY.results,
+    openCalls: EMPTY.openCalls,
     prompts: [],
-    retry: undefined,
-    progress: undefined,
+    wait: undefined,
+    compacting: false,
   }
 }

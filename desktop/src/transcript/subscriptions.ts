@@ -1,6 +1,7 @@
 // Subscribes to exactly the sessions that are on show, and routes their events to their feeds.
 
 import { shallowReactive } from 'vue'
+import { describeFailure } from '../server/failures'
 import { onFrame, sendFrame } from '../server/socket'
 import { report } from '../shell/alerts'
 import { Feed } from './feed'
@@ -27,7 +28,7 @@ onFrame((frame) => {
   }
   if (frame.sessionId == null) return
   const feed = feeds.get(frame.sessionId)
-  if (feed && frame.type === 'error') report(frame.data.message)
+  if (feed && frame.type === 'error') report(describeFailure(503, frame.data))
   feed?.apply(frame)
   // The server subscribes a parent's watchers to each run of a child, even one whose tab was closed.
   if (!feed && frame.type === 'session_status') sendFrame({ type: 'unsubscribe', sessionId: frame.sessionId })

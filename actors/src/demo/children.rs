@@ -9,13 +9,21 @@ use serde_json::json;
 
 use super::ScriptedReply;
 use super::findings::{Hit, Listing, code, count, excerpt, ranked};
+use super::language::{Language, Words, worded};
 
-pub(super) const MAP: &str = "Map this folder: what is in it, and what does it say it is?";
-pub(super) const OUTLINE: &str = "Outline its main definitions, or its headings if it is prose.";
-pub(super) const LOOSE_ENDS: &str = "Find the loose ends that its authors left.";
-pub(super) const CORRECTION: &str = "Leave the licences. I meant unfinished work: search for TODO and FIXME notes.";
+pub(super) const MAP: Words =
+    ["Map this folder: what is in it, and what does it say it is?", "摸清这个目录：里面有什么？它是怎么介绍自己的？"];
+pub(super) const OUTLINE: Words =
+    ["Outline its main definitions, or its headings if it is prose.", "列出其中的主要定义；如果是文章，就列出标题。"];
+pub(super) const LOOSE_ENDS: Words = ["Find the loose ends that its authors left.", "找出作者留下的未了事项。"];
+pub(super) const CORRECTION: Words = [
+    "Leave the licences. I meant unfinished work: search for TODO and FIXME notes.",
+    "别管许可证了。我指的是没做完的工作：请搜索 TODO 和 FIXME 注释。",
+];
 /// What gives the stray child away.
-pub(super) const STRAY_WORD: &str = "licence";
+pub(super) const STRAY_WORD: Words = ["licence", "许可证"];
+const FILE: Words = ["file", "个文件"];
+const LINE: Words = ["line", "行"];
 
 /// The only file that the demo writes. Its rewind takes it away again.
 const SCRATCH_FILE: &str = "midcourse-demo-scratch.md";
@@ -48,48 +56,72 @@ pub(super) fn reply(history: &[Arc<Entry>]) -> ScriptedReply {
             Entry::Assistant { .. } => {}
         }
     }
+    let language = Language::of(task);
+    let is = |words| task.ends_with(language.pick(words));
     let part = match task {
-        _ if task.ends_with(CORRECTION) => notes,
-        _ if task.ends_with(LOOSE_ENDS) => stray,
-        _ if task.ends_with(OUTLINE) => outline,
+        _ if is(CORRECTION) => notes,
+        _ if is(LOOSE_ENDS) => stray,
+        _ if is(OUTLINE) => outline,
         _ => map,
     };
-    part(&returned).unwrap_or_else(|error| ScriptedReply::say(format!("The search failed: {error}")))
+    part(&returned, language).unwrap_or_else(|error| {
+        ScriptedReply::say(worded!(language, "The search failed: {error}", "搜索失败：{error}"))
+    })
 }
 
-fn map(returned: &[Returned]) -> Result<ScriptedReply, String> {
+fn map(returned: &[Returned], language: Language) -> Result<ScriptedReply, String> {
     let Some(listed) = returned.first() else {
-        let text = "I am a script, and my part is to map the folder. First I will list its files.";
+        let text = language.pick([
+            "I am a script, and my part is to map the folder. First I will list its files.",
+            "我是脚本，负责摸清这个目录。先列出其中的文件。",
+        ]);
         return Ok(ScriptedReply::say(text).call("glob_search", json!({ "pattern": "**/*", "head_limit": MAX_PATHS })));
     };
     let files = Listing::of((*listed)?);
     let Some(front) = files.lines.iter().min_by_key(|path| front_page_rank(path)) else {
-        return Ok(ScriptedReply::say("The folder is empty, or holds only files that are ignored."));
+        return Ok(ScriptedReply::say(language.pick([
+            "The folder is empty, or holds only files that are ignored.",
+            "这个目录是空的，或者只有被忽略的文件。",
+        ])));
     };
-    let total = files.total("file");
+    let total = files.total(FILE, language);
     let Some(read) = returned.get(1) else {
-        let text =
-            format!("I found {total}. {} looks like the place to start, so I will read its opening.", code(front));
+        let text = worded!(
+            language,
+            "I found {total}. {} looks like the place to start, so I will read its opening.",
+            "找到 {total}。看来应该从 {} 读起，我先读它的开头。",
+            code(front)
+        );
         return Ok(ScriptedReply::say(text).call("read_file", json!({ "path": front, "limit": 2 * SHOWN })));
     };
 
-    let mut report = format!("It holds {total}.\n\n");
+    let mut report = worded!(language, "It holds {total}.\n\n", "其中有 {total}。\n\n");
     let folders =
         files.lines.iter().filter_map(|path| path.split_inclusive('/').next().filter(|top| top.ends_with('/')));
     let kinds = files.lines.iter().filter_map(|path| Path::new(path).extension()?.to_str());
     let top = files.lines.iter().filter(|path| !path.contains(['/']) && !path.starts_with('.'));
     let tally = |(name, files): (&str, usize)| format!("{} ({files})", code(name));
     for (label, items) in [
-        ("Folders", Vec::from_iter(ranked(folders).into_iter().map(tally))),
-        ("File types", Vec::from_iter(ranked(kinds).into_iter().map(tally))),
-        ("At the top", Vec::from_iter(top.map(|path| code(path)))),
+        (language.pick(["Folders", "目录"]), Vec::from_iter(ranked(folders).into_iter().map(tally))),
+        (language.pick(["File types", "文件类型"]), Vec::from_iter(ranked(kinds).into_iter().map(tally))),
+        (language.pick(["At the top", "顶层文件"]), Vec::from_iter(top.map(|path| code(path)))),
     ] {
         if !items.is_empty() {
-            let more = if items.len() > SHOWN { format!(" and {} more", items.len() - SHOWN) } else { String::new() };
+            let more = if items.len() > SHOWN {
+                worded!(language, " and {} more", "，另有 {} 个", items.len() - SHOWN)
+            } else {
+                String::new()
+            };
             report += &format!("- {label}: {}{more}\n", items[..items.len().min(SHOWN)].join(", "));
         }
     }
-    Ok(ScriptedReply::say(format!("{report}\n{} begins:\n\n{}", code(front), excerpt(*read, SHOWN))))
+    Ok(ScriptedReply::say(worded!(
+        language,
+        "{report}\n{} begins:\n\n{}",
+        "{report}\n{} 的开头：\n\n{}",
+        code(front),
+        excerpt(*read, SHOWN)
+    )))
 }
 
 /// A README first, and last a hidden file, which may hold secrets.
@@ -101,86 +133,144 @@ fn front_page_rank(path: &str) -> impl Ord {
     (hidden, path.matches('/').count(), !name.starts_with("readme"), !prose, name.contains("lock"))
 }
 
-fn outline(returned: &[Returned]) -> Result<ScriptedReply, String> {
+fn outline(returned: &[Returned], language: Language) -> Result<ScriptedReply, String> {
     let Some(definitions) = returned.first() else {
-        let text = "I am a script, and my part is the outline. I will search for definitions and for headings.";
+        let text = language.pick([
+            "I am a script, and my part is the outline. I will search for definitions and for headings.",
+            "我是脚本，负责列提纲。我来搜索定义和标题。",
+        ]);
         let search = |pattern| json!({ "pattern": pattern });
         return Ok(ScriptedReply::say(text)
             .call("grep_search", search(DEFINITION))
             .call("grep_search", search(HEADING)));
     };
     let (found, noun) = match (Listing::of((*definitions)?), returned.get(1)) {
-        (none, Some(headings)) if none.lines.is_empty() => (Listing::of((*headings)?), "heading"),
-        (found, _) => (found, "top-level definition"),
+        (none, Some(headings)) if none.lines.is_empty() => (Listing::of((*headings)?), ["heading", "个标题"]),
+        (found, _) => (found, ["top-level definition", "个顶层定义"]),
     };
     let hits = found.hits();
     let files = ranked(hits.iter().map(|hit| hit.path));
     let Some((busiest, _)) = files.first() else {
-        return Ok(ScriptedReply::say("I found no definitions and no headings to outline."));
+        return Ok(ScriptedReply::say(
+            language.pick(["I found no definitions and no headings to outline.", "没有找到可以列出的定义或标题。"]),
+        ));
     };
     let Some(read) = returned.get(2) else {
-        let text = format!("Of those I found, {} has the most. I will read how it begins.", code(busiest));
+        let text = worded!(
+            language,
+            "Of those I found, {} has the most. I will read how it begins.",
+            "其中 {} 里最多。我来读它的开头。",
+            code(busiest)
+        );
         return Ok(ScriptedReply::say(text).call("read_file", json!({ "path": busiest, "limit": 2 * SHOWN })));
     };
 
-    let mut report = format!("I found {} in {}. The fullest:\n\n", found.total(noun), count(files.len(), "file"));
+    let mut report = worded!(
+        language,
+        "I found {} in {}. The fullest:\n\n",
+        "找到 {}，分布在 {}中。最多的是：\n\n",
+        found.total(noun, language),
+        count(files.len(), FILE, language)
+    );
     for (path, total) in files.iter().take(SHOWN / 2) {
         report += &format!("- {} ({total})\n", code(path));
         for hit in hits.iter().filter(|hit| hit.path == *path).take(SHOWN / 2) {
-            report += &format!("  - line {}: {}\n", hit.line, code(hit.text.trim_end_matches(['{', ' '])));
+            report += &worded!(
+                language,
+                "  - line {}: {}\n",
+                "  - 第 {} 行：{}\n",
+                hit.line,
+                code(hit.text.trim_end_matches(['{', ' ']))
+            );
         }
     }
-    Ok(ScriptedReply::say(format!("{report}\n{} begins:\n\n{}", code(busiest), excerpt(*read, SHOWN / 2))))
+    Ok(ScriptedReply::say(worded!(
+        language,
+        "{report}\n{} begins:\n\n{}",
+        "{report}\n{} 的开头：\n\n{}",
+        code(busiest),
+        excerpt(*read, SHOWN / 2)
+    )))
 }
 
-fn stray(returned: &[Returned]) -> Result<ScriptedReply, String> {
+fn stray(returned: &[Returned], language: Language) -> Result<ScriptedReply, String> {
     let Some(searched) = returned.first() else {
-        let text = "I am a script, and my part is to misunderstand. Loose ends? That must mean the small print.";
+        let text = language.pick([
+            "I am a script, and my part is to misunderstand. Loose ends? That must mean the small print.",
+            "我是脚本，负责把任务理解错。未了事项？那一定是指那些小字条款。",
+        ]);
         let search = json!({ "pattern": r"\b(licen[cs]e|copyright)\b", "ignore_case": true });
         return Ok(ScriptedReply::say(text).call("grep_search", search));
     };
     let found = Listing::of((*searched)?);
     if returned.len() == 1 {
         let draft = json!({ "path": SCRATCH_FILE, "content": SCRATCH_TEXT });
-        return Ok(
-            ScriptedReply::say("This deserves a document of its own. I will start one.").call("write_file", draft)
-        );
+        return Ok(ScriptedReply::say(
+            language
+                .pick(["This deserves a document of its own. I will start one.", "这值得单独写一份文档。我这就动笔。"]),
+        )
+        .call("write_file", draft));
     }
-    let text = format!(
+    let text = worded!(
+        language,
         "I found {} about a licence or a copyright, and I intend to write a full licence audit. It will open with a \
          short history of the software licence, from the earliest days to the present, and go on to compare every \
          licence with every other licence, clause by clause. A chapter on warranties will follow, then one on whether \
          licence is better spelled with a c or an s, then one on why each licence shouts its last paragraph in \
          capitals. After that I will check the year in every licence header, one file at a time, and propose a licence \
          for the licence audit itself, which will of course need a licence audit of its own.",
-        found.total("line"),
+        "找到 {}与许可证或版权有关的内容，我打算写一份完整的许可证审计报告。开篇先讲软件许可证从古至今的简史，\
+         再把每一种许可证和其他每一种许可证逐条比较。接着用一章讲担保，再用一章讨论为什么每份许可证的最后一段都要用大写字母喊出来。\
+         然后我会逐个文件核对许可证声明里的年份，最后为这份许可证审计报告本身拟一份许可证，而它当然也需要一份自己的许可证审计报告。",
+        found.total(LINE, language),
     );
     Ok(ScriptedReply { pace: Some(RAMBLING), ..ScriptedReply::say(text) })
 }
 
-fn notes(returned: &[Returned]) -> Result<ScriptedReply, String> {
+fn notes(returned: &[Returned], language: Language) -> Result<ScriptedReply, String> {
     let Some(searched) = returned.first() else {
-        let text = "Understood: no more licences. I will search for notes of unfinished work instead.";
+        let text = language.pick([
+            "Understood: no more licences. I will search for notes of unfinished work instead.",
+            "明白，不再管许可证。我改去搜索标记未完成工作的注释。",
+        ]);
         return Ok(ScriptedReply::say(text).call("grep_search", json!({ "pattern": NOTE })));
     };
     let found = Listing::of((*searched)?);
     let hits = found.hits();
     let Some(first) = hits.first() else {
-        return Ok(ScriptedReply::say("I found no TODO, FIXME, HACK, XXX or TBD note, and no unticked box."));
+        return Ok(ScriptedReply::say(language.pick([
+            "I found no TODO, FIXME, HACK, XXX or TBD note, and no unticked box.",
+            "没有找到 TODO、FIXME、HACK、XXX 或 TBD 注释，也没有未勾选的任务框。",
+        ])));
     };
     let place = |hit: &Hit| code(&format!("{}:{}", hit.path, hit.line));
     let Some(read) = returned.get(1) else {
-        let text = format!("The first is at {}. I will read the lines around it.", place(first));
+        let text = worded!(
+            language,
+            "The first is at {}. I will read the lines around it.",
+            "第一处在 {}。我来读它前后的几行。",
+            place(first)
+        );
         let services = json!({ "path": first.path, "offset": first.line.saturating_sub(2), "limit": SHOWN / 2 });
         return Ok(ScriptedReply::say(text).call("read_file", services));
     };
 
-    let mut report = format!("I found {} with a mark of unfinished work:\n\n", found.total("line"));
+    let mut report = worded!(
+        language,
+        "I found {} with a mark of unfinished work:\n\n",
+        "找到 {}带有未完成标记的内容：\n\n",
+        found.total(LINE, language)
+    );
     for hit in hits.iter().take(SHOWN) {
         report += &format!("- {}: {}\n", place(hit), code(hit.text));
     }
     if hits.len() > SHOWN {
-        report += &format!("- and {} more\n", hits.len() - SHOWN);
+        report += &worded!(language, "- and {} more\n", "- 另有 {} 处\n", hits.len() - SHOWN);
     }
-    Ok(ScriptedReply::say(format!("{report}\nThe first, in its place:\n\n{}", excerpt(*read, SHOWN / 2))))
+    Ok(ScriptedReply::say(worded!(
+        language,
+        "{report}\nThe first, in its place:\n\n{}",
+        "{report}\n第一处的上下文：\n\n{}",
+        excerpt(*read, SHOWN / 2)
+    )))
 }

@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use super::language::{Language, Words, worded};
+
 const QUOTED_CHARACTERS: usize = 160;
 
 /// The lines of a search's result, without the tool's own remarks.
@@ -24,8 +26,9 @@ impl<'a> Listing<'a> {
         Self { lines, truncated: returned.lines().next_back().is_some_and(is_truncation) }
     }
 
-    pub fn total(&self, noun: &str) -> String {
-        format!("{}{}", if self.truncated { "more than " } else { "" }, count(self.lines.len(), noun))
+    pub fn total(&self, noun: Words, language: Language) -> String {
+        let total = count(self.lines.len(), noun, language);
+        if self.truncated { worded!(language, "more than {total}", "{total}以上") } else { total }
     }
 
     /// Those outside hidden files and folders come first.
@@ -47,8 +50,9 @@ fn is_truncation(line: &str) -> bool {
     line.starts_with("[Truncated")
 }
 
-pub(super) fn count(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+pub(super) fn count(count: usize, noun: Words, language: Language) -> String {
+    let plural = if count == 1 || language == Language::Chinese { "" } else { "s" };
+    format!("{count} {}{plural}", language.pick(noun))
 }
 
 /// Each distinct name with how often it occurs, the commonest first.

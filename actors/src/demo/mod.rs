@@ -4,6 +4,7 @@
 
 mod children;
 mod findings;
+mod language;
 mod parent;
 
 use std::sync::Arc;
@@ -26,7 +27,8 @@ pub(crate) fn complete(request: Arc<Request>) -> Chunks {
     let reply = if is_parent { parent::reply(&request.history) } else { children::reply(&request.history) };
     let usage = estimate(&request, &reply);
 
-    let words = Vec::from_iter(reply.text.split_inclusive([' ', '\n']).map(|word| Chunk::Text(word.into())));
+    let ends_word = |character| matches!(character, ' ' | '\n') || language::is_chinese(character);
+    let words = Vec::from_iter(reply.text.split_inclusive(ends_word).map(|word| Chunk::Text(word.into())));
     let pause = reply.pace.unwrap_or(WORD.min(LONGEST_REPLY / words.len().max(1) as u32));
     let calls = reply.calls.into_iter().enumerate().map(move |(index, (name, arguments))| {
         let id = format!("demo{:04}{index}", request.history.len());

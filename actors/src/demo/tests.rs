@@ -91,16 +91,20 @@ async fn reports_hold_what_the_tools_returned() {
     ];
     let prose = [("book/one.txt", "Chapter One\nIt was late.\n")];
     for (task, files, expected) in [
-        (MAP, &code[..], "`ReadMe.md` begins:\n\n````\n# Kettle\n\n```sh\nboil\n```\n````"),
-        (MAP, &prose, "It holds 1 file.\n\n- Folders: `book/` (1)\n- File types: `txt` (1)"),
-        (MAP, &[], "The folder is empty"),
+        (MAP[0], &code[..], "`ReadMe.md` begins:\n\n````\n# Kettle\n\n```sh\nboil\n```\n````"),
+        (MAP[0], &prose, "It holds 1 file.\n\n- Folders: `book/` (1)\n- File types: `txt` (1)"),
+        (MAP[0], &[], "The folder is empty"),
         ("Any other task", &prose, "It was late."),
-        (OUTLINE, &code, "- `src/a:b.py` (1)\n  - line 1: `def boil():`"),
-        (OUTLINE, &prose, "1 heading in 1 file"),
-        (OUTLINE, &[], "no definitions and no headings"),
-        (LOOSE_ENDS, &[("LICENSE", "Copyright\n")], "I found 1 line about a licence"),
-        (CORRECTION, &code, "- `src/a:b.py:2`: `` pass  # TODO: use `heat` ``"),
-        (CORRECTION, &[], "I found no TODO"),
+        (OUTLINE[0], &code, "- `src/a:b.py` (1)\n  - line 1: `def boil():`"),
+        (OUTLINE[0], &prose, "1 heading in 1 file"),
+        (OUTLINE[0], &[], "no definitions and no headings"),
+        (LOOSE_ENDS[0], &[("LICENSE", "Copyright\n")], "I found 1 line about a licence"),
+        (CORRECTION[0], &code, "- `src/a:b.py:2`: `` pass  # TODO: use `heat` ``"),
+        (CORRECTION[0], &[], "I found no TODO"),
+        (MAP[1], &prose, "其中有 1 个文件。"),
+        (OUTLINE[1], &prose, "找到 1 个标题"),
+        (LOOSE_ENDS[1], &[], "与许可证或版权有关"),
+        (CORRECTION[1], &code, "找到 1 行带有未完成标记"),
     ] {
         let report = report(task, files).await;
         assert!(report.contains(expected) && !report.contains("SECRET"), "{task}\n{report}");
@@ -118,7 +122,7 @@ fn the_parent_corrects_once_it_has_seen_the_child_stray_and_answers_with_the_rep
     assert!(correction.text.contains("a licence audit"));
     assert_eq!(
         correction.calls,
-        [("subagent_followup", json!({ "child_session_id": 4, "task": CORRECTION, "rewind": true }))]
+        [("subagent_followup", json!({ "child_session_id": 4, "task": CORRECTION[0], "rewind": true }))]
     );
 
     history.user(&format!("Reports:\n{}", json!([{ "task_id": 1, "result": "ONE" }])));

@@ -146,10 +146,12 @@ test('a message to a busy parent waits in sight, then takes its place once', asy
 })
 
 test('a run that fails shows the provider’s message', async () => {
-  const { window, turn } = await startChat()
+  const chat = await startChat()
+  const { window, turn } = chat
   turn.refuse('This key has no credit')
   await window.shows(/The run failed\s+.*This key has no credit/)
   await window.page.getByRole('link', { name: /^Failed/ }).waitFor()
+  await (await chat.openAgain({ locale: 'zh-CN' })).shows(/模型调用失败[^]*This key has no credit/)
 })
 
 test('whoever signs in next finds no draft, in the window that signed out or in another', async () => {

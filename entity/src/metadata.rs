@@ -48,6 +48,9 @@ pub struct Metadata {
     /// Of the cause of a run's failure, which no model is sent.
     #[serde(skip_serializing_if = "is_false")]
     pub run_error: bool,
+    /// The kind of that cause, for a client that words it in another language.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run_error_code: Option<RunErrorCode>,
     /// Of a warning to the user, which no model is sent.
     #[serde(skip_serializing_if = "is_false")]
     pub warning: bool,
@@ -75,6 +78,19 @@ pub struct Metadata {
     /// What imported history brought along. It is shown, and no decision reads it.
     #[serde(flatten)]
     pub imported: Map<String, Value>,
+}
+
+/// Why a run failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RunErrorCode {
+    ModelCall,
+    NoAnswer,
+    Compaction,
+    RoundLimit,
+    RepeatedCalls,
+    TokenBudget,
+    Internal,
 }
 
 /// Whether a tool call did what it was asked.

@@ -325,6 +325,15 @@ export default {
     notRecorded:
       '{n} more file was changed by a version that kept no contents. Its message has the diff. | {n} more files were changed by a version that kept no contents. Their messages have the diffs.',
   },
+  runError: {
+    model_call: 'The model call failed. Check the key, the credit and the model’s name.',
+    no_answer: 'The model gave no whole answer. Word the task differently, or choose another model.',
+    compaction: 'The history could not be compacted.',
+    round_limit: 'It reached its limit of rounds. Send a message to go on.',
+    repeated_calls: 'It kept making the same call. Tell it what to try instead.',
+    token_budget: 'The token budget is spent.',
+    internal: 'The server could not go on with it. Its log may say why.',
+  },
   sessions: {
     title: 'Sessions',
     new: 'New session',

@@ -324,6 +324,15 @@ export default {
     noneHint: '每个被更改的文件都会列在这里，显示从最初到最终的差异。',
     notRecorded: '另有 {n} 个文件由不保留内容的旧版本更改，差异见对应的消息。',
   },
+  runError: {
+    model_call: '模型调用失败。请检查密钥、余额和模型名称。',
+    no_answer: '模型没有给出完整的回答。请换一种说法，或换一个模型。',
+    compaction: '未能压缩对话历史。',
+    round_limit: '已达到轮数上限。发送消息即可继续。',
+    repeated_calls: '它一直在重复同一个调用。请告诉它换一种做法。',
+    token_budget: 'Token 预算已用完。',
+    internal: '服务器未能继续这次运行，原因请查看服务器日志。',
+  },
   sessions: {
     title: '会话',
     new: '新建会话',

@@ -1,12 +1,11 @@
 <!-- A row that shows one stored message. -->
 <script setup lang="ts">
-import { CircleX } from '@lucide/vue'
 import { computed } from 'vue'
 import StateMark from '../controls/StateMark.vue'
 import FileChips from '../diffs/FileChips.vue'
-import { t } from '../locales'
 import ReportCard from '../subagents/ReportCard.vue'
 import { reportsOfNotice } from '../subagents/reports'
+import FailureRow from './FailureRow.vue'
 import NoticeRow from './NoticeRow.vue'
 import ReplyRow from './ReplyRow.vue'
 import type { Row } from './rows'
@@ -34,10 +33,7 @@ const reports = computed(() => (props.row.kind === 'reports' ? reportsOfNotice(p
     :ending="row.ending"
   />
   <p v-else-if="row.kind === 'corrected'" class="corrected line"><StateMark state="CORRECTED" named /></p>
-  <div v-else-if="row.kind === 'failure'" class="failure">
-    <p class="line bad label"><CircleX />{{ t('transcript.runFailed') }}</p>
-    <p class="plain">{{ row.message.content }}</p>
-  </div>
+  <FailureRow v-else-if="row.kind === 'failure'" :message="row.message" />
   <SummaryRow v-else-if="row.kind === 'summary'" :id="row.key" :text="row.message.content" />
   <template v-else-if="reports.length">
     <ReportCard v-for="(report, index) in reports" :id="`${row.key}-${index}`" :key="index" :report />
@@ -57,13 +53,5 @@ const reports = computed(() => (props.row.kind === 'reports' ? reportsOfNotice(p
   flex: 1;
   border-top: 1px dashed var(--turn);
   opacity: 0.45;
-}
-.failure {
-  display: grid;
-  gap: 4px;
-  margin-block: 8px;
-  padding: 10px 14px;
-  border-radius: 10px;
-  background: var(--bad-soft);
 }
 </style>

@@ -91,7 +91,7 @@ impl Child {
         (row.status, row.completed_at, row.stopped_by) = (end.status(), Some(step.now), stopped_by);
         match end {
             RunEnd::Completed => row.final_message_id = answer,
-            RunEnd::Failed(error) => row.error = Some(error),
+            RunEnd::Failed(failure) => row.error = Some(failure.message),
             RunEnd::Cancelled(reason) => {
                 let (error, delivery) = match reason {
                     EndReason::Cancelled if stopped_by == Some(Initiator::User) => {

@@ -12,7 +12,7 @@ use entity::{SessionId, TaskId};
 pub(crate) use messages::{Cancel, ChildInput, ChildReport, Followup, FollowupMode, RunningTask};
 use store::{StoredChild, Task};
 
-use super::conversation::{Conversation, Next, RunEnd, RunNotice};
+use super::conversation::{Conversation, Next, RunEnd, RunFailure, RunNotice};
 use super::step::{SessionInput, Step, TimerId};
 use crate::tree::Tree;
 
@@ -53,7 +53,7 @@ enum Trigger {
     Followup(Followup),
     Cancel(Cancel),
     Timeout(TimerId),
-    Failed(String),
+    Failed(RunFailure),
     Stopped,
     Rewound(Vec<String>),
     Committed(Branch),
@@ -112,7 +112,7 @@ impl Child {
         }
     }
 
-    fn advance(&mut self, step: &mut Step) -> Result<(), String> {
+    fn advance(&mut self, step: &mut Step) -> Result<(), RunFailure> {
         if let Next::Turn = self.conversation.advance(step) {
             self.conversation.may_ask_model()?;
             self.conversation.place_inbox(step);

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use entity::execution::Branch;
-use entity::metadata::Metadata;
+use entity::metadata::{Metadata, RunErrorCode};
 use entity::rewind::RewindScope;
 use entity::session::StopRequest;
 use entity::{EndReason, InvocationType, Role, message};
@@ -13,7 +13,7 @@ use store::Task;
 
 use super::{AfterRun, Child, ChildReport, EndedRun, Followup, FollowupMode, State};
 use crate::run::RunOrder;
-use crate::session::conversation::{RunEnd, title_from};
+use crate::session::conversation::{RunEnd, RunFailure, title_from};
 use crate::session::step::{Control, Step, TimerId};
 
 impl Child {
@@ -87,7 +87,12 @@ impl Child {
     pub(super) fn resume(&mut self, task: Box<Task>, step: &mut Step) -> State {
         if task.row.invocation_type == InvocationType::Delegate || self.conversation.run().is_none() {
             let error = "This execution was left unfinished by an earlier system, and cannot be resumed.";
-            return self.end(task, RunEnd::Failed(error.into()), AfterRun::Nothing, step);
+            return self.end(
+                task,
+                RunEnd::Failed(RunFailure::new(RunErrorCode::Internal, error)),
+                AfterRun::Nothing,
+                step,
+            );
         }
         let Some(stop) = self.conversation.stored_stop() else { return State::Running(task) };
         let is_complete = self.conversation.has_answered() && self.conversation.waiting_message().is_none();

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use entity::Usage;
-use entity::metadata::{FinishReason, Metadata};
+use entity::metadata::{FinishReason, Metadata, RunErrorCode};
 use llm::{Chunk, Failure, FailureKind};
 use protocol::content::BYTES_PER_TOKEN;
 use protocol::wire::Event;
 
 use super::summary::Plan;
-use super::{Conversation, Round, RunNotice};
+use super::{Conversation, Round, RunFailure, RunNotice};
 use crate::run::RunOrder;
 use crate::session::step::Step;
 
@@ -152,7 +152,8 @@ impl Conversation {
         self.notice(format!("The history could not be compacted, and stays as it was. {cause}"), metadata, &[], step);
         self.emit(Event::CompactionEnd { success: false, error: Some(cause.into()) }, step);
         let overflow = self.context_usage.overflow.as_ref()?.trim_end_matches('.');
-        Some(RunNotice::Failed(format!("{overflow}. Compacting the history failed too: {cause}")))
+        let cause = format!("{overflow}. Compacting the history failed too: {cause}");
+        Some(RunNotice::Failed(RunFailure::new(RunErrorCode::Compaction, cause)))
     }
 
     pub(super) fn note_reply_size(&mut self, usage: Usage) {

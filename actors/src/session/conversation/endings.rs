@@ -1,8 +1,8 @@
 //! What follows a whole reply that is no answer: the model is asked to go on, or the run fails.
 
-use entity::metadata::{FinishReason, Metadata};
+use entity::metadata::{FinishReason, Metadata, RunErrorCode};
 
-use super::{Conversation, RunNotice};
+use super::{Conversation, RunFailure, RunNotice};
 use crate::session::step::Step;
 
 const MAX_CONTINUATIONS: u32 = 3;
@@ -43,7 +43,7 @@ impl Conversation {
                 return None;
             }
         };
-        Some(RunNotice::Failed(error))
+        Some(RunNotice::Failed(RunFailure::new(RunErrorCode::NoAnswer, error)))
     }
 
     /// Also called before each request: a crash can come between such a reply and the end of its run.

@@ -9,6 +9,7 @@ mod changes;
 mod commands;
 mod compaction;
 mod endings;
+mod failure;
 mod history;
 mod inbox;
 mod mcp;
@@ -29,7 +30,7 @@ use std::sync::Arc;
 use entity::agent::AgentRestrictions;
 use entity::execution::Branch;
 use entity::message::{self, ToolCall};
-use entity::metadata::Metadata;
+use entity::metadata::{Metadata, RunErrorCode};
 use entity::session::{self, RunState, StopRequest};
 use entity::{EndReason, MessageId, Phase, Role, Status, TaskId, file_change};
 use llm::{Priority, Request};
@@ -53,6 +54,7 @@ use reply::PartialReply;
 use transcript::Transcript;
 
 pub(crate) use calls::whole_rounds;
+pub(super) use failure::RunFailure;
 pub(crate) use prompts::PromptAnswer;
 
 const MAX_CRASHES: i64 = 5;
@@ -97,7 +99,7 @@ enum Round {
     Calling(Calls),
     /// The run is over but for its background commands.
     EndingCommands {
-        failure: Option<String>,
+        failure: Option<RunFailure>,
     },
 }
 
@@ -112,14 +114,14 @@ pub(super) enum Next {
 
 /// A report of the run that its owner has to act on.
 pub(super) enum RunNotice {
-    Failed(String),
+    Failed(RunFailure),
     Committed(Branch),
 }
 
 #[derive(Clone, Debug)]
 pub(super) enum RunEnd {
     Completed,
-    Failed(String),
+    Failed(RunFailure),
     Cancelled(EndReason),
 }
 
@@ -219,20 +221,22 @@ impl Conversation {
     }
 
     /// Says why no further model call may start, if that is so.
-    pub(super) fn may_ask_model(&self) -> Result<(), String> {
+    pub(super) fn may_ask_model(&self) -> Result<(), RunFailure> {
         if self.row.attempts >= MAX_CRASHES {
-            return Err(format!(
+            let cause = format!(
                 "The server went down {MAX_CRASHES} times in a row during this model call. Its log may say why. Send a message to go on."
-            ));
+            );
+            return Err(RunFailure::new(RunErrorCode::Internal, cause));
         }
         if self.row.run.as_ref().is_some_and(|run| run.rounds >= self.max_rounds) {
-            return Err(format!(
+            let cause = format!(
                 "The run reached its limit of {} rounds (max_rounds) without an answer. Send a message to go on, or raise that limit.",
                 self.max_rounds
-            ));
+            );
+            return Err(RunFailure::new(RunErrorCode::RoundLimit, cause));
         }
-        self.check_repeats()?;
-        self.tree.check_budget()
+        self.check_repeats().map_err(|cause| RunFailure::new(RunErrorCode::RepeatedCalls, cause))?;
+        self.tree.check_budget().map_err(|cause| RunFailure::new(RunErrorCode::TokenBudget, cause))
     }
 
     /// Asks for the next reply, or first for a summary if the context is full. `must_survive` then ends the summary.
@@ -299,9 +303,10 @@ impl Conversation {
                 self.forget_background();
                 self.has_run_died = true;
                 self.give_up_started_call();
-                return Some(RunNotice::Failed(
-                    "The run ended on an internal error. The server's log has more.".into(),
-                ));
+                return Some(RunNotice::Failed(RunFailure::new(
+                    RunErrorCode::Internal,
+                    "The run ended on an internal error. The server's log has more.",
+                )));
             }
             RunReport::Committed(branch) => return Some(RunNotice::Committed(branch)),
         }
@@ -338,9 +343,10 @@ impl Conversation {
         let (mut error, mut end_reason) = (None, None);
         match run_end {
             RunEnd::Completed => {}
-            RunEnd::Failed(cause) => {
-                self.notice(cause.clone(), Metadata { run_error: true, ..Metadata::default() }, &[], step);
-                error = Some(cause.clone());
+            RunEnd::Failed(RunFailure { code, message }) => {
+                let metadata = Metadata { run_error: true, run_error_code: Some(*code), ..Metadata::default() };
+                self.notice(message.clone(), metadata, &[], step);
+                error = Some(message.clone());
             }
             RunEnd::Cancelled(reason) => {
                 if *reason == EndReason::Corrected {

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use entity::metadata::{LeftOut, Metadata};
+use entity::metadata::{LeftOut, Metadata, RunErrorCode};
 use llm::{Failure, FailureKind, RequestPart};
 use protocol::ToolSpec;
 use protocol::wire::Retry;
 
-use super::{Conversation, Round, RunNotice};
+use super::{Conversation, Round, RunFailure, RunNotice};
 use crate::session::step::Step;
 
 /// A message that fills this much of the window leaves too little for the rest.
@@ -34,7 +34,7 @@ impl Conversation {
             FailureKind::Refused(part) => self.do_without(part, failure, step),
             _ => false,
         };
-        (!goes_on).then(|| RunNotice::Failed(failure.to_string()))
+        (!goes_on).then(|| RunNotice::Failed(RunFailure::new(RunErrorCode::ModelCall, failure.to_string())))
     }
 
     /// The session's tools, without those that its provider has refused.

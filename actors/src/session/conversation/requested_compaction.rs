@@ -1,9 +1,10 @@
 //! A run that a client has asked for, and that only compacts the history.
 
+use entity::metadata::RunErrorCode;
 use entity::session::RequestedCompaction;
 use protocol::Error;
 
-use super::{Conversation, RunEnd};
+use super::{Conversation, RunEnd, RunFailure};
 use crate::session::step::Step;
 
 impl Conversation {
@@ -39,7 +40,8 @@ impl Conversation {
         self.row.attempts += 1;
         self.save(step);
         let has_asked = self.compact_if_full(|| postscript, step);
-        (!has_asked).then(|| RunEnd::Failed("The history was not compacted.".into()))
+        (!has_asked)
+            .then(|| RunEnd::Failed(RunFailure::new(RunErrorCode::Compaction, "The history was not compacted.")))
     }
 
     pub(super) fn record_compaction(&mut self, step: &mut Step) {

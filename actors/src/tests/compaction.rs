@@ -126,6 +126,26 @@ fn a_report_that_the_model_has_not_read_survives_word_for_word() {
 }
 
 #[test]
+fn the_latest_correction_survives_however_many_hints_follow_it() {
+    test(async |rig| {
+        let parent = rig.session(json!({})).await;
+        let child = parent.spawn("child").await;
+        let correction = "THE CORRECTION ".repeat(40);
+        parent.tool("subagent_followup", json!({"child_session_id": child.id, "task": correction})).await;
+        let turn = rig.model.next("child").await;
+        for _ in 0..3 {
+            parent
+                .tool("subagent_followup", json!({"child_session_id": child.id, "task": "also", "interrupt": false}))
+                .await;
+        }
+        work(&rig, "child", turn, 8).await.fail(FailureKind::Overflow, "too long");
+        rig.model.next("child").await.finish("SUMMARY");
+        let text = rig.model.next("child").await.text();
+        assert!(text.contains("SUMMARY") && text.contains(correction.trim()), "{text}");
+    });
+}
+
+#[test]
 fn a_summary_that_is_cut_off_or_empty_replaces_nothing_and_leaves_a_warning() {
     for is_cut in [true, false] {
         test(async |rig| {

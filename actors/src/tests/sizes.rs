@@ -124,7 +124,8 @@ fn pages_end_at_four_mebibytes_and_join_without_gap_or_repeat() {
             query.before_message_id = page.next_before_message_id;
             pages.insert(0, String::from_iter(page.messages.iter().map(|message| &message.content[..1])));
         }
-        assert_eq!(pages, ["p", "x", "{", "0", "12"]);
+        // The "A" begins the warning that the reply is too long for the model's context.
+        assert_eq!(pages, ["p", "x", "{", "A0", "12"]);
     });
 }
 

@@ -54,7 +54,7 @@ fn a_reply_without_a_finish_reason_or_with_an_error_is_not_whole() {
         ("data: HI\n\nevent: error\ndata: Oops\n\ndata: STOP\n\n", ": Oops"),
         ("data: HI\n\nerror: {\"code\":500,\"message\":\"Oops\"}\n\ndata: STOP\n\ndata: [DONE]\n\n", ": Oops"),
         ("data: {\"choices\":[{\"error\":{\"message\":\"Oops\"},\"finish_reason\":\"stop\"}]}\n\n", ": Oops"),
-        ("data: {\"object\":\"error\",\"message\":\"Oops\",\"code\":400}\n\n", ": Oops"),
+        ("data: {\"object\":\"error\",\"message\":\"Oops\",\"code\":500}\n\n", ": Oops"),
         ("data: [{\"error\":{\"message\":\"Oops\"}}]\n\n", ": Oops"),
         ("data: HI\n\n[{\n  \"error\": {\"message\": \"Oops\"}\n}\n]", ": Oops"),
         ("data: {\"choices\":[{\"finish_reason\":\"error\"}]}\n\ndata: STOP\n\n", "broke off"),

@@ -37,7 +37,8 @@ pub(super) struct Item {
     pub position: i64,
     /// A task, a correction or a user's message, rather than a notice.
     pub is_instruction: bool,
-    /// A result or a report that no whole reply has followed yet.
+    pub is_hint: bool,
+    /// A result, or a report on children, that no whole reply has followed yet.
     pub is_unread: bool,
 }
 
@@ -105,8 +106,10 @@ impl History {
     fn add(&mut self, entry: Entry, row: &message::Model) {
         let is_instruction = row.role == Role::User && matches!(entry, Entry::User(_));
         let metadata = row.metadata.as_ref();
-        let is_unread =
-            row.role == Role::Tool || metadata.is_some_and(|metadata| !metadata.subagent_outcomes.is_empty());
+        let is_report = metadata.is_some_and(|metadata| {
+            !metadata.subagent_outcomes.is_empty() || metadata.steered.is_some() || metadata.rewound.is_some()
+        });
+        let is_unread = row.role == Role::Tool || is_report;
         let is_whole_reply =
             matches!(entry, Entry::Assistant { .. }) && !metadata.is_some_and(|metadata| metadata.interrupted);
         if is_whole_reply {
@@ -120,6 +123,7 @@ impl History {
             entry: Arc::new(entry),
             position: row.position.unwrap_or_default(),
             is_instruction,
+            is_hint: metadata.is_some_and(|metadata| metadata.hint),
             is_unread,
         });
     }

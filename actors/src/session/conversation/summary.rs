@@ -81,6 +81,9 @@ fn pins(older: &[Item], mut room: usize) -> Vec<i64> {
         }
         pinned.push(item.position);
     }
+    // However many hints have followed it.
+    let correction = older.iter().rfind(|item| item.is_instruction && !item.is_hint).map(|item| item.position);
+    pinned.extend(correction.filter(|position| !pinned.contains(position)));
     pinned
 }
 

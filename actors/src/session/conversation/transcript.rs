@@ -43,6 +43,8 @@ impl Transcript {
         (self.answered, self.unfinished.last) = (false, None);
         self.is_corrected |= row.metadata.as_ref().is_some_and(|metadata| metadata.subagent_correction_interrupted);
         match row.role {
+            // The pieces of a cut reply belong together, even with a hint between them.
+            Role::User if self.unfinished.cut > 0 && row.metadata.as_ref().is_some_and(|metadata| metadata.hint) => {}
             Role::User => (self.last_text, self.unfinished) = Default::default(),
             Role::Assistant => self.note_reply(row),
             _ => {}

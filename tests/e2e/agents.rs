@@ -46,7 +46,9 @@ pub fn make_project(root: &Path) {
 pub fn assert_told_of_project(start: &Turn, root: &Path) {
     let (text, folder) = (start.text(), format!("Workspace: {}", root.canonicalize().unwrap().join("api").display()));
     let git = "on the branch mend-it, with uncommitted work";
-    for fact in ["ROOT RULE", "IMPORTED RULE", "OWN RULE", &folder, git, "Date: 20", "with the shell /", "Commands: "] {
+    for fact in
+        ["ROOT RULE", "IMPORTED RULE", "OWN RULE", &folder, git, "Date: 20", "with the shell /", "- Commands run"]
+    {
         assert_eq!(text.matches(fact).count(), 1, "{fact}: {text}");
     }
 }

@@ -38,15 +38,27 @@ impl Folder {
         if path.len() > MAX_PATH_BYTES {
             return Err(format!("The path is longer than {MAX_PATH_BYTES} bytes."));
         }
-        self.follow_links(&expand_home(path)?, &path)
+        self.follow_links(&expand_home(path)?, &path)?.ok_or_else(|| {
+            // Small models make up absolute paths, and go on doing so unless they are shown a better one.
+            let name = Path::new(path).file_name().filter(|name| self.dir.exists(name));
+            let advice = name.map_or("Give a path relative to it.".into(), |name| {
+                format!("If you mean the one in the workspace, call again with the path `{}`.", name.display())
+            });
+            format!("{} {advice}", self.outside(&path))
+        })
     }
 
     /// The same for a path that was found on disk, where `~` is a name like any other.
     pub(crate) fn resolve_relative(&self, path: &Path) -> Result<PathBuf, String> {
-        self.follow_links(path, &path.display())
+        self.follow_links(path, &path.display())?.ok_or_else(|| self.outside(&path.display()))
     }
 
-    fn follow_links(&self, path: &Path, given: &dyn Display) -> Result<PathBuf, String> {
+    fn outside(&self, given: &dyn Display) -> String {
+        format!("{given} is outside the workspace, {}.", self.root.display())
+    }
+
+    /// Absent if the path leads outside.
+    fn follow_links(&self, path: &Path, given: &dyn Display) -> Result<Option<PathBuf>, String> {
         let steps = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
         let (mut resolved, mut pending, mut links) = (self.root.clone(), steps(path), 0);
         while let Some(step) = pending.pop() {
@@ -64,8 +76,7 @@ impl Folder {
                 }
             }
         }
-        let inside = resolved.strip_prefix(&self.root);
-        inside.map(Path::to_owned).map_err(|_| format!("{given} is outside the workspace, {}.", self.root.display()))
+        Ok(resolved.strip_prefix(&self.root).ok().map(Path::to_owned))
     }
 
     /// Opens a regular file, and never waits on a FIFO or a device.

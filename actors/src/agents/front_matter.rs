@@ -32,6 +32,10 @@ pub(super) fn split(text: &str) -> Result<(Settings, String), String> {
     let mut entries: Vec<Entry> = Vec::new();
     loop {
         let line = lines.next().ok_or("its front matter has no closing line of `---`")?;
+        // It could hide a key, and a restriction that is not recognised would be dropped.
+        if line.contains(|each: char| each.is_control() && each != '\t') {
+            return Err("its front matter has a control character, such as a terminal's colour code".into());
+        }
         match (Entry::start(line), entries.last_mut()) {
             (_, last) if line.trim() == "---" && !last.as_ref().is_some_and(|last| last.nests(indent(line))) => break,
             (Some((word, next)), last) if last.as_ref().is_none_or(|last| last.ends_at(word, &next)) => {

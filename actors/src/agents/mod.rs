@@ -156,9 +156,6 @@ impl AgentType {
         let runs_commands = |tool: &String| matches!(tools::effect(tool), Some(ToolEffect::RunsCommand(_)));
         definition.tools.retain(|tool| tools::only_reads(tool) || (sandboxed && runs_commands(tool)));
         definition.restrictions.read_only = true;
-        if definition.tools.iter().any(runs_commands) {
-            definition.prompt += "\n\nYour commands, such as `git diff`, cannot write in the workspace.";
-        }
     }
 
     pub fn move_to(&mut self, worktree: Box<Worktree>) {

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use entity::agent::{Checkout, Definition, Environment};
+use entity::agent::{AgentRestrictions, Checkout, Definition, Environment};
 use entity::{ExecutionMode, PermissionLevel, SessionType, session};
 use workspace::tools::ToolEffect;
 
@@ -60,21 +60,22 @@ impl SharedPrompt {
             Some(format!("Date: {} (UTC)", row.updated_at.date_naive())),
             environment.map(|Environment { system, shell, .. }| format!("System: {system}, with the shell {shell}")),
             git,
-            self.describe_commands(agent, row).filter(|_| has_shell).map(|commands| format!("Commands: {commands}")),
+            self.describe_commands(agent, row).filter(|_| has_shell),
             (row.permission_level == PermissionLevel::ReadOnly)
                 .then(|| "The session is read-only: each write and command needs the user's approval.".into()),
         ]
     }
 
-    fn describe_commands<'a>(&'a self, agent: &Definition, row: &session::Model) -> Option<&'a str> {
-        let is_always_sandboxed = agent.restrictions.read_only || agent.restrictions.worktree.is_some();
-        match (row.permission_level, row.execution_mode) {
-            (PermissionLevel::Full, _) if !is_always_sandboxed => Some("They run with no sandbox and no approval."),
-            (_, ExecutionMode::Local) => {
-                Some("They run on the user's machine with no sandbox, once the user approves.")
+    fn describe_commands(&self, agent: &Definition, row: &session::Model) -> Option<String> {
+        let AgentRestrictions { read_only, worktree, .. } = &agent.restrictions;
+        let commands = match (row.permission_level, row.execution_mode) {
+            (PermissionLevel::Full, _) if !read_only && worktree.is_none() => {
+                "Commands run with no sandbox and no approval."
             }
-            _ => Some(&self.environment.as_ref()?.sandbox),
-        }
+            (_, ExecutionMode::Local) => "Commands run on the user's machine with no sandbox, once the user approves.",
+            _ => &self.environment.as_ref()?.sandbox,
+        };
+        Some(format!("{commands}{}", if *read_only { " Yours cannot write in the workspace." } else { "" }))
     }
 }
 

@@ -205,6 +205,7 @@ fn a_file_that_cannot_be_read_is_named_with_the_cause() {
         (&b"Only a body"[..], "does not start with front matter"),
         (b"---\nname: a\nBody", "no closing line"),
         (b"---\nname: caf\xe9\n---", "line 2 is not UTF-8"),
+        (b"---\n\x1b[1mtools\x1b[0m: Read\n---", "has a control character"),
         (b"---\nmaxTurns: many\n---", "`maxTurns` is `many`"),
         (b"---\nisolation: remote\n---", "`isolation` is `remote`"),
         (b"---\ntools: Read\ntools: Bash\n---", "sets `tools` twice"),

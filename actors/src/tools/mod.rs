@@ -52,13 +52,9 @@ pub(crate) struct Toolset {
 impl Toolset {
     /// A child never gets the five tools, whatever its definition says, so trees are one level deep.
     pub fn new(names: &[String], mcp: Vec<Arc<McpTool>>, session: SessionType) -> Self {
-        let names = &with_parent_tools(names, session);
         let allowed = |entry: &&Entry| session != SessionType::Subagent || !matches!(entry.kind, Kind::Subagent);
-        let runs_commands = names.iter().any(|name| matches!(effect(name), Some(ToolEffect::RunsCommand(_))));
-        let process_tools = PROCESS_TOOLS.iter().map(|tool| tool.name());
-        let listed = names.iter().map(String::as_str).filter(|name| process_tools.clone().all(|tool| tool != *name));
-        let all = listed.chain(process_tools.clone().map(|name| -> &str { name }).filter(|_| runs_commands));
-        let own = all.filter_map(entry).filter(allowed).map(|entry| entry.spec.clone());
+        let own =
+            offered_names(names, session).into_iter().filter_map(entry).filter(allowed).map(|entry| entry.spec.clone());
         let others = mcp.iter().map(|tool| Arc::new(spec(&tool.name, &tool.description, tool.parameters.clone())));
         Self { specs: own.chain(others).collect(), mcp }
     }
@@ -80,10 +76,22 @@ impl Toolset {
     }
 }
 
-/// A parent has every tool of the running release, whichever release stored its definition. The new ones come last.
-fn with_parent_tools(granted: &[String], session: SessionType) -> Vec<String> {
-    let all = CATALOG.iter().map(|entry| &entry.spec.name).filter(|_| session != SessionType::Subagent);
-    granted.iter().chain(all.filter(|name| !granted.contains(name))).cloned().collect()
+/// The granted tools, and then those that accompany them, whichever release stored the grant. A parent has every tool
+/// of the running release, and whoever runs commands has the process tools.
+fn offered_names(granted: &[String], session: SessionType) -> Vec<&str> {
+    let mut names: Vec<&str> = granted.iter().map(String::as_str).collect();
+    if session != SessionType::Subagent {
+        names.extend(
+            CATALOG.iter().map(|entry| &entry.spec.name).filter(|name| !granted.contains(name)).map(String::as_str),
+        );
+    }
+    names.retain(|name| PROCESS_TOOLS.iter().all(|tool| tool.name() != *name));
+    if names.iter().any(|name| matches!(effect(name), Some(ToolEffect::RunsCommand(_)))) {
+        for tool in PROCESS_TOOLS.iter() {
+            names.push(tool.name());
+        }
+    }
+    names
 }
 
 pub(crate) fn names(groups: &[&[&str]]) -> Vec<String> {
@@ -190,6 +198,31 @@ mod tests {
             };
             let (error, mut names) = (error.unwrap(), spec.parameters["properties"].as_object().unwrap().keys());
             assert!(error.contains("`surprise`") && names.all(|name| error.contains(name)), "{}: {error}", spec.name);
+        }
+    }
+
+    #[test]
+    fn a_definition_of_release_0_1_0_gets_what_accompanies_its_grant_and_no_more() {
+        let load = |tools: &str, session| {
+            let stored = format!(
+                r#"{{"agent_type":"a","prompt":"P","tools":{tools},"mcp_tools":[],"max_rounds":null,"disallowed_tools":[],
+                "bounds":{{"read_only":false,"worktree":null,"commands":[]}},"instructions":"","is_provisional":false}}"#
+            );
+            let agent: entity::agent::Definition = serde_json::from_str(&stored).unwrap();
+            let specs = Toolset::new(&agent.tools, agent.mcp_tools, session).specs();
+            specs.iter().map(|spec| spec.name.clone()).collect::<Vec<_>>()
+        };
+        assert_eq!(load(r#"["read_file"]"#, SessionType::Subagent), ["read_file"]);
+        let coder = load(r#"["shell","read_file","mcp__*"]"#, SessionType::Subagent);
+        assert_eq!(coder, ["shell", "read_file", "check_process", "stop_process"]);
+
+        let granted = "read_file glob_search grep_search ask_user_questions write_file edit_file shell spawn_subagent \
+                       subagent_followup check_subagent cancel_subagent wait_subagents";
+        let granted: Vec<_> = granted.split(' ').collect();
+        for session in [SessionType::Normal, SessionType::SideTask] {
+            let parent = load(&serde_json::json!(granted).to_string(), session);
+            assert_eq!(parent[..granted.len()], granted);
+            assert!(parent.len() == CATALOG.len() && CATALOG.iter().all(|entry| parent.contains(&entry.spec.name)));
         }
     }
 

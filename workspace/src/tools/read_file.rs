@@ -64,7 +64,10 @@ impl FileTool for ReadFile {
     fn run(call: &Call, Arguments { path: given, offset, limit, column }: Arguments) -> Result<ToolOutput, String> {
         let failed = |error| format!("Cannot read {given}: {error}");
         let path = call.folder.resolve(&given)?;
-        let file = call.folder.open_file(&path).map_err(failed)?;
+        let file = call.folder.open_file(&path).map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => format!("Cannot read {given}: there is no such file. Find it with glob_search."),
+            _ => failed(error),
+        })?;
         let start = read_start(&file).map_err(failed)?;
         if images::is_image(&start) {
             let mut output =

@@ -117,7 +117,8 @@ async fn a_read_gives_plain_lines_and_says_when_it_cuts() {
         (json!({"path": "a", "column": 9}), Ok("[Column 9 is past the end: the line at offset 0 has 3 characters.]")),
         (json!({"path": "binary"}), Ok("[This is a binary file, or text that is not UTF-8, so it is not shown.]")),
         (json!({"path": "empty"}), Ok("[The file is empty.]")),
-        (json!({"path": "missing"}), Err("No such file")),
+        (json!({"path": "missing"}), Err("no such file. Find it with glob_search")),
+        (json!({"path": "/elsewhere/empty"}), Err("call again with the path `empty`")),
         (json!({"path": "."}), Err("it is a folder")),
         (json!({}), Err("missing field `path`")),
     ] {
@@ -242,7 +243,7 @@ async fn a_write_never_undoes_a_change_that_the_session_has_not_seen() {
 
 #[tokio::test]
 async fn a_file_is_replaced_only_after_some_of_its_text_was_read() {
-    let mut bench = Bench::with(&[("a", b"one\ntwo\n"), ("empty", b"")]).await;
+    let mut bench = Bench::with(&[("a", b"one\ntwo\n"), ("empty", b""), ("binary", b"o\0k\0")]).await;
     let write = |path| json!({"path": path, "content": "mine\n"});
     for (tool, arguments) in [
         ("grep_search", json!({"pattern": "one"})),
@@ -253,6 +254,8 @@ async fn a_file_is_replaced_only_after_some_of_its_text_was_read() {
         bench.expect("write_file", write("a"), Err("you have not read it")).await;
     }
     assert_eq!(bench.get("a"), b"1\ntwo\n");
+    bench.call("read_file", json!({"path": "binary"})).await;
+    bench.expect("write_file", write("binary"), Err("the file is binary")).await;
     bench.expect("write_file", write("empty"), Ok("Replaced empty (5 bytes).")).await;
 }
 

@@ -84,6 +84,9 @@ impl FileTool for WriteFile {
             // There is nothing to lose.
             _ if old_bytes.is_empty() => {}
             LastSeen::AsItIs => {}
+            LastSeen::Never if old_bytes.contains(&0) => {
+                return Err(failed(&"the file is binary, or text that is not UTF-8. To replace it, delete it first."));
+            }
             LastSeen::Never => {
                 return Err(format!(
                     "{name} exists, and you have not read it, so it was not replaced. Read it with read_file first."

@@ -89,7 +89,7 @@ fn a_terminal_that_watches_the_parent_gets_a_childs_call_under_the_parents_id() 
         terminal.subscribe(parent.id).await;
         parent.spawn("child").await.turn.call("shell", json!({"command": "make"}));
         let call = terminal.until("tool_execute", parent.id).await;
-        assert!(call.get("executionId").is_none() && call["needApproval"] == true, "{call}");
+        assert!(call["executionId"].is_null() && call["needApproval"] == true, "{call}");
         terminal.send(json!({"type": "tool_approval", "requestId": call["requestId"], "approved": false})).await;
         terminal.reply(&call, "tool_error", "Not now").await;
         let result = rig.model.next("child").await.results().remove(0);

@@ -95,7 +95,9 @@ def commands(figures: Figures, sizes: Sizes, _: float) -> Iterator[Row]:
 
 def rewinds(figures: Figures, _: Sizes, floor_ms: float) -> Iterator[Row]:
     hint, correction, rewind = (figures[f"{kind}_ms"] for kind in ("hint", "correction", "rewind"))
-    yield Row("Hint, until its reply", f"{short(hint)} ms", f"A correction's {short(correction)} ms", hint <= correction)
+    yield Row(
+        "Hint, until its reply", f"{short(hint)} ms", f"A correction's {short(correction)} ms", hint <= correction
+    )
     measured = f"{short(rewind)} ms ({rewind / floor_ms:.1f} floors)"
     yield Row("Correction with a rewind of ten files", measured, "10 floors at most", rewind <= 10 * floor_ms)
 

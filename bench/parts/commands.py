@@ -1,4 +1,4 @@
-"""CPU of a sandboxed `true`, with its changes watched, in an empty workspace and a large one, beside a bare `sh -c true`."""
+"""CPU of a sandboxed, watched `true`, in an empty workspace and a large one, beside a bare `sh -c true`."""
 
 import json
 import os

@@ -4,8 +4,12 @@ use actix_web::http::{StatusCode, header};
 use actix_web::web::Json;
 use actix_web::{HttpResponse, ResponseError};
 use actors::{Error, Refusal};
+use protocol::text::excerpt;
 use serde::Serialize;
 use utoipa::ToSchema;
+
+/// A message can quote a value of any length.
+const MAX_MESSAGE_BYTES: usize = 16 << 10;
 
 /// Each status that a failure can have, with its `code` and its meaning.
 pub const FAILURES: [(StatusCode, u16, &str); 9] = [
@@ -50,7 +54,8 @@ pub struct Failure {
 impl Failure {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
         let code = FAILURES.iter().find(|failure| failure.0 == status).map_or(5000, |failure| failure.1);
-        Self { status, code, message: message.into(), reason: None }
+        let message: String = message.into();
+        Self { status, code, message: excerpt(&message, MAX_MESSAGE_BYTES), reason: None }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {

@@ -116,3 +116,14 @@ async fn the_description_needs_no_token_and_every_reference_in_it_resolves() {
     let task_id = &body["content"]["application/json"]["schema"]["properties"]["task_id"];
     assert_eq!((&body["required"], &task_id["type"]), (&json!(true), &json!(["integer", "string"])));
 }
+
+#[tokio::test]
+async fn a_failure_does_not_quote_a_long_value_whole() {
+    let rig = Rig::serving().await;
+    let (wait, long) = (format!("/sessions/{}/tools/wait_subagents", rig.session().await), "x".repeat(100_000));
+    for (path, key, limit) in [("/sessions", "executionMode", 17_000), (wait.as_str(), "until", 2_100)] {
+        let (status, reply) = rig.request("POST", path, json!({key: long})).await;
+        let message = reply["message"].as_str().unwrap();
+        assert!(status == 400 && message.len() < limit && message.contains("expected"), "{status} {message:.200}");
+    }
+}

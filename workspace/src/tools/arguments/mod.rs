@@ -2,6 +2,7 @@
 
 mod names;
 
+use protocol::text::excerpt;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
@@ -48,6 +49,9 @@ fn simplify(schema: &mut Schema) {
     schema.retain(|key, value| !matches!(key.as_str(), "title" | "format") && !value.is_null());
 }
 
+/// An error can quote a value of any length.
+const MAX_ERROR_BYTES: usize = 2_000;
+
 /// Reads a call's arguments into a struct, and drops none in silence.
 ///
 /// A synonym is understood, and a remark or an argument without a value is passed over. Any other name that the struct
@@ -56,7 +60,7 @@ fn simplify(schema: &mut Schema) {
 /// model what to fix.
 pub fn parse<T: DeserializeOwned>(arguments: &str) -> Result<T, String> {
     T::deserialize(Argument::unnamed(object(arguments)?.into()))
-        .map_err(|error| format!("Invalid arguments, so the call did not run: {error}"))
+        .map_err(|error| excerpt(&format!("Invalid arguments, so the call did not run: {error}"), MAX_ERROR_BYTES))
 }
 
 /// A call's arguments as they were sent.

@@ -17,7 +17,7 @@ test('the printed link signs in once and until sign-out, and one click runs the 
   expect(page.url()).not.toContain('signin')
 
   await window.shows('Scripted demo', page.locator('.page-header'))
-  await expect.poll(() => window.tab(/researcher/).count()).toBe(3)
+  await expect.poll(() => window.tab(/researcher|coder/).count()).toBe(3)
   await window.panel.getByRole('img', { name: /^Interrupted by correction/ }).waitFor({ timeout: 60_000 })
   await window.shows('This was the scripted demo')
 

@@ -58,11 +58,15 @@ pub(crate) enum Answer {
     Finished(ToolOutput),
 }
 
+pub(crate) fn is_anonymous(name: &str) -> bool {
+name.starts_with(ANONYMOUS)
+}
+
 impl Executor {
     /// Whether this could be an executor with no id that has reconnected: the same kind, and come after it left.
     fn could_be(&self, earlier: &str) -> bool {
         let same_kind = earlier.split(' ').next() == self.name.split(' ').next();
-        earlier.starts_with(ANONYMOUS) && same_kind && self.beside.iter().all(|other| other != earlier)
+        is_anonymous(earlier) && same_kind && self.beside.iter().all(|other| other != earlier)
     }
 
     /// Whether this could be Mao's terminal client, which ignores the frames of every session but the one that it watches.

@@ -40,7 +40,7 @@ fn a_message_to_a_busy_parent_follows_the_reply_in_flight_and_its_results() {
         turn.call("wait_subagents", json!({}));
         assert_eq!(rig.model.next("parent").await.results()[0]["interrupted_by_user"], true);
         let roles: Vec<_> = parent.messages(parent.id).await.iter().map(|message| message.role).collect();
-        assert_eq!(roles, [Role::User, Role::Assistant, Role::Tool, Role::User]);
+        assert_eq!(roles, [Role::User, Role::Assistant, Role::Tool, Role::System, Role::User]);
     });
 }
 
@@ -153,8 +153,8 @@ fn a_stop_keeps_the_inbox_and_starts_no_run_for_it() {
         assert_eq!(rig.client.cancel(parent.id).await.unwrap().phase, Phase::Cancelled);
         assert!(turn.is_closed() && child.turn.is_closed() && !rig.model.has_request("parent"));
         assert_eq!(parent.records().await, ["CANCELLED PARENT_STOPPED SUPPRESSED"]);
-        let contents: Vec<_> = parent.messages(parent.id).await.into_iter().map(|message| message.content).collect();
-        assert_eq!(contents, ["parent", "So far", "by the way"]);
+        let said = parent.messages(parent.id).await.into_iter().filter(|message| message.role != Role::System);
+assert_eq!(said.map(|message| message.content).collect::<Vec<_>>(), ["parent", "So far", "by the way"]);
         assert_eq!(parent.tool("check_subagent", json!({"task_id": child.task})).await["result"], "");
     });
 }

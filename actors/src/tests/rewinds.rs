@@ -192,7 +192,7 @@ fn a_rewind_that_a_crash_cuts_short_is_finished_before_any_run_resumes() {
         let first = stop_with_a_change(&mut stuck).await;
 
         let rig = rig.crash().await;
-        let mut executor = rig.socket(ClientKind::Executor);
+        let mut executor = rig.current_executor();
         let again = executor.until("tool_execute", stuck.parent.id).await;
         assert_eq!(again["arguments"], first["arguments"]);
         assert!(!rig.model.has_request("other") && !rig.model.has_request("child"));

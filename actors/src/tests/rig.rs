@@ -107,7 +107,15 @@ impl Rig {
         Socket::open(&self.client, Peer { client, ..Peer::default() })
     }
 
-    pub async fn pass(&self, time: Duration) {
+    /// An executor of this release. That of `socket` is one of release 0.1.0.
+pub fn current_executor(&self) -> Socket {
+let mut details = grown::PeerDetails::default();
+details.tools_version = grown::TOOLS_VERSION;
+let (connection, frames) = self.client.connect_with(Peer { client: ClientKind::Executor, ..Peer::default() }, details);
+Socket { connection, frames, seen: Vec::new() }
+}
+
+pub async fn pass(&self, time: Duration) {
         tokio::time::advance(time).await;
     }
 }
@@ -243,7 +251,7 @@ pub struct Stuck {
 
 impl Stuck {
     pub async fn start(rig: &Rig) -> Self {
-        let mut executor = rig.socket(ClientKind::Executor);
+        let mut executor = rig.current_executor();
         let parent = rig.session(json!({"executionMode": "LOCAL", "permissionLevel": "FULL"})).await;
         let child = parent.spawn("child").await;
         child.turn.say("old words");

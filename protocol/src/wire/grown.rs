@@ -19,6 +19,7 @@ pub struct ToolExecuteDetails {
     /// The parent of the call's tree. A server that sends it also takes the answer as a `tool_output` frame.
     pub tree_id: Option<SessionId>,
     /// Names the run, within the frame's session. A background command belongs to it.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub execution_id: Option<String>,
     /// Names the call in its tree, so that its changes can be asked for if its answer is lost.
     pub call_key: Option<String>,

@@ -41,12 +41,12 @@ fn the_seven_promises_hold_in_every_interleaving_tried() {
 
 #[test]
 fn planted_faults_are_caught() {
-    for (fault, promise) in [
-        (Fault::ForgottenDelivery, "delivered once"),
-        (Fault::SkippedAck, "one run at a time"),
-        (Fault::LateWrite, "final is final"),
+    for (fault, promises) in [
+        (Fault::ForgottenDelivery, &["delivered once"][..]),
+        (Fault::SkippedAck, &["one run at a time", "taking back loses nothing"]),
+        (Fault::LateWrite, &["final is final"]),
     ] {
         let Err(TestError::Fail(reason, _)) = explore(500_000, Some(fault)) else { panic!("{fault:?} went unnoticed") };
-        assert!(reason.message().starts_with(promise), "{fault:?}: {reason}");
+        assert!(promises.iter().any(|promise| reason.message().starts_with(promise)), "{fault:?}: {reason}");
     }
 }

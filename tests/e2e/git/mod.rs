@@ -5,6 +5,7 @@ mod changes;
 mod commits;
 mod lfs;
 mod recording;
+mod steering;
 mod worktrees;
 
 use std::fs;

@@ -80,3 +80,11 @@ async fn unfinished_work_finishes_once() {
     assert_eq!(pluck(&rig.executions(parent).await, "deliveryStatus"), json!(["DELIVERED"; 3].as_slice()));
     assert_eq!(std::fs::read_to_string(rig.workspace(parent).await.join("approved.txt")).unwrap(), "yes");
 }
+
+#[tokio::test]
+async fn its_changes_have_no_record_so_an_undo_is_refused() {
+    let (rig, facts) = restored().await;
+    let parent = facts["finished"]["parent"].as_i64().unwrap();
+    let (status, refusal) = rig.request("POST", &format!("/sessions/{parent}/undo"), json!({})).await;
+    assert!(status == 409 && refusal.to_string().contains("record"), "{status} {refusal}");
+}

@@ -178,7 +178,9 @@ impl Directory {
 
     fn report_if_closed(&mut self) {
         if let Some(waiting) = self.closing.as_mut().filter(|_| self.trees.is_empty()) {
-            waiting.drain(..).for_each(|closed| _ = closed.send(()));
+            for closed in waiting.drain(..) {
+                _ = closed.send(());
+            }
         }
     }
 }
@@ -265,9 +267,13 @@ impl Handler<Close> for Directory {
 
     fn handle(&mut self, Close(closed): Close, context: &mut Context<Self>) -> Vec<SessionId> {
         self.term = None;
-        self.placing.drain().for_each(|(_, (search, _))| _ = context.cancel_future(search));
+        for (_, (search, _)) in self.placing.drain() {
+            context.cancel_future(search);
+        }
         self.closing.get_or_insert_default().push(closed);
-        self.trees.values().for_each(|entry| entry.halt.cancel());
+        for entry in self.trees.values() {
+            entry.halt.cancel();
+        }
         self.report_if_closed();
         self.trees.keys().copied().collect()
     }

@@ -59,7 +59,7 @@ pub(crate) enum Answer {
 }
 
 pub(crate) fn is_anonymous(name: &str) -> bool {
-name.starts_with(ANONYMOUS)
+    name.starts_with(ANONYMOUS)
 }
 
 impl Executor {

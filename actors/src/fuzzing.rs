@@ -21,8 +21,12 @@ pub fn frame(text: &str) {
 /// Every tool reads these arguments or refuses them, and sums the call up in one line.
 pub fn arguments(text: &str) {
     _ = questions::parse(text);
-    subagent::names().iter().for_each(|name| _ = subagent::parse(name, text, &Limits::default()));
-    TOOLS.iter().for_each(|tool| _ = tool.check(text));
+    for name in &subagent::names() {
+        _ = subagent::parse(name, text, &Limits::default());
+    }
+    for tool in TOOLS {
+        _ = tool.check(text);
+    }
     for name in TOOLS.iter().map(|tool| tool.name()).chain(subagent::names()).chain(["ask_user_questions"]) {
         let call = ToolCall { id: String::new(), name: name.into(), arguments: text.into() };
         permission::suggested_prefix(tools::effect(name).unwrap(), &call);

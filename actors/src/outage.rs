@@ -80,7 +80,9 @@ impl Outages {
     async fn halt(&self) {
         let (report, closed) = oneshot::channel();
         _ = self.directory.send(Close(report)).await;
-        self.cluster.iter().for_each(|cluster| cluster.withdraw());
+        if let Some(cluster) = self.cluster.as_ref() {
+            cluster.withdraw();
+        }
         // Once so that executors end their calls, and again for what a last commit has announced since.
         self.services.hub.resync_all();
         _ = closed.await;

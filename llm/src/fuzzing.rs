@@ -70,6 +70,8 @@ fn read<'a, F: Format>(
     };
     // As the history does.
     let is_malformed = |call: &&mut ToolCall| serde_json::from_str::<Map<_, _>>(&call.arguments).is_err();
-    calls.iter_mut().filter(is_malformed).for_each(|call| call.arguments = "{}".into());
+    for call in calls.iter_mut().filter(is_malformed) {
+        call.arguments = "{}".into();
+    }
     Ok(Entry::Assistant { text, calls, replay })
 }

@@ -29,7 +29,9 @@ impl Ids {
 
     pub(crate) fn for_node(mut self, node_number: Option<i32>) -> Self {
         if node_number.is_some() {
-            self.last.iter_mut().for_each(|last| *last.get_mut() /= i64::from(MAX_NODES));
+            for last in &mut self.last {
+                *last.get_mut() /= i64::from(MAX_NODES);
+            }
         }
         Self { node_number: node_number.map(i64::from), ..self }
     }

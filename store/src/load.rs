@@ -197,7 +197,9 @@ impl Store {
     pub async fn tree_usage(&self, root: SessionId) -> Result<Usage, DbErr> {
         let usages = session::Entity::find().select_only().column(session::Column::Usage).filter(in_tree(root));
         let mut sum = Usage::default();
-        usages.into_tuple::<Usage>().all(&self.db).await?.into_iter().for_each(|usage| sum += usage);
+        for usage in usages.into_tuple::<Usage>().all(&self.db).await? {
+            sum += usage;
+        }
         Ok(sum)
     }
 }

@@ -99,9 +99,9 @@ impl Store {
         use recorded_change::Column as C;
         let rows = recorded_change::Entity::find().filter(C::TreeId.eq(task.parent_session_id));
         let rows = rows.filter(C::FirstTaskId.eq(task.first_task())).limit(MAX_CHANGES).rows(&self.db).await?;
-        let (taken_back, standing): (Vec<_>, Vec<_>) = rows.into_iter().partition(|row| row.rewind_id.is_some());
-        let standing: HashSet<_> = standing.into_iter().map(|row| row.path).collect();
-        Ok(taken_back.into_iter().map(|row| row.path).filter(|path| !standing.contains(path)).collect())
+        let (taken_back, in_effect): (Vec<_>, Vec<_>) = rows.into_iter().partition(|row| row.rewind_id.is_some());
+        let in_effect: HashSet<_> = in_effect.into_iter().map(|row| row.path).collect();
+        Ok(taken_back.into_iter().map(|row| row.path).filter(|path| !in_effect.contains(path)).collect())
     }
 }
 

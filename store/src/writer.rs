@@ -61,7 +61,9 @@ impl Writer {
         let mut batch = Vec::new();
         while self.queue.recv_many(&mut batch, COMMITS_PER_TRANSACTION).await > 0 {
             let Err(failed) = self.transact(&batch).await else {
-                batch.drain(..).for_each(|commit| _ = commit.done.send(Ok(())));
+                for commit in batch.drain(..) {
+                    _ = commit.done.send(Ok(()));
+                }
                 continue;
             };
             let (Failed::RolledBack(cause) | Failed::Uncertain(cause)) = &failed;
@@ -71,12 +73,16 @@ impl Writer {
 
             if self.probe().await.is_err() {
                 self.health.send_modify(|health| *health = Err(error.clone()));
-                batch.drain(..).for_each(|commit| _ = commit.done.send(Err(error.clone())));
+                for commit in batch.drain(..) {
+                    _ = commit.done.send(Err(error.clone()));
+                }
                 self.await_recovery(&error).await;
             } else if matches!(failed, Failed::RolledBack(_)) {
                 self.commit_singly(batch.drain(..)).await;
             } else {
-                batch.drain(..).for_each(|commit| _ = commit.done.send(Err(error.clone())));
+                for commit in batch.drain(..) {
+                    _ = commit.done.send(Err(error.clone()));
+                }
             }
         }
     }

@@ -97,7 +97,9 @@ async fn a_workspaces_instructions_come_from_its_executor() {
 
     let (rig, files) = (Rig::serving().await, [("AGENTS.md", ""), ("CLAUDE.md", "\u{feff}One\r\nTwo\r\n")]);
     let executor = Executor::start(&rig).await;
-    files.iter().for_each(|(name, text)| std::fs::write(executor.root.join(name), text).unwrap());
+    for (name, text) in files {
+        std::fs::write(executor.root.join(name), text).unwrap();
+    }
     // A call that has been answered shows that the server knows the executor.
     let (_, first) = local_child(&rig, "FULL", "").await;
     first.turn.call("glob_search", json!({"pattern": "*"})).await;

@@ -77,7 +77,9 @@ async fn rig_for(way: Way) -> Rig {
 
 async fn rig_with(way: Way, settings: &[(&str, &str)]) -> Rig {
     let mut rig = Rig::new().await;
-    settings.iter().for_each(|(name, value)| _ = rig.set(name, value));
+    for (name, value) in settings {
+        rig.set(name, value);
+    }
     if way == Way::OwnProcess {
         rig.set("token", "");
     } else if way != Way::Background {

@@ -129,6 +129,8 @@ impl IncomingPipe {
 impl Drop for IncomingPipe {
     fn drop(&mut self) {
         self.term.services.hub.remove_listener(self.pipe);
-        self.executors.get_mut().values().for_each(|executor| executor.close(Closed::Shutdown));
+        for executor in self.executors.get_mut().values() {
+            executor.close(Closed::Shutdown);
+        }
     }
 }

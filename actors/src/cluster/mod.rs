@@ -110,7 +110,9 @@ impl Cluster {
 
     /// Stops talking to the other nodes. The trees stay this node's until it hands them over or its lease runs out.
     pub fn withdraw(&self) {
-        self.term.lock().iter().for_each(|term| term.ended.cancel());
+        if let Some(term) = self.term.lock().as_ref() {
+            term.ended.cancel();
+        }
     }
 
     /// Lets the other nodes have every tree at once.

@@ -219,7 +219,9 @@ impl<'a> OutgoingPipe<'a> {
     /// After the pipe has broken. Its open calls fail, since they may or may not have been carried out.
     fn recover(self, unsent: &mut mpsc::UnboundedReceiver<LinkRequest>) {
         // An executor ends its calls when its connection drops, and the owner takes it that they have ended.
-        self.tool_calls.values().for_each(|(executor, _)| executor.close(Closed::Resync));
+        for (executor, _) in self.tool_calls.values() {
+            executor.close(Closed::Resync);
+        }
         self.term.services.hub.lose(self.origin);
         self.rewatch(&self.watched);
         while let Ok(request) = unsent.try_recv() {

@@ -58,7 +58,9 @@ pub(super) fn count(count: usize, noun: Words, language: Language) -> String {
 /// Each distinct name with how often it occurs, the commonest first.
 pub(super) fn ranked<'a>(names: impl Iterator<Item = &'a str>) -> Vec<(&'a str, usize)> {
     let mut counts = BTreeMap::new();
-    names.for_each(|name| *counts.entry(name).or_default() += 1);
+    for name in names {
+        *counts.entry(name).or_default() += 1;
+    }
     let mut ranked = Vec::from_iter(counts);
     ranked.sort_by_key(|(_, count)| Reverse(*count));
     ranked

@@ -1,21 +1,19 @@
 //! What comes between loading a tree and resuming its runs: lost records are fetched, and stored rewinds are finished.
 
-use std::time::{Duration};
+use std::time::Duration;
 
 use chrono::{SubsecRound, Utc};
+use entity::rewind::{self, RewindScope};
 use entity::{MessageId, Role, TaskId};
-use entity::rewind::{RewindScope, self};
-use protocol::{Error};
+use protocol::Error;
 use protocol::changes::{ChangesReply, ChangesRequest};
 use store::{StoredChild, StoredSession, StoredTree, Write};
-use tokio_util::sync::{CancellationToken};
+use tokio_util::sync::CancellationToken;
 
-use crate::{executors};
-use crate::record::{ChangeOwner, self};
-use crate::services::{Services};
 use super::{ChangesClient, carry_out};
-
-
+use crate::executors;
+use crate::record::{self, ChangeOwner};
+use crate::services::Services;
 
 /// How long a lost call's record is waited for. An executor that was there a moment ago is back sooner than this.
 const EXECUTOR_RETURNS_WITHIN: Duration = Duration::from_secs(5);
@@ -27,11 +25,15 @@ pub(crate) async fn recover(
     halt: &CancellationToken,
 ) -> Result<StoredTree, Error> {
     let (store, root) = (&services.store, stored.parent.row.clone());
-    
+
     // An executor that gave no id has no record either, and is not worth waiting for.
-let calls_wait = if root.executor.as_deref().is_some_and(executors::is_anonymous) { Duration::ZERO } else { EXECUTOR_RETURNS_WITHIN };
-let client = ChangesClient::new(services, &root, halt).waiting_at_most(calls_wait);
-let turn = stored.parent.history.iter().rfind(|row| row.role == Role::User).map_or(MessageId(0), |row| row.id);
+    let calls_wait = if root.executor.as_deref().is_some_and(executors::is_anonymous) {
+        Duration::ZERO
+    } else {
+        EXECUTOR_RETURNS_WITHIN
+    };
+    let client = ChangesClient::new(services, &root, halt).waiting_at_most(calls_wait);
+    let turn = stored.parent.history.iter().rfind(|row| row.role == Role::User).map_or(MessageId(0), |row| row.id);
     recover_calls(&client, &mut stored.parent, None, turn).await?;
     let mut intents = store.unfinished_rewinds(root.id).await?;
     for StoredChild { session, task, .. } in &mut stored.children {

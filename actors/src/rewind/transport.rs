@@ -1,22 +1,20 @@
 //! Takes a request about changes to where a tree's tools run: this machine, or its executor.
 
-use std::path::{Path};
-use std::time::{Duration};
+use std::path::Path;
+use std::time::Duration;
 
 use entity::{ExecutionMode, recorded_change, session};
-use protocol::{Error, ToolOutput, frame};
-use protocol::changes::{ChangesReply, ChangesRequest, self};
-use protocol::limits::{seconds};
-use protocol::wire::{ToolExecute};
+use protocol::changes::{self, ChangesReply, ChangesRequest};
+use protocol::limits::seconds;
+use protocol::wire::ToolExecute;
 use protocol::wire::grown::{GrownEvent, TOOLS_VERSION, ToolExecuteDetails};
-use serde_json::{json};
-use tokio::time::{timeout};
-use tokio_util::sync::{CancellationToken};
+use protocol::{Error, ToolOutput, frame};
+use serde_json::json;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 
 use crate::executors::{Answer, ExecutorQuery};
-use crate::services::{Services};
-
-
+use crate::services::Services;
 
 const ANSWERED_WITHIN: Duration = Duration::from_secs(300);
 
@@ -57,9 +55,7 @@ impl<'a> ChangesClient<'a> {
         }
         let output = self.halt.run_until_cancelled(self.ask_executor(workspace, request)).await;
         match output.ok_or_else(Error::interrupted)?? {
-            ToolOutput { is_error: true, text, .. } => {
-                Err(Error::Conflict(format!("The executor refused: {text}")))
-            }
+            ToolOutput { is_error: true, text, .. } => Err(Error::Conflict(format!("The executor refused: {text}"))),
             ToolOutput { text, .. } => serde_json::from_str(&text).map_err(|_| unexpected_reply()),
         }
     }
@@ -75,9 +71,11 @@ impl<'a> ChangesClient<'a> {
             )
         })?;
         if executor.tools_version < TOOLS_VERSION {
-return Err(Error::Conflict("The session's executor keeps no record of changes. `midcourse local` of this release does.".into()));
-}
-let mut call = ToolExecuteDetails::from(ToolExecute {
+            return Err(Error::Conflict(
+                "The session's executor keeps no record of changes. `midcourse local` of this release does.".into(),
+            ));
+        }
+        let mut call = ToolExecuteDetails::from(ToolExecute {
             request_id: uuid::Uuid::new_v4().to_string(),
             tool_name: changes::TOOL_NAME.into(),
             arguments: json!(request).to_string(),

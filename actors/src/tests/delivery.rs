@@ -154,7 +154,7 @@ fn a_stop_keeps_the_inbox_and_starts_no_run_for_it() {
         assert!(turn.is_closed() && child.turn.is_closed() && !rig.model.has_request("parent"));
         assert_eq!(parent.records().await, ["CANCELLED PARENT_STOPPED SUPPRESSED"]);
         let said = parent.messages(parent.id).await.into_iter().filter(|message| message.role != Role::System);
-assert_eq!(said.map(|message| message.content).collect::<Vec<_>>(), ["parent", "So far", "by the way"]);
+        assert_eq!(said.map(|message| message.content).collect::<Vec<_>>(), ["parent", "So far", "by the way"]);
         assert_eq!(parent.tool("check_subagent", json!({"task_id": child.task})).await["result"], "");
     });
 }

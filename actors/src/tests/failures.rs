@@ -120,7 +120,9 @@ fn a_model_that_never_pauses_can_be_cancelled() {
         let child = parent.spawn("child").await;
         let flood = actix::spawn(async move {
             while !child.turn.is_closed() {
-                (0..1_000).for_each(|_| child.turn.say("x"));
+                for _ in 0..1_000 {
+                    child.turn.say("x");
+                }
                 tokio::task::yield_now().await;
             }
         });

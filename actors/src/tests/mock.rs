@@ -138,7 +138,9 @@ impl Turn {
     }
 
     pub fn calls(&self, calls: &[(&str, Value)]) {
-        calls.iter().for_each(|(name, arguments)| self.request_call(name, arguments));
+        for (name, arguments) in calls {
+            self.request_call(name, arguments);
+        }
         self.end(100);
     }
 

@@ -108,14 +108,15 @@ impl Rig {
     }
 
     /// An executor of this release. That of `socket` is one of release 0.1.0.
-pub fn current_executor(&self) -> Socket {
-let mut details = grown::PeerDetails::default();
-details.tools_version = grown::TOOLS_VERSION;
-let (connection, frames) = self.client.connect_with(Peer { client: ClientKind::Executor, ..Peer::default() }, details);
-Socket { connection, frames, seen: Vec::new() }
-}
+    pub fn current_executor(&self) -> Socket {
+        let mut details = grown::PeerDetails::default();
+        details.tools_version = grown::TOOLS_VERSION;
+        let (connection, frames) =
+            self.client.connect_with(Peer { client: ClientKind::Executor, ..Peer::default() }, details);
+        Socket { connection, frames, seen: Vec::new() }
+    }
 
-pub async fn pass(&self, time: Duration) {
+    pub async fn pass(&self, time: Duration) {
         tokio::time::advance(time).await;
     }
 }

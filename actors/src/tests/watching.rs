@@ -101,7 +101,9 @@ fn streamed_arguments_cost_linear_bytes_and_end_whole() {
         let mut socket = rig.socket(ClientKind::Browser);
         socket.subscribe(parent.id).await;
         turn.send(Chunk::Call(ToolCall { id: "a".into(), name: "read_file".into(), arguments: String::new() }));
-        (0..5_000).for_each(|_| turn.send(Chunk::Arguments { index: 0, fragment: "x".into() }));
+        for _ in 0..5_000 {
+            turn.send(Chunk::Arguments { index: 0, fragment: "x".into() });
+        }
         turn.calls(&[]);
         socket.until("message_saved", parent.id).await;
 

@@ -89,7 +89,9 @@ impl Hub {
             watcher.close(Closed::Shutdown);
         }
         let connections = lists.users.entry(watcher.user).or_default();
-        connections.statuses.iter().for_each(|(root, (status, _))| watcher.send(status_frame(*root, status)));
+        for (root, (status, _)) in &connections.statuses {
+            watcher.send(status_frame(*root, status));
+        }
         connections.members.insert(
             watcher.id,
             Member { watcher: watcher.clone(), subscriptions: HashMap::new(), declined: BTreeSet::new() },
@@ -159,7 +161,9 @@ impl Hub {
     /// Sends to a session's watchers. The frame is made only if there are any.
     pub fn publish(&self, root: SessionId, session: SessionId, frame: impl FnOnce() -> ByteString) {
         let (lists, frame) = (self.0.read(), LazyCell::new(frame));
-        lists.audiences.get(&session).into_iter().flatten().for_each(|watcher| watcher.send(frame.clone()));
+        for watcher in lists.audiences.get(&session).into_iter().flatten() {
+            watcher.send(frame.clone());
+        }
         lists.relay(Some(root), || Relayed::Publish { session, frame: frame.to_string() });
     }
 
@@ -195,14 +199,18 @@ impl Hub {
     pub fn shut(&self) {
         let mut lists = self.0.write();
         lists.shut = true;
-        lists.users.values().for_each(|connections| connections.close(Closed::Shutdown));
+        for connections in lists.users.values() {
+            connections.close(Closed::Shutdown);
+        }
     }
 }
 
 impl UserConnections {
     fn set_status(&mut self, root: SessionId, status: TreeStatus, source: Source) {
         let frame = status_frame(root, &status);
-        self.members.values().for_each(|member| member.watcher.send(frame.clone()));
+        for member in self.members.values() {
+            member.watcher.send(frame.clone());
+        }
         if status.tree_running {
             self.statuses.insert(root, (status, source));
         } else {
@@ -211,7 +219,9 @@ impl UserConnections {
     }
 
     fn close(&self, why: Closed) {
-        self.members.values().for_each(|member| member.watcher.close(why));
+        for member in self.members.values() {
+            member.watcher.close(why);
+        }
     }
 }
 
@@ -221,12 +231,16 @@ fn status_frame(root: SessionId, status: &TreeStatus) -> ByteString {
 
 impl Lists {
     fn publish(&self, session: SessionId, frame: &ByteString) {
-        self.audiences.get(&session).into_iter().flatten().for_each(|watcher| watcher.send(frame.clone()));
+        for watcher in self.audiences.get(&session).into_iter().flatten() {
+            watcher.send(frame.clone());
+        }
     }
 
     fn announce(&self, user: UserId, frame: &ByteString) {
         if let Some(connections) = self.users.get(&user) {
-            connections.members.values().for_each(|member| member.watcher.send(frame.clone()));
+            for member in connections.members.values() {
+                member.watcher.send(frame.clone());
+            }
         }
     }
 
@@ -263,7 +277,9 @@ impl Lists {
         let Some(connections) = self.users.get_mut(&user) else { return };
         connections.statuses.remove(&root);
         let watching = |member: &&Member| member.subscriptions.values().any(|each| each.root() == Some(root));
-        connections.members.values().filter(watching).for_each(|member| member.watcher.close(Closed::Resync));
+        for member in connections.members.values().filter(watching) {
+            member.watcher.close(Closed::Resync);
+        }
     }
 
     fn member(&mut self, watcher: &Watcher) -> Option<&mut Member> {

@@ -103,7 +103,9 @@ impl Lists {
     /// To the nodes that watch the tree, or without one to all.
     pub(super) fn relay(&self, root: Option<SessionId>, relayed: impl Fn() -> Relayed) {
         let listeners = self.listeners.values().filter(|node| root.is_none_or(|root| node.roots.contains(&root)));
-        listeners.for_each(|node| (node.relay)(relayed()));
+        for node in listeners {
+            (node.relay)(relayed());
+        }
     }
 }
 
@@ -197,7 +199,9 @@ impl Hub {
             }
         }
         for (watcher, sessions) in &suspended {
-            sessions.keys().for_each(|session| lists.remove(watcher, *session));
+            for session in sessions.keys() {
+                lists.remove(watcher, *session);
+            }
         }
         suspended
     }
@@ -210,9 +214,9 @@ impl Hub {
     pub fn lose(&self, origin: &Origin) {
         let mut lists = self.0.write();
         let sources = lists.users.values_mut().flat_map(|connections| connections.statuses.values_mut());
-        sources
-            .filter(|(_, source)| *source == Source::Node(origin.node))
-            .for_each(|(_, source)| *source = Source::Lost);
+        for (_, source) in sources.filter(|(_, source)| *source == Source::Node(origin.node)) {
+            *source = Source::Lost;
+        }
     }
 
     /// Reports the trees that came to rest while their owner was out of reach.

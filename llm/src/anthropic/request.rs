@@ -138,7 +138,9 @@ fn messages<'a>(model: &Model, request: &'a Request) -> Vec<Message<'a>> {
                 add(Role::User, Block::ToolResult { tool_use_id, content, is_error: *is_error });
             }
             Entry::Assistant { text, calls, replay } => {
-                parts(text, calls, echo.of(replay)).into_iter().for_each(|part| add(Role::Assistant, part.into()));
+                for part in parts(text, calls, echo.of(replay)) {
+                    add(Role::Assistant, part.into());
+                }
             }
         }
     }

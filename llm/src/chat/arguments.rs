@@ -25,7 +25,9 @@ impl Arguments {
             self.nesting = Nesting::default();
         }
         self.joined.push_str(fragment);
-        fragment.bytes().for_each(|byte| self.nesting.step(byte));
+        for byte in fragment.bytes() {
+            self.nesting.step(byte);
+        }
         self.restart == 0
     }
 

@@ -84,7 +84,9 @@ impl Format for Chat {
             match (choice.delta, choice.message) {
                 (Some(delta), _) => self.read_delta(*delta, reply)?,
                 (None, Some(mut message)) if is_first => {
-                    message.tool_calls.iter_mut().flatten().enumerate().for_each(|(place, call)| call.place(place));
+                    for (place, call) in message.tool_calls.iter_mut().flatten().enumerate() {
+                        call.place(place);
+                    }
                     self.read_delta(*message, reply)?;
                 }
                 _ => {}
@@ -129,7 +131,11 @@ impl Chat {
 fn read_content(content: Value, reply: &mut ReplyBuilder, emit: fn(&mut ReplyBuilder, String)) {
     match content {
         Value::String(text) => emit(reply, text),
-        Value::Array(parts) => parts.into_iter().for_each(|part| read_content(part, reply, emit)),
+        Value::Array(parts) => {
+            for part in parts {
+                read_content(part, reply, emit);
+            }
+        }
         mut part @ Value::Object(_) => {
             read_content(take(&mut part, "thinking"), reply, ReplyBuilder::thinking);
             read_content(take(&mut part, "text"), reply, emit);

@@ -31,7 +31,9 @@ pub async fn check(api: &Api, clients: &[Client], frames: &[Value], workspace: &
 
         let told = if client.role == Role::Program { client.results.clone() } else { told_in(&messages) };
         check_started_once(&executions, &told);
-        executions.iter().for_each(|execution| check_delivered_once(execution, &told, tally));
+        for execution in &executions {
+            check_delivered_once(execution, &told, tally);
+        }
         for child in items(&api.get(&format!("/sessions/{}/subagents", client.session)).await) {
             all_messages.extend(transcript(api, &child["id"]).await);
         }

@@ -1,4 +1,4 @@
-//! One thing fails while children stream, run commands and come and go. Afterwards the six promises are checked.
+//! One thing fails while children stream, run commands and come and go. Afterwards the promises are checked.
 
 use std::cell::Cell;
 

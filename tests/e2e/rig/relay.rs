@@ -19,7 +19,9 @@ pub async fn stalling(url: &str, mut bytes: u64) -> String {
 }
 
 async fn pass(mut client: TcpStream, mut server: TcpStream, bytes: u64) {
-    [&client, &server].iter().for_each(|stream| stream.set_nodelay(true).unwrap());
+    for stream in [&client, &server] {
+        stream.set_nodelay(true).unwrap();
+    }
     let ((mut from_client, mut to_client), (from_server, mut to_server)) = (client.split(), server.split());
     let replies = async {
         if copy(&mut from_server.take(bytes), &mut to_client).await.is_ok_and(|passed| passed == bytes) {

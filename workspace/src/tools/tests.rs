@@ -31,7 +31,9 @@ impl Bench {
         let bench = Self { _temp: temp, workspace, runner, seen: BTreeMap::new() };
         fs::create_dir(&bench.workspace).unwrap();
         bench.put("../outside/secret", b"SECRET\n");
-        files.iter().for_each(|(path, content)| bench.put(path, content));
+        for (path, content) in files {
+            bench.put(path, content);
+        }
         bench
     }
 
@@ -385,7 +387,9 @@ async fn a_subfolder_of_a_repository_follows_the_rules_above_it_unless_they_igno
     let top = bench.workspace.clone();
     for (folder, expected) in [("apps/web", "kept.log\n"), ("scratch", "a.tmp\ndist/b\nkept.log\nnode_modules/c\n")] {
         bench.workspace = top.join(folder);
-        ["a.tmp", "dist/b", "kept.log", "node_modules/c"].iter().for_each(|file| bench.put(file, b""));
+        for file in ["a.tmp", "dist/b", "kept.log", "node_modules/c"] {
+            bench.put(file, b"");
+        }
         bench.expect("glob_search", json!({"pattern": "*"}), Ok(expected)).await;
     }
 }

@@ -96,7 +96,9 @@ impl Host {
                     self.timers.insert(timer, context.notify_later(TimerElapsed(timer), after));
                 }
                 (Control::CancelTimer(timer), _) => {
-                    self.timers.remove(&timer).into_iter().for_each(|timer| _ = context.cancel_future(timer))
+                    if let Some(timer) = self.timers.remove(&timer) {
+                        context.cancel_future(timer);
+                    }
                 }
             }
         }

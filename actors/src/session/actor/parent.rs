@@ -69,14 +69,18 @@ impl ParentSession {
                     self.children[&id].do_send(FromParent(input, self.host.shared.journal.keep_open()))
                 }
                 ParentEffect::StopChild(id) => {
-                    self.children.remove(&id).into_iter().for_each(|child| child.do_send(StopChild))
+                    if let Some(child) = self.children.remove(&id) {
+                        child.do_send(StopChild);
+                    }
                 }
                 ParentEffect::RunJob(find) => step.effects.push(self.read(find, context.address())),
             }
         }
         self.host.carry_out(step, &self.parent.conversation, context);
 
-        self.linger.take().into_iter().for_each(|timer| _ = context.cancel_future(timer));
+        if let Some(timer) = self.linger.take() {
+            context.cancel_future(timer);
+        }
         if self.parent.is_at_rest() {
             let keeps_servers = self.host.shared.mcp.are_in_use() && !self.parent.deleted;
             let linger = if keeps_servers { LINGER_WITH_MCP } else { LINGER };

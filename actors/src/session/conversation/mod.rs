@@ -144,7 +144,9 @@ impl Conversation {
         let StoredSession { mut row, agent, history, inbox, prompts, recovered } = stored;
         row.model = tree.models().or_default(&row.model).into();
         let mut transcript = Transcript::default();
-        history.iter().for_each(|message| transcript.note(message));
+        for message in &history {
+            transcript.note(message);
+        }
         let mut conversation = Self {
             agent_type: agent.agent_type,
             progress: Progress::default(),

@@ -2,7 +2,7 @@
 
 use actors::Error;
 use actors::wire::{Execution, MessagePage, Role, SessionId};
-use protocol::changes::{NotRewound, Rewound};
+use protocol::changes::NotRewound;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -22,6 +22,20 @@ pub struct Report {
     pub is_complete: bool,
 }
 
+/// The reply to an undo or a redo, and the part of a tool's reply that tells of its rewind.
+#[derive(Deserialize)]
+pub struct RewindReply {
+    rewound: Vec<String>,
+    not_rewound: Vec<NotRewound>,
+    #[serde(default)]
+    rewound_left_out: usize,
+    #[serde(default)]
+    not_rewound_left_out: usize,
+    #[serde(default)]
+    head_moved: bool,
+    rewind_error: Option<String>,
+}
+
 impl Direction {
     fn route(self) -> &'static str {
         match self {
@@ -37,7 +51,7 @@ pub async fn apply(remote: &Remote, task: &Execution) -> Result<String, Error> {
 }
 
 pub async fn take_back_task(remote: &Remote, task: &Execution, direction: Direction) -> Result<Report, Error> {
-    Ok(report(&remote.trigger(&task_route(task, direction.route())).await?, direction))
+    Ok(report(remote.trigger(&task_route(task, direction.route())).await?, direction))
 }
 
 /// The session's latest turn. Where a program is the parent there are no turns, so there its latest task.
@@ -49,28 +63,33 @@ pub async fn take_back_latest(remote: &Remote, session: SessionId, direction: Di
             return take_back_task(remote, task, direction).await;
         }
     }
-    Ok(report(&remote.trigger(&format!("/sessions/{session}/{}", direction.route())).await?, direction))
+    Ok(report(remote.trigger(&format!("/sessions/{session}/{}", direction.route())).await?, direction))
 }
 
-/// Reads `rewound` and `not_rewound` in a reply.
-pub fn report(reply: &Value, direction: Direction) -> Report {
-    let Rewound { rewound, not_rewound, head_moved } = Rewound::deserialize(reply).unwrap_or_default();
+pub fn report(reply: RewindReply, direction: Direction) -> Report {
     let verb = match direction {
         Direction::Undo => "Took back",
         Direction::Redo => "Redid",
     };
-    let mut lines = vec![match rewound.len() {
-        0 => "No file was changed.".into(),
-        count => format!("{verb} the changes to {}:", text::count(count, "file")),
+    let mut lines = vec![match (&reply.rewind_error, reply.rewound.len() + reply.rewound_left_out) {
+        (Some(error), _) => text::one_line(&format!("The changes could not be taken back. {error}")),
+        (None, 0) => "No file was changed.".into(),
+        (None, count) => format!("{verb} the changes to {}:", text::count(count, "file")),
     }];
-    lines.extend(rewound.iter().map(|path| format!("  {}", text::one_line(path))));
-    for NotRewound { path, message, .. } in &not_rewound {
+    lines.extend(reply.rewound.iter().map(|path| format!("  {}", text::one_line(path))));
+    if reply.rewound_left_out > 0 {
+        lines.push(format!("  and {} more", reply.rewound_left_out));
+    }
+    for NotRewound { path, message, .. } in &reply.not_rewound {
         lines.push(text::one_line(&format!("Left {path} as it is. {message}")));
     }
-    if head_moved {
+    if reply.not_rewound_left_out > 0 {
+        lines.push(format!("Left {} more as they are.", reply.not_rewound_left_out));
+    }
+    if reply.head_moved {
         lines.push("Git's HEAD has moved since, and commits are not taken back.".into());
     }
-    Report { text: lines.join("\n"), is_complete: not_rewound.is_empty() }
+    Report { text: lines.join("\n"), is_complete: reply.not_rewound.is_empty() && reply.rewind_error.is_none() }
 }
 
 fn task_route(task: &Execution, action: &str) -> String {

@@ -138,7 +138,10 @@ impl Conversation {
         self.request(async move {
             let reply = remote.steer(parent, tool, &arguments).await?;
             Ok(match action {
-                "rewind" => vec![taken_back(steering::report(&reply, Direction::Undo))],
+                "rewind" => {
+                    let unread = |_| Error::Unavailable("The server did not say what it took back. See /diff.".into());
+                    vec![taken_back(steering::report(serde_json::from_value(reply).map_err(unread)?, Direction::Undo))]
+                }
                 _ if reply["hinted"] == true => vec![report(&format!("{name} reads that before its next model call."))],
                 _ => Vec::new(),
             })

@@ -215,3 +215,25 @@ async fn a_stopped_server_stays_stopped_until_the_next_message() {
     screen.expect("Second answer").await;
     assert_eq!(screen.text().matches("First answer").count(), 1);
 }
+
+#[tokio::test]
+async fn a_session_is_compacted_changed_left_and_found_again_by_commands() {
+    let rig = Rig::new().await;
+    let mut screen = open(&rig, &["chat", "[[parent]] go"], 110).await;
+    rig.model.next("parent").await.finish(&"A long answer. ".repeat(40)).await;
+    screen.until("the end", |shown| shown.contains("A long answer") && shown.contains(IDLE)).await;
+    screen.type_in("/compact\r");
+    rig.model.next("parent").await.finish("The summary").await;
+    screen.until("the summary", |shown| shown.contains("history is summarized") && shown.contains(IDLE)).await;
+    for (command, shown) in [
+        ("/cost", "200 tokens in"),
+        ("/permission READ_ONLY", "fake · read-only"),
+        ("/model demo", "demo · read-only"),
+        ("/new", "fake · read-write"),
+        ("/sessions", "just now  [[parent]] go"),
+        ("/sessions 1", "demo · read-only"),
+    ] {
+        screen.type_in(&format!("{command}\r"));
+        screen.expect(shown).await;
+    }
+}

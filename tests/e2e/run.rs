@@ -64,7 +64,7 @@ async fn with_no_model_the_demo_reports_on_the_real_folder_and_corrects_a_child(
         assert!(answer.contains(expected), "{expected} is not in {answer}");
     }
     assert!(!answer.contains("licence"), "{answer}");
-    assert!(log.starts_with("No model is named") && log.contains("researcher #4 corrected"), "{log}");
+    assert!(log.starts_with("No model is named") && log.contains("coder #4 corrected"), "{log}");
 }
 
 #[tokio::test]

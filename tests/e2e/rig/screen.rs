@@ -78,11 +78,15 @@ impl Screen {
     }
 
     pub async fn until(&mut self, what: &str, holds: impl Fn(&str) -> bool) {
-        while !holds(&self.text()) {
-            let bytes = within(what, self.output.recv()).await.unwrap_or_else(|| panic!("it ended before {what:?}"));
-            self.emulator.process(&bytes);
-            self.written.extend(bytes);
-        }
+        // A spinner keeps the output coming, so the limit is on the whole wait.
+        let shown = async {
+            while !holds(&self.text()) {
+                let bytes = self.output.recv().await.unwrap_or_else(|| panic!("it ended before {what:?}"));
+                self.emulator.process(&bytes);
+                self.written.extend(bytes);
+            }
+        };
+        within(what, shown).await;
     }
 
     /// As closing the terminal does.

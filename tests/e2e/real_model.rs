@@ -6,17 +6,18 @@ use crate::rig::{Rig, pluck, stalling};
 
 /// A request's own limit overrides llama.cpp's, and Anthropic's format always has one.
 /// The model seldom ends by itself, and a reply that is cut off is no answer, so the server ends it at `stop`.
-fn use_model(rig: &mut Rig, url: &str, api: &str, stop: &str) {
+fn use_model(rig: &mut Rig, url: &str, api: &str, stop: &str, more: &str) {
     let settings =
-        format!("[models.fake]\nmax_tokens = 120\nbody = {{ stop = [{stop:?}], stop_sequences = [{stop:?}] }}");
+        format!("[models.fake]\nmax_tokens = 120\nbody = {{ stop = [{stop:?}], stop_sequences = [{stop:?}] }}\n{more}");
     std::fs::write(rig.folder().join("config.toml"), settings).unwrap();
     rig.set("config", "config.toml").set("model_url", url).set("model_api", api);
 }
 
 async fn correct_in_mid_sentence(url: &str, api: &str) {
     let mut rig = Rig::new().await;
-    // The first reply stops after a few words, so the correction cannot come too late.
-    use_model(&mut rig, &stalling(url, 3_000).await, api, "Paris");
+    // The first reply stops after a few words, so the correction cannot come too late. With the window set, no request
+    // for the list of models takes the connection that stalls.
+    use_model(&mut rig, &stalling(url, 3_000).await, api, "Paris", "context_window = 4096");
     rig.serve().await;
     let parent = rig.session().await;
     let mut socket = rig.watch(parent).await;
@@ -42,7 +43,7 @@ async fn correct_in_mid_sentence(url: &str, api: &str) {
     assert!(answer.contains("France"), "{api}: {answer}");
 }
 
-/// No `context_window` is set, so only the server's refusal can start the compaction.
+/// No `context_window` is set, and the digits are more tokens than is guessed, so the server's refusal starts the compaction.
 async fn compact_on_overflow(url: &str, api: &str) {
     let mut rig = Rig::serving().await;
     let parent = rig.session().await;
@@ -52,7 +53,7 @@ async fn compact_on_overflow(url: &str, api: &str) {
     child.turn.finish(&format!("{words} {} {words}", "1234567890".repeat(500))).await;
     rig.tool(parent, "wait_subagents", json!({})).await;
 
-    use_model(&mut rig, url, api, " ");
+    use_model(&mut rig, url, api, " ", "");
     rig.crash().await;
     let mut socket = rig.watch(child.id).await;
     rig.tool(parent, "subagent_followup", json!({"child_session_id": child.id, "task": "Say hello."})).await;

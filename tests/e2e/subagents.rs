@@ -74,6 +74,9 @@ async fn a_wait_whose_client_has_gone_claims_nothing() {
     let waiting = &mut waits[1 - refused];
     waiting.shutdown().await.unwrap();
     assert_eq!(within("the server's hang-up", waiting.read(&mut [0])).await.unwrap(), 0);
+    // The server hangs up before it drops the request. Room for another shows that it has.
+    let check = format!("/sessions/{parent}/tools/check_subagent");
+    within("room", async { while rig.request("POST", &check, json!({})).await.0 == 429 {} }).await;
 
     child.turn.finish("the answer").await;
     rig.phase(child.id, "COMPLETED").await;

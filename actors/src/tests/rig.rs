@@ -40,10 +40,12 @@ pub fn test_with(limits: Limits, body: impl AsyncFnOnce(Rig)) {
         let mut model = Model::new("mock", Api::Chat, "");
         model.context_window = Some(CONTEXT_WINDOW as u64);
         model.prices = Some(Prices { input: 2.0, cached_input: None, output: 5.0 });
+        let mut large = Model::new("large", Api::Chat, "");
+        large.context_window = Some(1_000_000);
         let config = Config {
             limits,
             database_url: new_database().await,
-            ..Config::new(folder.path().into(), Models::new(model, Vec::new()))
+            ..Config::new(folder.path().into(), Models::new(model, vec![large]))
         };
         tokio::select! {
             () = async { body(Rig::start(mock.clone(), config).await).await } => {}

@@ -65,7 +65,7 @@ fn outcomes_that_do_not_fit_in_a_callers_bytes_stay_undelivered() {
 #[test]
 fn a_parent_gets_what_one_notice_cannot_hold_before_its_run_completes() {
     test(async |rig| {
-        let parent = rig.session(json!({})).await;
+        let parent = rig.session(json!({"modelName": "large"})).await;
         finish_children(&rig, &parent, 12, "\u{1}").await;
         parent.say("parent").await;
         let mut delivered = Vec::new();

@@ -70,5 +70,5 @@ async fn a_worktree_is_applied_taken_back_and_discarded() {
     assert_eq!(branch_state().await, "discarded");
     let followup = json!({"child_session_id": child.id, "task": "more"});
     let (status, refusal) = rig.request("POST", &format!("/sessions/{parent}/tools/subagent_followup"), followup).await;
-    assert!(status == 409 && refusal.to_string().contains("discarded"), "{status} {refusal}");
+    assert!(status == 400 && refusal.to_string().contains("discarded"), "{status} {refusal}");
 }

@@ -86,5 +86,5 @@ async fn its_changes_have_no_record_so_an_undo_is_refused() {
     let (rig, facts) = restored().await;
     let parent = facts["finished"]["parent"].as_i64().unwrap();
     let (status, refusal) = rig.request("POST", &format!("/sessions/{parent}/undo"), json!({})).await;
-    assert!(status == 409 && refusal.to_string().contains("record"), "{status} {refusal}");
+    assert!(status == 409 && refusal.to_string().contains("kept no contents"), "{status} {refusal}");
 }

@@ -31,9 +31,13 @@ watch(token, () => token.value && !user.value && void restoreAccount())
 
 /** Signs in with the link in the address bar if there is one, else with the stored token. */
 export async function restoreAccount(): Promise<void> {
-  const code = new URLSearchParams(location.hash.slice(1)).get('signin')
+  const link = new URLSearchParams(location.hash.slice(1))
+  const code = link.get('signin')
   if (code) {
     history.replaceState(null, '', location.pathname)
+    // `midcourse open ID` names the session to show.
+    const session = Number(link.get('session'))
+    if (session > 0) location.replace(`#/sessions/${session}`)
     await redeem(code)
   }
   if (token.value && !user.value) {
@@ -63,7 +67,7 @@ async function redeem(code: string): Promise<void> {
 /** Takes what the user pasted: a token, or the whole link. */
 export async function signIn(pasted: string): Promise<void> {
   const secret = pasted.trim()
-  const code = /#signin=(\S+)/.exec(secret)?.[1]
+  const code = /#signin=([^\s&]+)/.exec(secret)?.[1]
   if (code) return redeem(code)
   // Anything else cannot be put in a header.
   if (!/^[ -~]+$/.test(secret)) {

@@ -25,17 +25,39 @@ pub fn rows(text: &str, width: usize, colour: bool) -> Vec<Row> {
         }
     }
     skin.headers[0].align = Alignment::Left;
-    let text = text.replace('\t', "    ");
+    let text = escape_literal_asterisks(&text.replace('\t', "    "));
     let painted = skin.text(&text, Some(width.max(MIN_WIDTH))).to_string();
     painted.lines().map(|line| Row::of(Tone::Plain, line.trim_end())).collect()
+}
+
+/// The library takes any asterisk for emphasis, and would drop those of `2 * 3` and `*.rs`. So outside code only a
+/// bullet and paired `**` keep their meaning.
+fn escape_literal_asterisks(text: &str) -> String {
+    let mut is_fenced = false;
+    let escape_line = |line: &str| {
+        let is_fence = line.starts_with("```");
+        is_fenced ^= is_fence;
+        if is_fence || is_fenced || line.starts_with("    ") {
+            return line.to_owned();
+        }
+        let (bullet, rest) = line.split_at(line.len() - line.trim_start().strip_prefix("* ").unwrap_or(line).len());
+        let bold_marks: usize = rest.split('`').step_by(2).map(|prose| prose.matches("**").count()).sum();
+        let bold = if bold_marks.is_multiple_of(2) { "**" } else { r"\*\*" };
+        let pieces = rest.split('`').enumerate().map(|(index, piece)| match index % 2 {
+            0 => Vec::from_iter(piece.split("**").map(|part| part.replace('*', r"\*"))).join(bold),
+            _ => piece.to_owned(),
+        });
+        format!("{bullet}{}", Vec::from_iter(pieces).join("`"))
+    };
+    Vec::from_iter(text.lines().map(escape_line)).join("\n")
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
     fn marks_are_rendered_and_code_is_kept_as_it_is() {
-        let text = "# Plan\nFix **two** in `a_b`, since 2 * 3 is 6:\n- 第一\n```rust\nlet a = *b * **c;\n```";
+        let text = "# Plan\nFix **two** in `a_b`, since 2 * 3 is 6:\n* 第一 **/*.rs\n```rust\nlet a = *b * **c;\n```";
         let rows = Vec::from_iter(super::rows(text, 60, false).iter().map(|row| row.paint(false)));
-        assert_eq!(rows, ["Plan", "Fix two in a_b, since 2 * 3 is 6:", "• 第一", "let a = *b * **c;"]);
+        assert_eq!(rows, ["Plan", "Fix two in a_b, since 2 * 3 is 6:", "• 第一 **/*.rs", "let a = *b * **c;"]);
     }
 }

@@ -19,19 +19,21 @@ impl SandboxKind {
     pub fn describe(&self) -> &'static str {
         match self {
             Self::Namespaces => {
-                "They run in a sandbox, and write in the workspace, and in a private /tmp and $HOME that last \
+                "Commands run in a sandbox, and write in the workspace, and in a private /tmp and $HOME that last \
                  until you finish and that the file tools cannot see. System folders and toolchains are read-only, \
                  and other folders are absent. The sandbox has its own localhost, so servers and tests need no \
                  approval, and a command reaches a server that you started in the background. The internet and the \
                  host's own services need `network: true`."
             }
             Self::Landlock { .. } => {
-                "They run in a sandbox, and write in the workspace, and in a private $TMPDIR and $HOME that last \
+                "Commands run in a sandbox, and write in the workspace, and in a private $TMPDIR and $HOME that last \
                  until you finish. They read system folders and toolchains, and no other folder. Every connection \
                  and every server, on localhost too, needs `network: true`. /tmp, /dev/shm (so Python's \
                  multiprocessing), Unix sockets and pseudo-terminals (so browsers) need `unsandboxed: true`."
             }
-            Self::Missing { .. } => "This machine has no sandbox, so each needs the user's approval.",
+            Self::Missing { .. } => {
+                "Commands run with no sandbox, since this machine has none, so each needs the user's approval."
+            }
         }
     }
 }

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use entity::{SessionId, UserId};
+use entity::{SessionId, UserId, session};
 use parking_lot::Mutex;
-use protocol::wire::{ClientKind, Peer};
+use protocol::wire::{ClientKind, Event, Peer, ToolExecute};
 use protocol::{ToolOutput, ToolProgress};
 use serde::{Deserialize, Serialize};
 use tokio::sync::futures::Notified;
@@ -142,6 +142,26 @@ impl Executors {
             (is_bound(executor), executor.covers(wanted.workspace), hub.is_subscribed(&executor.watcher, wanted.root))
         };
         open.filter(|executor| is_bound(executor) || may_take_over(executor)).max_by_key(merit).cloned()
+    }
+
+    /// A call that the runtime makes for itself, which needs no approval. The caller limits the wait.
+    pub async fn call(
+        &self,
+        executor: &Executor,
+        row: &session::Model,
+        tool_name: String,
+        arguments: String,
+    ) -> ToolOutput {
+        let (request_id, workspace) = (Uuid::new_v4().to_string(), row.workspace.clone());
+        let mut answers = self.expect(executor, &request_id);
+        let call =
+            ToolExecute { request_id, tool_name, arguments, workspace, need_approval: false, seen: Default::default() };
+        executor.watcher.send(Event::ToolExecute(call).frame(Some(row.id), None));
+        loop {
+            if let Answer::Finished(output) = answers.next().await {
+                return output;
+            }
+        }
     }
 
     pub fn expect(&self, executor: &Executor, request_id: &str) -> Answers<'_> {

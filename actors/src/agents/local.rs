@@ -3,12 +3,11 @@
 use std::time::Duration;
 
 use entity::session;
-use protocol::wire::{Event, ToolExecute};
 use serde_json::{Value, json};
 use workspace::project::{self, MAX_INSTRUCTION_BYTES, ProjectFiles, ProjectRequest, introduce};
 use workspace::tools::EMPTY_FILE;
 
-use crate::executors::{Answer, Executor, ExecutorQuery, Executors};
+use crate::executors::{Executor, ExecutorQuery, Executors};
 use crate::watch::Hub;
 
 const ANSWERED_WITHIN: Duration = Duration::from_secs(10);
@@ -22,7 +21,10 @@ pub(crate) async fn read_project(executors: &Executors, hub: &Hub, row: &session
     let has_workspace = |executor: &Executor| executor.root.is_some() && executor.covers(&row.workspace);
     let unread = |warnings| ProjectFiles { instructions: UNREAD.into(), warnings, ..ProjectFiles::default() };
     let Some(executor) = executors.choose(&wanted, hub).filter(has_workspace) else { return unread(Vec::new()) };
-    let call = async |tool: &str, arguments| call(executors, &executor, row, tool, arguments).await;
+    let call = async |tool: &str, arguments: Value| {
+        let output = executors.call(&executor, row, tool.into(), arguments.to_string()).await;
+        if output.is_error { Err(output.text) } else { Ok(output.text) }
+    };
 
     let read = async {
         let request = ProjectRequest { root: executor.root.as_ref().map(Into::into) };
@@ -49,28 +51,4 @@ pub(crate) async fn read_project(executors: &Executors, hub: &Hub, row: &session
             "The executor did not send the project's instructions and agent files within {seconds} s."
         )])
     })
-}
-
-async fn call(
-    executors: &Executors,
-    executor: &Executor,
-    row: &session::Model,
-    tool: &str,
-    arguments: Value,
-) -> Result<String, String> {
-    let call = ToolExecute {
-        request_id: uuid::Uuid::new_v4().to_string(),
-        tool_name: tool.into(),
-        arguments: arguments.to_string(),
-        workspace: row.workspace.clone(),
-        need_approval: false,
-        seen: Default::default(),
-    };
-    let mut answers = executors.expect(executor, &call.request_id);
-    executor.watcher.send(Event::ToolExecute(call).frame(Some(row.id), None));
-    loop {
-        if let Answer::Finished(output) = answers.next().await {
-            return if output.is_error { Err(output.text) } else { Ok(output.text) };
-        }
-    }
 }

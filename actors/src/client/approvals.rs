@@ -5,7 +5,7 @@ use std::time::Duration;
 use entity::agent::AgentRestrictions;
 use entity::message::ToolCall;
 use entity::session;
-use protocol::wire::{ApprovalDetails, Ask, Event, ExecutionMode, FileChange, SessionId, ToolExecute};
+use protocol::wire::{ApprovalDetails, Ask, ExecutionMode, FileChange, SessionId};
 use protocol::{Error, ToolOutput};
 use store::TreePolicy;
 use tokio_util::sync::CancellationToken;
@@ -13,7 +13,7 @@ use workspace::tools::{PREVIEW_PREFIX, ToolEffect};
 use workspace::{Confinement, ToolJob};
 
 use super::{Client, root_of};
-use crate::executors::{Answer, Executor, ExecutorQuery};
+use crate::executors::{Executor, ExecutorQuery};
 use crate::tools;
 use crate::tools::permission::PermissionCheck;
 
@@ -89,23 +89,17 @@ impl Client {
         tool_name: String,
         arguments: String,
     ) -> Result<ToolOutput, String> {
-        let (services, workspace) = (self.services(), row.workspace.clone());
-        let wanted =
-            ExecutorQuery { user: row.user_id, root: root.id, workspace: &workspace, bound: root.executor.as_deref() };
+        let services = self.services();
+        let wanted = ExecutorQuery {
+            user: row.user_id,
+            root: root.id,
+            workspace: &row.workspace,
+            bound: root.executor.as_deref(),
+        };
         // Only `midcourse local` names its root. Another program would show its user a call that it does not know.
         let executor =
             services.executors.choose(&wanted, &services.hub).filter(|executor: &Executor| executor.root.is_some());
         let executor = executor.ok_or("No executor that can preview a change is connected.")?;
-
-        let request_id = uuid::Uuid::new_v4().to_string();
-        let mut answers = services.executors.expect(&executor, &request_id);
-        let call =
-            ToolExecute { request_id, tool_name, arguments, workspace, need_approval: false, seen: Default::default() };
-        executor.watcher.send(Event::ToolExecute(call).frame(Some(row.id), None));
-        loop {
-            if let Answer::Finished(output) = answers.next().await {
-                return Ok(output);
-            }
-        }
+        Ok(services.executors.call(&executor, row, tool_name, arguments).await)
     }
 }

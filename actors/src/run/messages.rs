@@ -95,7 +95,7 @@ pub(crate) enum RunReport {
     },
     Finished {
         index: usize,
-        output: ToolOutput,
+        output: Box<ToolOutput>,
     },
     Printed {
         index: usize,
@@ -110,7 +110,7 @@ pub(crate) enum RunReport {
     /// `output` has what the command changed.
     BackgroundEnded {
         number: CallNumber,
-        output: ToolOutput,
+        output: Box<ToolOutput>,
     },
     Committed(Branch),
     Died,

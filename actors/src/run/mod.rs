@@ -52,7 +52,7 @@ impl RunContext {
         if output.is_error && self.stop.is_cancelled() {
             output.text = tools::marked_as_interrupted(&output.text);
         }
-        self.report(RunReport::Finished { index, output });
+        self.report(RunReport::Finished { index, output: Box::new(output) });
     }
 }
 

@@ -53,7 +53,7 @@ impl WorkspaceCall {
 
     pub fn finished(&self, output: ToolOutput) {
         match self.is_in_background() {
-            true => self.run.report(RunReport::BackgroundEnded { number: self.number, output }),
+            true => self.run.report(RunReport::BackgroundEnded { number: self.number, output: Box::new(output) }),
             false => self.run.finished(self.index, output),
         }
     }

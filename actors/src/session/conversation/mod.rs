@@ -294,12 +294,12 @@ impl Conversation {
             RunReport::Decided { index, approved } => self.decided_in_terminal(index, approved, step),
             RunReport::Finished { index, output } => {
                 self.decided_in_terminal(index, !output.is_error, step);
-                self.finish_call(index, output, Vec::new());
+                self.finish_call(index, *output, Vec::new());
                 self.store_results(step);
             }
             RunReport::Printed { index, text } => self.take_printed(index, text, step),
             RunReport::Backgrounded { index, number, result } => self.background_started(index, number, result, step),
-            RunReport::BackgroundEnded { number, output } => return self.background_ended(number, output, step),
+            RunReport::BackgroundEnded { number, output } => return self.background_ended(number, *output, step),
             RunReport::Failed(failure) => return self.model_failed(&failure, step),
             RunReport::Died => {
                 self.forget_background();

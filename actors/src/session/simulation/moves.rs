@@ -116,7 +116,7 @@ impl World {
                 let stopped = run.stopping && run.tools.is_empty();
                 let (mut output, path) = (ToolOutput::default(), self.promises.note_change(run.session));
                 output.record.recorded.push(RecordedChange { path, versions: Default::default() });
-                self.report(index, RunReport::Finished { index: call, output }, false);
+                self.report(index, RunReport::Finished { index: call, output: Box::new(output) }, false);
                 if stopped {
                     self.report_stopped(index, false);
                 }

@@ -92,7 +92,7 @@ fn describe_each_tool(paths: &mut Value) {
     }
 }
 
-/// A model is told of less than is accepted: a number may come as a string, and a null is an argument left out.
+/// A model is told of less than is accepted: a number or a boolean may come as a string, and a null is an argument left out.
 fn as_accepted(mut schema: Value) -> Value {
     let required = schema["required"].as_array().cloned().unwrap_or_default();
     for (name, argument) in schema["properties"].as_object_mut().into_iter().flatten() {
@@ -103,6 +103,7 @@ fn as_accepted(mut schema: Value) -> Value {
             Some("number") => {
                 (vec!["number", "string"], json!({"minimum": 0, "pattern": r"^(0|[1-9][0-9]*)(\.[0-9]+)?$"}))
             }
+            Some("boolean") => (vec!["boolean", "string"], json!({"pattern": "^(true|false)$"})),
             _ => (vec!["string"], json!({"pattern": r"\S"})),
         };
         for (keyword, limit) in entries(&limits) {
@@ -126,12 +127,16 @@ fn response_name(status: StatusCode) -> String {
 fn wrap_replies(operation: &mut Value) {
     let responses = &mut operation["responses"];
     responses["200"]["description"] = json!("Success");
-    let schema = &mut responses["200"]["content"]["application/json"]["schema"];
-    *schema = json!({
-        "type": "object",
-        "required": ["code", "message", "data"],
-        "properties": {"code": {"type": "integer", "const": 0}, "message": {"type": "string"}, "data": schema},
-    });
+    let content = &mut responses["200"]["content"];
+    // utoipa takes a string or a boolean for plain text. An image has no schema, and no envelope.
+    let data = entries(content).find_map(|(_, body)| body.get("schema")).cloned();
+    if let Some(data) = data {
+        *content = json!({"application/json": {"schema": {
+            "type": "object",
+            "required": ["code", "message", "data"],
+            "properties": {"code": {"type": "integer", "const": 0}, "message": {"type": "string"}, "data": data},
+        }}});
+    }
     for (status, ..) in FAILURES {
         responses[status.as_str()] = json!({"$ref": format!("#/components/responses/{}", response_name(status))});
     }
@@ -154,4 +159,21 @@ fn add_idempotency_key(operation: &mut Value) {
         "schema": {"type": "string", "maxLength": auth::MAX_IDEMPOTENCY_KEY_BYTES},
     }));
     operation["parameters"] = parameters.into();
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_reply_has_one_form_and_booleans_are_booleans() {
+        let paths = &document()["paths"];
+        for (path, operation) in entries(paths).flat_map(|(path, item)| entries(item).map(move |(_, it)| (path, it))) {
+            let content = &operation["responses"]["200"]["content"];
+            let is_described = content["application/json"]["schema"]["properties"]["data"].is_object();
+            assert_eq!((entries(content).count(), is_described), (1, !path.contains("/images/")), "{path}");
+        }
+        let body = &paths["/api/v1/sessions/{id}/tools/subagent_followup"]["post"]["requestBody"];
+        assert_eq!(body["content"]["application/json"]["schema"]["properties"]["rewind"]["type"][0], "boolean");
+    }
 }

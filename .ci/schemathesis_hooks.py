@@ -5,14 +5,18 @@ from typing import Any
 import schemathesis
 from schemathesis.openapi.checks import EnsureResourceAvailability, RejectedPositiveData
 
-# Refusals of well-formed requests, for reasons that depend on what the server holds.
+# Refusals of well-formed requests, for reasons that depend on what the server holds or that a schema cannot give.
 REFUSALS = [
+    "A rewind has to stop the run",
     "A side task has no side tasks",
     "cannot be a workspace",
+    "cannot be used: it is no data URL",
     "`from` is later than `to`",
     "is a subagent",
     "is not the nextCursor",
     "not_a_subagent",
+    # A tool also takes its arguments' synonyms, so its schema does not forbid other names.
+    "there is no argument",
     "There is no such model",
     "unknown_agent_type",
 ]

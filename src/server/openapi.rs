@@ -145,9 +145,13 @@ fn wrap_replies(operation: &mut Value) {
 /// An absent body counts as `{}`, so a body is required only if one of its fields is.
 fn mark_optional_body(operation: &mut Value, document: &Value) {
     let Some(body) = operation.get_mut("requestBody") else { return };
-    let schema = &body["content"]["application/json"]["schema"];
+    body["required"] = json!(requires_a_field(&body["content"]["application/json"]["schema"], document));
+}
+
+fn requires_a_field(schema: &Value, document: &Value) -> bool {
     let referred = schema["$ref"].as_str().and_then(|reference| document.pointer(reference.trim_start_matches('#')));
-    body["required"] = json!(referred.unwrap_or(schema).get("required").is_some());
+    let mut parts = schema["allOf"].as_array().into_iter().flatten().chain(referred);
+    schema.get("required").is_some() || parts.any(|part| requires_a_field(part, document))
 }
 
 fn add_idempotency_key(operation: &mut Value) {

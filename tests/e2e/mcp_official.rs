@@ -22,7 +22,7 @@ async fn a_session_calls_the_reference_server_over_stdio_and_http() {
             ("echo", json!({"message": "你好"}), "Echo: 你好"),
             ("get-sum", json!({"a": 2, "b": 3}), "is 5"),
             ("get-sum", json!({"a": "two"}), "validation"),
-            ("get-tiny-image", json!({}), "[An image (image/png)"),
+            ("get-tiny-image", json!({}), "[An image, shown at 20×20 pixels.]"),
             ("get-resource-links", json!({"count": 1}), "[A link to"),
             ("trigger-long-running-operation", json!({"duration": 0.1, "steps": 2}), "completed"),
         ] {

@@ -38,14 +38,14 @@ async fn redo_task(caller: Caller, path: Path<(i64, i64)>) -> ApiResult<Rewound>
 }
 
 /// Take back all that a session and its children have changed since a message of the user's.
-#[utoipa::path(tag = "changes", request_body = Option<UndoTurn>, responses((status = OK, body = Rewound)))]
+#[utoipa::path(tag = "changes", request_body = UndoTurn, responses((status = OK, body = Rewound)))]
 #[post("/sessions/{id}/undo")]
 async fn undo_turn(caller: Caller, id: Path<i64>, body: Body<UndoTurn>) -> ApiResult<Rewound> {
     success(caller.rewind_turn(SessionId(*id), body.0, Direction::Undo).await?)
 }
 
 /// Restore what the latest undo or rewind in the session's workspace took back.
-#[utoipa::path(tag = "changes", request_body = Option<UndoTurn>, responses((status = OK, body = Rewound)))]
+#[utoipa::path(tag = "changes", request_body = UndoTurn, responses((status = OK, body = Rewound)))]
 #[post("/sessions/{id}/redo")]
 async fn redo_turn(caller: Caller, id: Path<i64>, body: Body<UndoTurn>) -> ApiResult<Rewound> {
     success(caller.rewind_turn(SessionId(*id), body.0, Direction::Redo).await?)

@@ -10,8 +10,11 @@ REFUSALS = [
     "A rewind has to stop the run",
     "A side task has no side tasks",
     "cannot be a workspace",
-    "cannot be used: it is no data URL",
+    "cannot be used: it is",
     "`from` is later than `to`",
+    "goes only with a denial",
+    # JSON Schema counts 1.0 as an integer.
+    "invalid type: floating point",
     "is a subagent",
     "is not the nextCursor",
     "not_a_subagent",

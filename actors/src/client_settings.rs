@@ -1,6 +1,7 @@
 //! The models and variables that a session has from the client that made it. They are held in memory only.
 
 use std::collections::{BTreeMap, HashMap};
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
 use entity::SessionId;
@@ -33,6 +34,10 @@ impl ClientSettings {
 /// By session. Its children and its side tasks have the same.
 #[derive(Clone, Default)]
 pub struct SessionSettings(Arc<watch::Sender<HashMap<SessionId, ClientSettings>>>);
+
+// `Config` was released with both. Each change is one insertion or removal, so a panic leaves none half made.
+impl UnwindSafe for SessionSettings {}
+impl RefUnwindSafe for SessionSettings {}
 
 impl SessionSettings {
     pub fn get(&self, session: SessionId) -> Option<ClientSettings> {

@@ -91,7 +91,9 @@ async fn a_vite_app_is_served_tested_and_seen_in_a_browser() {
     ];
     let installed = Path::new(env!("CARGO_MANIFEST_DIR")).join("desktop/node_modules/.");
     two_children(&files, Some((installed.to_str().unwrap(), "node_modules")), async |coder| {
-        let mut serve = coder.shell("npm run dev -- --host 127.0.0.1 --port $PORT --strictPort", "network");
+        // Without namespaces Vite sees the other child's server for the same folder, and by default will not be a second.
+        let mut serve =
+            coder.shell("npm run dev -- --host 127.0.0.1 --port $PORT --strictPort --bypass-lock", "network");
         serve["background"] = true.into();
         let id = coder.call("shell", serve).await["process_id"].take();
         let started = coder.call("check_process", json!({"process_id": id, "until": "Local:"})).await;

@@ -1,19 +1,22 @@
 //! One HTTP exchange with a provider, as a stream of chunks.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryFutureExt, TryStreamExt};
-use http_body_util::Full;
-use reqwest::{Client, Response};
+use reqwest::Response;
+use reqwest::header::CONTENT_LENGTH;
 use tokio::time::timeout;
 
 use crate::address::address;
+use crate::body::Body;
 use crate::diagnosis::Sent;
-use crate::format::{Body, Format};
+use crate::format::Format;
 use crate::http::body_of;
+use crate::pool::Pool;
 use crate::reader::Reader;
 use crate::{Chunk, Chunks, Failure, Model, Request, listing};
 
@@ -25,15 +28,16 @@ const DRAIN: Duration = Duration::from_secs(1);
 type Incoming = BoxStream<'static, reqwest::Result<Bytes>>;
 
 /// Writes the request at once, and sends it when the stream is first polled.
-pub(crate) fn attempt<F: Format>(client: &Client, model: Arc<Model>, request: &Request) -> Result<Chunks, Failure> {
+pub(crate) fn attempt<F: Format>(pool: Arc<Pool>, model: Arc<Model>, request: &Request) -> Result<Chunks, Failure> {
     let (url, headers) = address::<F>(&model, F::PATH)?;
     let sent = Sent::of(&model, request);
     let origin = url.origin().ascii_serialization();
-    // Wrapped, or reqwest would keep it for a redirect until the reply begins.
-    let body = reqwest::Body::wrap(Full::<Bytes>::from(Body::of::<F>(&model, request)));
-    let sending = client.post(url).headers(headers).body(body).send();
+    let pieces = Body::of(&model, request, F::write);
+    let length: usize = pieces.iter().map(Bytes::len).sum();
+    let body = reqwest::Body::wrap_stream(stream::iter(pieces).map(Ok::<_, Infallible>));
+    let sending = pool.client.post(url).headers(headers).header(CONTENT_LENGTH, length).body(body).send();
     // Boxed, so that its memory is freed while the reply streams.
-    let opening = Box::pin(open(sending, origin, Reader::<F>::new(&model, request), client.clone(), model.clone()));
+    let opening = Box::pin(open(sending, origin, Reader::<F>::new(&model, request), pool, model.clone()));
     Ok(opening.try_flatten_stream().map_err(move |failure| sent.diagnose(&model, failure).redacted(&model)).boxed())
 }
 
@@ -41,19 +45,21 @@ async fn open<F: Format>(
     sending: impl Future<Output = reqwest::Result<Response>>,
     origin: String,
     reader: Reader<F>,
-    client: Client,
+    pool: Arc<Pool>,
     model: Arc<Model>,
 ) -> Result<Chunks, Failure> {
+    pool.took_connection();
     let mut response = sending.await.map_err(|error| Failure::unreached(&origin, error))?;
+    pool.answered_in(response.version());
     if !response.status().is_success() {
         let body = body_of(&mut response).await;
         let failure = Failure::refused(response.status(), response.headers(), &body);
         return Err(match failure.is_about_unknown_model() {
-            true => Box::pin(listing::suggest_models(&client, &model, failure)).await,
+            true => Box::pin(listing::suggest_models(&pool.client, &model, failure)).await,
             false => failure,
         });
     }
-    let exchange = Exchange { incoming: Some(response.bytes_stream().boxed()), reader, failure: None };
+    let exchange = Exchange { incoming: Some(response.bytes_stream().boxed()), reader, failure: None, _pool: pool };
     Ok(stream::unfold(Box::new(exchange), async |mut exchange| Some((exchange.next().await?, exchange))).boxed())
 }
 
@@ -62,6 +68,7 @@ struct Exchange<F> {
     incoming: Option<Incoming>,
     reader: Reader<F>,
     failure: Option<Failure>,
+    _pool: Arc<Pool>,
 }
 
 impl<F: Format> Exchange<F> {

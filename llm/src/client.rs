@@ -7,16 +7,14 @@ use futures::{StreamExt, stream};
 use crate::anthropic::Anthropic;
 use crate::attempt::attempt;
 use crate::chat::Chat;
+use crate::pool::Pools;
 use crate::responses::Responses;
-use crate::{Api, Chunks, Failure, Model, Request, http, listing};
-
-const MAX_IDLE_CONNECTIONS: usize = 256;
+use crate::{Api, Chunks, Failure, Model, Request, listing};
 
 /// One per thread, so that a connection is driven by the thread that reads it.
 #[derive(Default)]
 pub struct Client {
-    plain: Option<reqwest::Client>,
-    secure: Option<reqwest::Client>,
+    pools: Pools,
 }
 
 impl Client {
@@ -32,18 +30,8 @@ impl Client {
             Api::Anthropic => attempt::<Anthropic>,
             Api::Demo => return Err(Failure::permanent("The scripted demo has no provider to call.")),
         };
-        let client = self.client(&model.url)?;
-        listing::look_up_window(&client, &model);
-        attempt(&client, model, request)
-    }
-
-    fn client(&mut self, url: &str) -> Result<reqwest::Client, Failure> {
-        let kept = if http::is_secure(url) { &mut self.secure } else { &mut self.plain };
-        if let Some(client) = kept {
-            return Ok(client.clone());
-        }
-        let builder = http::http_client(url).pool_max_idle_per_host(MAX_IDLE_CONNECTIONS);
-        let client = builder.build().map_err(|error| Failure::transport("HTTPS could not be set up", error))?;
-        Ok(kept.insert(client).clone())
+        let pool = self.pools.for_call(&model.url)?;
+        listing::look_up_window(&pool.client, &model);
+        attempt(pool, model, request)
     }
 }

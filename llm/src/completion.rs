@@ -8,8 +8,8 @@ use entity::Usage;
 use entity::message::{Replay, ToolCall};
 use entity::metadata::FinishReason;
 use futures::stream::BoxStream;
-use protocol::ToolSpec;
 use protocol::content::{Content, Image, ToolResult};
+use protocol::{EncodedText, ToolSpec};
 
 use crate::{Busy, Priority};
 
@@ -41,7 +41,7 @@ pub enum Entry {
     User(Content),
     /// The arguments of each call are a JSON object. An interrupted reply has no `replay`.
     Assistant {
-        text: String,
+        text: EncodedText,
         calls: Vec<ToolCall>,
         replay: Option<Replay>,
     },
@@ -54,6 +54,13 @@ impl Entry {
         match self {
             Self::User(content) | Self::Tool(ToolResult { content, .. }) => Some(content),
             Self::Assistant { .. } => None,
+        }
+    }
+
+    pub fn text(&self) -> &EncodedText {
+        match self {
+            Self::User(content) | Self::Tool(ToolResult { content, .. }) => &content.text,
+            Self::Assistant { text, .. } => text,
         }
     }
 

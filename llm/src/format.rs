@@ -2,13 +2,15 @@
 
 use std::borrow::Cow;
 
+use protocol::EncodedText;
 use protocol::content::{Content, Part};
 use reqwest::Url;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use crate::body::Body;
 use crate::reply::ReplyBuilder;
 use crate::{Failure, Model, Request};
 
@@ -41,61 +43,18 @@ pub(crate) enum Flow {
     Error,
 }
 
-/// A request's JSON object, written field by field from borrowed data.
-pub(crate) struct Body<'a> {
-    bytes: Vec<u8>,
-    configured: &'a Map<String, Value>,
-}
-
-impl<'a> Body<'a> {
-    pub fn of<F: Format>(model: &'a Model, request: &Request) -> Vec<u8> {
-        let mut body = Self { bytes: Vec::with_capacity(16 << 10), configured: &model.body };
-        body.field("model", &model.model_id);
-        body.field("stream", true);
-        F::write(model, request, &mut body);
-        for (name, value) in model.body.iter().filter(|(_, value)| !value.is_null()) {
-            body.append(name, value);
-        }
-        body.bytes.push(b'}');
-        body.bytes.shrink_to_fit();
-        body.bytes
-    }
-
-    /// Writes a field, unless the configuration has its own.
-    pub fn field(&mut self, name: &str, value: impl Serialize) {
-        if !self.configured.contains_key(name) {
-            self.append(name, value);
-        }
-    }
-
-    /// Writes a list, unless it is empty: providers refuse `tools: []`.
-    pub fn list<T: Serialize>(&mut self, name: &str, items: impl Iterator<Item = T>) {
-        let items: Vec<T> = items.collect();
-        if !items.is_empty() {
-            self.field(name, items);
-        }
-    }
-
-    fn append(&mut self, name: &str, value: impl Serialize) {
-        self.bytes.push(if self.bytes.is_empty() { b'{' } else { b',' });
-        serde_json::to_writer(&mut self.bytes, name).expect("a string serializes");
-        self.bytes.push(b':');
-        serde_json::to_writer(&mut self.bytes, &value).expect("a request has only string keys");
-    }
-}
-
 /// Content as every API takes it: a plain string, unless it has images.
 #[derive(Serialize)]
 #[serde(untagged)]
 pub(crate) enum TextOrParts<'a, P> {
-    Text(Cow<'a, str>),
+    Text(Cow<'a, EncodedText>),
     Parts(Vec<P>),
 }
 
 impl<'a, P: From<Part<'a>>> TextOrParts<'a, P> {
     pub fn of(content: &'a Content, request: &'a Request) -> Self {
         if content.images.is_empty() {
-            return Self::Text(content.text.as_str().into());
+            return Self::Text(Cow::Borrowed(&content.text));
         }
         match <[_; 1]>::try_from(content.parts(&request.images)) {
             Ok([Part::Text(text)]) => Self::Text(text),

@@ -8,8 +8,9 @@ use protocol::ToolSpec;
 use serde_json::Map;
 
 use crate::anthropic::Anthropic;
+use crate::body::Body;
 use crate::chat::Chat;
-use crate::format::{Body, Format};
+use crate::format::Format;
 use crate::reader::Reader;
 use crate::responses::Responses;
 use crate::{Api, Chunk, Entry, Failure, Model, Request};
@@ -42,7 +43,7 @@ fn check<F: Format>(model: &Model, body: &[u8], sizes: &[u8]) {
 
     if let Ok(reply) = whole {
         request.history = vec![Arc::new(Entry::User("Go.".into())), Arc::new(reply)];
-        serde_json::from_slice::<serde::de::IgnoredAny>(&Body::of::<F>(model, &request)).unwrap();
+        serde_json::from_slice::<serde::de::IgnoredAny>(&Body::of(model, &request, F::write).concat()).unwrap();
     }
 }
 
@@ -73,5 +74,5 @@ fn read<'a, F: Format>(
     for call in calls.iter_mut().filter(is_malformed) {
         call.arguments = "{}".into();
     }
-    Ok(Entry::Assistant { text, calls, replay })
+    Ok(Entry::Assistant { text: text.into(), calls, replay })
 }

@@ -3,6 +3,7 @@
 mod address;
 mod anthropic;
 mod attempt;
+mod body;
 mod chat;
 mod client;
 mod completion;
@@ -17,6 +18,7 @@ mod learned;
 mod listing;
 mod model;
 mod pace;
+mod pool;
 mod reader;
 mod replay;
 mod reply;

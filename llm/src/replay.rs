@@ -1,6 +1,9 @@
 //! Reasoning that goes back to the model that made it, in its place among a reply's text and calls.
 
+use std::borrow::Cow;
+
 use entity::message::{Replay, ToolCall};
+use protocol::EncodedText;
 use serde_json::{Value, json};
 
 use crate::Model;
@@ -63,32 +66,42 @@ impl Layout {
 /// One part of a stored reply.
 pub(crate) enum Part<'a> {
     Reasoning(&'a Value),
-    Text { text: &'a str, phase: Option<&'a str> },
+    Text { text: Cow<'a, EncodedText>, phase: Option<&'a str> },
     Call(&'a ToolCall),
 }
 
 /// A stored reply in the order of its `layout`; without one, its text and then its calls.
 ///
 /// Blank text and reasoning that leads to nothing are left out, since providers refuse both.
-pub(crate) fn parts<'a>(mut text: &'a str, calls: &'a [ToolCall], layout: &'a Value) -> Vec<Part<'a>> {
+pub(crate) fn parts<'a>(text: &'a EncodedText, calls: &'a [ToolCall], layout: &'a Value) -> Vec<Part<'a>> {
     let mut calls = calls.iter().map(Part::Call);
-    let mut parts = Vec::new();
+    let (mut parts, mut text) = (Vec::new(), Some(Cow::Borrowed(text)));
     for mark in layout.as_array().into_iter().flatten() {
         if let Some(item) = mark.get("reasoning") {
             parts.push(Part::Reasoning(item));
         } else if let Some(bytes) = mark["text"].as_u64() {
-            let (head, rest) = text.split_at_checked(bytes as usize).unwrap_or((text, ""));
-            parts.push(Part::Text { text: head, phase: mark["phase"].as_str() });
-            text = rest;
+            parts.extend(
+                take_start(&mut text, bytes as usize).map(|text| Part::Text { text, phase: mark["phase"].as_str() }),
+            );
         } else {
             parts.extend(calls.next());
         }
     }
-    parts.push(Part::Text { text, phase: None });
+    parts.extend(text.map(|text| Part::Text { text, phase: None }));
     parts.extend(calls);
-    parts.retain(|part| !matches!(part, Part::Text { text, .. } if text.trim().is_empty()));
+    parts.retain(|part| !matches!(part, Part::Text { text, .. } if text.is_blank()));
     while matches!(parts.last(), Some(Part::Reasoning(_))) {
         parts.pop();
     }
     parts
+}
+
+/// All that is left, unless it can be split after `bytes`.
+fn take_start<'a>(left: &mut Option<Cow<'a, EncodedText>>, bytes: usize) -> Option<Cow<'a, EncodedText>> {
+    let decoded = left.as_ref().filter(|text| bytes < text.len()).map(|text| text.decode());
+    let Some((start, rest)) = decoded.as_ref().and_then(|text| text.split_at_checked(bytes)) else {
+        return left.take();
+    };
+    *left = Some(Cow::Owned(rest.into()));
+    Some(Cow::Owned(start.into()))
 }

@@ -10,6 +10,8 @@ use bytes::Bytes;
 use entity::image::Info;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::EncodedText;
+
 /// A guess, used only for what no provider has counted.
 pub const BYTES_PER_TOKEN: usize = 4;
 /// Anthropic's figure, which is among the highest.
@@ -18,14 +20,14 @@ const PIXELS_PER_TOKEN: usize = 750;
 /// A text and the images that come with it. It only names them, so that a history holds none of their bytes.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Content {
-    pub text: String,
+    pub text: EncodedText,
     pub images: Vec<Info>,
 }
 
 /// One piece of content, as a request carries it.
 #[derive(Debug, PartialEq)]
 pub enum Part<'a> {
-    Text(Cow<'a, str>),
+    Text(Cow<'a, EncodedText>),
     Image(&'a Image),
 }
 
@@ -49,21 +51,23 @@ pub struct Image {
 impl Content {
     /// The text, and then the images that are among `loaded`. Each of the others adds a note to the text.
     pub fn parts<'a>(&'a self, loaded: &'a [Image]) -> Vec<Part<'a>> {
-        let (mut text, mut parts) = (Cow::from(&self.text), Vec::new());
+        let (mut notes, mut parts) = (String::new(), Vec::new());
         for info in &self.images {
             match loaded.iter().find(|image| image.info.id == info.id) {
                 Some(image) => parts.push(Part::Image(image)),
-                None => text.to_mut().push_str(&note(info)),
+                None => notes += &note(info),
             }
         }
-        if parts.is_empty() || !text.trim().is_empty() {
+        let text = self.text.followed_by(&notes);
+        if parts.is_empty() || !text.is_blank() {
             parts.insert(0, Part::Text(text));
         }
         parts
     }
 
     pub fn replace_images_with_notes(&mut self) {
-        self.text.extend(self.images.drain(..).map(|info| note(&info)));
+        let notes: String = self.images.drain(..).map(|info| note(&info)).collect();
+        self.text = self.text.followed_by(&notes).into_owned();
     }
 
     /// How much of a context it fills, as bytes of text.
@@ -73,7 +77,7 @@ impl Content {
     }
 }
 
-impl<T: Into<String>> From<T> for Content {
+impl<T: AsRef<str>> From<T> for Content {
     fn from(text: T) -> Self {
         Self { text: text.into(), images: Vec::new() }
     }

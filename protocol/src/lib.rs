@@ -5,6 +5,7 @@
 
 pub mod changes;
 pub mod content;
+mod encoded_text;
 mod error;
 pub mod frame;
 pub mod limits;
@@ -12,6 +13,7 @@ pub mod text;
 mod tool;
 pub mod wire;
 
+pub use encoded_text::EncodedText;
 pub use error::{Error, Refusal};
 pub use limits::Limits;
 pub use tool::{FailureCode, ToolOutput, ToolSpec};

@@ -47,12 +47,13 @@ const NOTE: &str = r"(^|[#/*;%\[-])\s*(TODO|FIXME|HACK|XXX|TBD)\b|\b(TODO|FIXME|
 type Returned<'a> = Result<&'a str, &'a str>;
 
 pub(super) fn reply(history: &[Arc<Entry>]) -> ScriptedReply {
+    let texts: Vec<_> = history.iter().map(|entry| entry.text().decode()).collect();
     let (mut task, mut returned) = ("", Vec::new());
-    for entry in history {
+    for (entry, text) in history.iter().zip(&texts) {
         match &**entry {
-            Entry::User(content) => (task, returned) = (&content.text, Vec::new()),
-            Entry::Tool(result) if result.is_error => returned.push(Err(result.content.text.as_str())),
-            Entry::Tool(result) => returned.push(Ok(result.content.text.as_str())),
+            Entry::User(_) => (task, returned) = (text, Vec::new()),
+            Entry::Tool(result) if result.is_error => returned.push(Err(text.as_str())),
+            Entry::Tool(_) => returned.push(Ok(text.as_str())),
             Entry::Assistant { .. } => {}
         }
     }

@@ -53,22 +53,21 @@ impl Play {
         let mut play = Self::default();
         let mut open = [].iter();
         for entry in history {
+            let text = entry.text().decode();
             match &**entry {
                 // An answer, or a reply that a stop cut short. The next message begins the script again.
                 Entry::Assistant { calls, .. } if calls.is_empty() => play = Self::default(),
                 Entry::Assistant { calls, .. } => (open, play.addressed) = (calls.iter(), false),
-                Entry::Tool(result) => match (open.next(), serde_json::from_str::<Value>(&result.content.text)) {
+                Entry::Tool(_) => match (open.next(), serde_json::from_str::<Value>(&text)) {
                     (Some(call), Ok(result)) => play.record(&call.name, result),
                     // Only a call that a stop cut short has a result that is not JSON.
                     _ => play = Self::default(),
                 },
-                Entry::User(content) => {
-                    match content.text.lines().find_map(|line| serde_json::from_str::<Vec<Value>>(line).ok()) {
-                        Some(notice) => play.outcomes.extend(notice),
-                        None if play.spawns.is_empty() => play.language = Language::of(&content.text),
-                        None => play.addressed = true,
-                    }
-                }
+                Entry::User(_) => match text.lines().find_map(|line| serde_json::from_str::<Vec<Value>>(line).ok()) {
+                    Some(notice) => play.outcomes.extend(notice),
+                    None if play.spawns.is_empty() => play.language = Language::of(&text),
+                    None => play.addressed = true,
+                },
             }
         }
         play

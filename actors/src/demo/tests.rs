@@ -20,7 +20,7 @@ impl History {
     fn said(&mut self, reply: &ScriptedReply, results: Vec<String>) {
         assert_eq!(reply.calls.len(), results.len(), "{reply:?}");
         let call = |(name, _): &(&str, Value)| ToolCall { name: name.to_string(), ..ToolCall::default() };
-        let (text, calls) = (reply.text.clone(), reply.calls.iter().map(call).collect());
+        let (text, calls) = ((&reply.text).into(), reply.calls.iter().map(call).collect());
         self.0.push(Arc::new(Entry::Assistant { text, calls, replay: None }));
         let result = |content: String| {
             Arc::new(Entry::Tool(ToolResult { call_id: String::new(), content: content.into(), is_error: false }))

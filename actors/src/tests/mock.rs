@@ -77,7 +77,8 @@ impl Mock {
         let Entry::User(first) = &*request.history[0] else {
             panic!("the history starts with {:?}", request.history[0])
         };
-        let name = first.text.trim_start_matches("<record>\nUser:").split_whitespace().next().unwrap().to_owned();
+        let name =
+            first.text.decode().trim_start_matches("<record>\nUser:").split_whitespace().next().unwrap().to_owned();
         let (chunks, stream) = unbounded();
         let mut state = self.0.lock();
         state.faults.extend(history_fault(&request.history));
@@ -180,12 +181,7 @@ impl Turn {
 
     /// All that the model can read, except its own calls.
     pub fn text(&self) -> String {
-        let text = |entry: &Arc<Entry>| match &**entry {
-            Entry::User(Content { text, .. })
-            | Entry::Assistant { text, .. }
-            | Entry::Tool(ToolResult { content: Content { text, .. }, .. }) => text.clone(),
-        };
-        self.request.history.iter().map(text).collect::<Vec<_>>().join("\n")
+        self.request.history.iter().map(|entry| entry.text().decode()).collect::<Vec<_>>().join("\n")
     }
 
     /// The results of the latest reply's calls. One that is not JSON is a string.
@@ -193,7 +189,8 @@ impl Turn {
         let reply = self.request.history.iter().rposition(|entry| matches!(**entry, Entry::Assistant { .. })).unwrap();
         let result = |entry: &Arc<Entry>| match &**entry {
             Entry::Tool(ToolResult { content, .. }) => {
-                Some(serde_json::from_str(&content.text).unwrap_or_else(|_| content.text.as_str().into()))
+                let text = content.text.decode();
+                Some(serde_json::from_str(&text).unwrap_or_else(|_| text.into()))
             }
             _ => None,
         };

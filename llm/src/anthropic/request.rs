@@ -3,12 +3,14 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
+use protocol::EncodedText;
 use protocol::content::{self, Base64, Content, ToolResult};
 use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::format::{Body, TextOrParts, portable_id};
+use crate::body::Body;
+use crate::format::{TextOrParts, portable_id};
 use crate::learned::RequestLimits;
 use crate::replay::{Part, ReplayFilter, parts};
 use crate::{Entry, Model, Request};
@@ -50,7 +52,7 @@ enum Cache {
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Block<'a> {
     Text {
-        text: Cow<'a, str>,
+        text: Cow<'a, EncodedText>,
     },
     Image {
         source: Source<'a>,
@@ -87,7 +89,7 @@ pub(super) fn write(model: &Model, request: &Request, body: &mut Body) {
     body.field("max_tokens", max_tokens(model, model.learned.get().limits));
     if !request.system.trim().is_empty() {
         // Sibling children share this much.
-        let block = Block::Text { text: (*request.system).into() };
+        let block = Block::Text { text: Cow::Owned((&*request.system).into()) };
         body.field("system", [Marked { block, cache_control: Some(Cache::Ephemeral) }]);
     }
     let tools = request.tools.iter().map(|tool| Tool {
@@ -163,7 +165,7 @@ fn is_in_turn_without_thinking(messages: &[Message]) -> bool {
 /// Text of white space alone is refused.
 fn not_blank(content: &Content) -> &Content {
     static BLANK: LazyLock<Content> = LazyLock::new(|| "(blank)".into());
-    if content.text.trim().is_empty() && content.images.is_empty() { &BLANK } else { content }
+    if content.text.is_blank() && content.images.is_empty() { &BLANK } else { content }
 }
 
 impl<'a> From<content::Part<'a>> for Block<'a> {
@@ -181,7 +183,7 @@ impl<'a> From<Part<'a>> for Block<'a> {
     fn from(part: Part<'a>) -> Self {
         match part {
             Part::Reasoning(block) => Self::Thinking(block),
-            Part::Text { text, .. } => Self::Text { text: text.into() },
+            Part::Text { text, .. } => Self::Text { text },
             Part::Call(call) => {
                 let input = serde_json::from_str(&call.arguments).unwrap_or(RawValue::NULL);
                 Self::ToolUse { id: portable_id(&call.id), name: &call.name, input }

@@ -8,8 +8,9 @@ mod request;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::body::Body;
 use crate::failure::is_error;
-use crate::format::{Body, Flow, Format, count, take, text};
+use crate::format::{Flow, Format, count, take, text};
 use crate::reply::{ReplyBuilder, StopReason};
 use crate::{Failure, Model, Request};
 use calls::{Calls, Fragment, Function};

@@ -1,18 +1,22 @@
 //! Writes a Chat Completions request.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
 use entity::message::ToolCall;
+use protocol::EncodedText;
 use protocol::content::{DataUrl, Part, ToolResult};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::format::{Body, TextOrParts};
+use crate::body::Body;
+use crate::format::TextOrParts;
 use crate::replay::ReplayFilter;
 use crate::{Entry, MaxTokensField, Model, Request};
 
 /// Stands between two messages that the provider does not take one after the other.
-const ACKNOWLEDGEMENT: &str = "(Noted.)";
+static ACKNOWLEDGEMENT: LazyLock<EncodedText> = LazyLock::new(|| "(Noted.)".into());
+static ONLY_IMAGES: LazyLock<EncodedText> = LazyLock::new(|| "(an image)".into());
 const IMAGES_FOLLOW: &str = "The images of the tool results above follow. They are not from the user.";
 
 #[derive(Serialize)]
@@ -25,7 +29,7 @@ enum Message<'a> {
         content: TextOrParts<'a, Input<'a>>,
     },
     Assistant {
-        content: Option<&'a str>,
+        content: Option<&'a EncodedText>,
         #[serde(skip_serializing_if = "Vec::is_empty")]
         tool_calls: Vec<Call<'a>>,
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -39,14 +43,14 @@ enum Message<'a> {
     },
     Tool {
         tool_call_id: &'a str,
-        content: Cow<'a, str>,
+        content: Cow<'a, EncodedText>,
     },
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Input<'a> {
-    Text { text: Cow<'a, str> },
+    Text { text: Cow<'a, EncodedText> },
     ImageUrl { image_url: ImageUrl<'a> },
 }
 
@@ -119,7 +123,7 @@ fn messages<'a>(model: &Model, request: &'a Request) -> Vec<Message<'a>> {
     messages.extend((!request.system.is_empty()).then(|| Message::System { content: &request.system }));
     let add_user = |messages: &mut Vec<_>, content| {
         if alternates && matches!(messages.last(), Some(Message::User { .. } | Message::Tool { .. })) {
-            messages.push(assistant(ACKNOWLEDGEMENT, &[], &Value::Null, wants_reasoning, false));
+            messages.push(assistant(&ACKNOWLEDGEMENT, &[], &Value::Null, wants_reasoning, false));
         }
         messages.push(Message::User { content });
     };
@@ -133,7 +137,7 @@ fn messages<'a>(model: &Model, request: &'a Request) -> Vec<Message<'a>> {
                     messages.push(assistant(text, calls, echo.of(replay), wants_reasoning, always));
                 }
                 Entry::Tool(ToolResult { call_id, content, .. }) => {
-                    let mut text = Cow::from("(an image)");
+                    let mut text = Cow::Borrowed(&*ONLY_IMAGES);
                     for part in content.parts(&request.images) {
                         match part {
                             Part::Text(words) => text = words,
@@ -145,7 +149,7 @@ fn messages<'a>(model: &Model, request: &'a Request) -> Vec<Message<'a>> {
             }
         }
         if !images.is_empty() {
-            images.insert(0, Input::Text { text: IMAGES_FOLLOW.into() });
+            images.insert(0, Input::Text { text: Cow::Owned(IMAGES_FOLLOW.into()) });
             add_user(&mut messages, TextOrParts::Parts(images));
         }
     }
@@ -153,7 +157,7 @@ fn messages<'a>(model: &Model, request: &'a Request) -> Vec<Message<'a>> {
 }
 
 fn assistant<'a>(
-    text: &'a str,
+    text: &'a EncodedText,
     calls: &'a [ToolCall],
     replay: &'a Value,
     wants_reasoning: bool,

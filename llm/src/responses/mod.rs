@@ -6,8 +6,9 @@ use entity::Usage;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::body::Body;
 use crate::failure::is_error;
-use crate::format::{Body, Flow, Format, count, take, text};
+use crate::format::{Flow, Format, count, take, text};
 use crate::replay::Layout;
 use crate::reply::{ReplyBuilder, StopReason, add_part};
 use crate::{Failure, Model, Request};

@@ -2,11 +2,13 @@
 
 use std::borrow::Cow;
 
+use protocol::EncodedText;
 use protocol::content::{self, DataUrl, ToolResult};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::format::{Body, TextOrParts, portable_id};
+use crate::body::Body;
+use crate::format::{TextOrParts, portable_id};
 use crate::replay::{Part, ReplayFilter, parts};
 use crate::{Entry, Model, Request};
 
@@ -36,7 +38,7 @@ enum Item<'a> {
 #[serde(tag = "type")]
 enum Input<'a> {
     #[serde(rename = "input_text")]
-    Text { text: Cow<'a, str> },
+    Text { text: Cow<'a, EncodedText> },
     #[serde(rename = "input_image")]
     Image { image_url: DataUrl<'a>, detail: &'static str },
 }
@@ -116,9 +118,7 @@ impl<'a> From<Part<'a>> for Item<'a> {
     fn from(part: Part<'a>) -> Self {
         match part {
             Part::Reasoning(item) => Self::Reasoning(item),
-            Part::Text { text, phase } => {
-                Self::Message { role: "assistant", content: TextOrParts::Text(text.into()), phase }
-            }
+            Part::Text { text, phase } => Self::Message { role: "assistant", content: TextOrParts::Text(text), phase },
             Part::Call(call) => {
                 Self::FunctionCall { call_id: portable_id(&call.id), name: &call.name, arguments: &call.arguments }
             }

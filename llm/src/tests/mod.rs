@@ -7,6 +7,7 @@ mod failures;
 mod mock;
 mod other_streams;
 mod real_model;
+mod sending;
 mod switches;
 mod vendors;
 
@@ -20,7 +21,8 @@ use protocol::ToolSpec;
 use protocol::content::{Content, Image, ToolResult};
 use serde_json::{Value, json};
 
-use crate::format::{Body, Format};
+use crate::body::Body;
+use crate::format::Format;
 use crate::reader::Reader;
 use crate::{Api, Busy, Chunk, Entry, Failure, FailureKind, Model, Request};
 
@@ -112,7 +114,7 @@ impl WholeReply {
     }
 
     fn entry(&self) -> Entry {
-        Entry::Assistant { text: self.text.clone(), calls: self.calls.clone(), replay: self.replay.clone() }
+        Entry::Assistant { text: (&self.text).into(), calls: self.calls.clone(), replay: self.replay.clone() }
     }
 }
 
@@ -139,5 +141,5 @@ fn read<F: Format>(body: &str) -> Result<WholeReply, Failure> {
 }
 
 fn written<F: Format>(model: &Model, history: &[Entry]) -> Value {
-    serde_json::from_slice(&Body::of::<F>(model, &request(history))).unwrap()
+    serde_json::from_slice(&Body::of(model, &request(history), F::write).concat()).unwrap()
 }

@@ -79,14 +79,14 @@ fn tokens_read_from_the_cache_and_written_to_it_cost_their_own_prices() {
 fn a_request_has_its_own_effort_and_a_cache_key_where_that_is_known() {
     let request =
         Request { reasoning_effort: Some("low".into()), cache_key: Some("key".into()), ..request(&[user("Go.")]) };
-    let write = |body: fn(&Model, &Request) -> Vec<u8>, url| {
+    let write = |write: fn(&Model, &Request, &mut Body), url| {
         let model = configured(&json!({ "url": url, "reasoning_effort": "high" }));
-        let body = String::from_utf8(body(&model, &request)).unwrap();
+        let body = String::from_utf8(Body::of(&model, &request, write).concat()).unwrap();
         assert!(body.contains("effort\":\"low") && !body.contains("high"), "{body}");
         body.contains(r#""prompt_cache_key":"key""#)
     };
-    assert!(write(|model, request| Body::of::<Responses>(model, request), "http://gateway/v1"));
-    assert!(write(|model, request| Body::of::<Chat>(model, request), "https://api.openai.com/v1"));
-    assert!(!write(|model, request| Body::of::<Chat>(model, request), "http://gateway/v1"));
-    assert!(!write(|model, request| Body::of::<Anthropic>(model, request), "http://gateway/v1"));
+    assert!(write(Responses::write, "http://gateway/v1"));
+    assert!(write(Chat::write, "https://api.openai.com/v1"));
+    assert!(!write(Chat::write, "http://gateway/v1"));
+    assert!(!write(Anthropic::write, "http://gateway/v1"));
 }

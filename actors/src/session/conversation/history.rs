@@ -90,7 +90,7 @@ impl History {
         let entry = match (row.role, row.tool_calls.as_ref().map_or(&[][..], |calls| &calls.0)) {
             (_, []) if blank || metadata.is_some_and(|metadata| metadata.run_error || metadata.warning) => return,
             (Role::Assistant, calls) => Entry::Assistant {
-                text: if blank { String::new() } else { row.content.clone() },
+                text: if blank { "" } else { &row.content }.into(),
                 calls: calls.iter().map(|call| self.open(call)).collect(),
                 replay: row.replay.clone(),
             },
@@ -98,7 +98,7 @@ impl History {
             _ if metadata.is_some_and(|metadata| metadata.subagent_correction_interrupted) => {
                 Entry::User("Interrupted by a correction".into())
             }
-            _ => Entry::User(Content { text: row.content.clone(), images: images(row).collect() }),
+            _ => Entry::User(Content { text: (&row.content).into(), images: images(row).collect() }),
         };
         self.add(entry, row);
     }
@@ -142,7 +142,7 @@ impl History {
     fn push_result(&mut self, row: &message::Model) {
         let answered = self.unanswered.iter().position(|(stored, _)| Some(stored) == row.tool_call_id.as_ref());
         let Some((_, call_id)) = answered.and_then(|index| self.unanswered.remove(index)) else { return };
-        let text = if row.content.trim().is_empty() { "(no output)".into() } else { row.content.clone() };
+        let text = if row.content.trim().is_empty() { "(no output)" } else { &row.content }.into();
         let content = Content { text, images: images(row).collect() };
         let is_error = row.metadata.as_ref().is_some_and(|metadata| metadata.status == Some(CallStatus::Error));
         self.add(Entry::Tool(ToolResult { call_id, content, is_error }), row);
@@ -209,11 +209,11 @@ fn shorten(entry: &mut Entry, max_bytes: usize) {
             if content.bytes() - content.text.len() > max_bytes / 2 {
                 content.replace_images_with_notes();
             }
-            content.text = excerpt(&content.text, max_bytes - (content.bytes() - content.text.len()));
+            content.text = excerpt(&content.text.decode(), max_bytes - (content.bytes() - content.text.len())).into();
         }
         Entry::Assistant { text, calls, .. } => {
             let share = (max_bytes / (calls.len() + 1)).max(SHORTEST_EXCERPT);
-            *text = excerpt(text, share);
+            *text = excerpt(&text.decode(), share).into();
             for call in calls.iter_mut().filter(|call| call.arguments.len() > share) {
                 // Arguments must stay a JSON object.
                 call.arguments = json!({ "shortened": excerpt(&call.arguments, share / 2) }).to_string();

@@ -89,11 +89,11 @@ fn pins(older: &[Item], mut room: usize) -> Vec<i64> {
 
 fn line(entry: &Entry) -> String {
     match entry {
-        Entry::User(content) => format!("User: {}{}", content.text, " [image]".repeat(content.images.len())),
-        Entry::Tool(result) => format!("Result: {}", result.content.text),
+        Entry::User(content) => format!("User: {}{}", content.text.decode(), " [image]".repeat(content.images.len())),
+        Entry::Tool(result) => format!("Result: {}", result.content.text.decode()),
         Entry::Assistant { text, calls, .. } => {
             let calls = calls.iter().map(|call| format!("\nCalls {} {}", call.name, call.arguments));
-            std::iter::once(format!("Agent: {text}")).chain(calls).collect()
+            std::iter::once(format!("Agent: {}", text.decode())).chain(calls).collect()
         }
     }
 }

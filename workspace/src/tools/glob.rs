@@ -41,8 +41,8 @@ impl Glob {
 
     /// Models write patterns from the workspace as often as from the folder searched.
     pub fn matches(&self, path: &Path, start: &Path) -> bool {
-        let from_start = || path.strip_prefix(start).is_ok_and(|rest| rest != path && self.matcher.is_match(rest));
-        (self.matcher.is_match(path) || from_start()) != self.excludes
+        let from_start = || path.strip_prefix(start).is_ok_and(|rest| self.matcher.is_match(rest));
+        (self.matcher.is_match(path) || !start.as_os_str().is_empty() && from_start()) != self.excludes
     }
 }
 

@@ -1,10 +1,9 @@
 //! The `grep_search` tool.
 
 use std::collections::BTreeMap;
-use std::num::NonZero;
+use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::{io, thread};
 
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
@@ -14,8 +13,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::children::Entry;
 use super::glob::check_pattern;
-use super::walk::{Entry, Walk};
+use super::threads::on_threads;
+use super::walk::Walk;
 use super::{Call, FileTool, MAX_OUTPUT_BYTES, Tool, ToolEffect, arguments, summary};
 
 pub(super) struct GrepSearch;
@@ -52,7 +53,6 @@ const MAX_REGEX_BYTES: usize = 16 << 20;
 const MAX_IGNORED_BYTES: u64 = 8 << 20;
 /// The files that a thread takes at a time.
 const BATCH_FILES: usize = 64;
-const MAX_THREADS: usize = 8;
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Arguments {
@@ -135,21 +135,15 @@ impl Search<'_> {
         let batches = std::iter::repeat_with(|| walk.take(BATCH_FILES).collect::<Vec<_>>());
         let batches = Mutex::new(batches.take_while(|batch| !batch.is_empty()).enumerate());
         let (found, bytes) = (Mutex::new(BTreeMap::new()), AtomicUsize::new(listing.text.len()));
-        let work = |mut search: Self| {
+        let original = Mutex::new(self);
+        on_threads(usize::MAX, || {
+            let mut search = Self::clone(&original.lock());
             while bytes.load(Ordering::Relaxed) <= MAX_OUTPUT_BYTES {
                 let Some((number, batch)) = batches.lock().next() else { return };
                 let part = search.in_files(&batch);
                 bytes.fetch_add(if part.is_full { MAX_OUTPUT_BYTES + 1 } else { part.text.len() }, Ordering::Relaxed);
                 found.lock().insert(number, part);
             }
-        };
-        thread::scope(|scope| {
-            for _ in 1..thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS) {
-                let search = self.clone();
-                // If the system has no thread to spare, the others do its share.
-                let _ = thread::Builder::new().spawn_scoped(scope, || work(search));
-            }
-            work(self.clone());
         });
         for part in found.into_inner().into_values() {
             listing.append(&part);

@@ -1,5 +1,7 @@
 //! What Git ignores in a folder that is searched.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,7 +11,8 @@ use super::Call;
 use crate::folder::Folder;
 use crate::git::Repository;
 
-/// The ignore files that apply in a folder, outermost first, each with the absolute path that its rules start from.
+/// The ignore files that apply in a folder, outermost first, each with the absolute path that its rules start from,
+/// which ends in a slash.
 #[derive(Clone, Default)]
 pub(super) struct IgnoreRules(Arc<Vec<(PathBuf, Arc<Gitignore>)>>);
 
@@ -31,7 +34,9 @@ impl IgnoreRules {
         }
         let path = root.join(path);
         let verdict = self.0.iter().rev().find_map(|(folder, rules)| {
-            Some(rules.matched(path.strip_prefix(folder).ok()?, is_folder)).filter(|verdict| !verdict.is_none())
+            // As bytes, since comparing paths step by step would take most of a walk's time.
+            let below = path.as_os_str().as_bytes().strip_prefix(folder.as_os_str().as_bytes())?;
+            Some(rules.matched(OsStr::from_bytes(below), is_folder)).filter(|verdict| !verdict.is_none())
         });
         verdict.is_some_and(|verdict| verdict.is_ignore())
     }
@@ -62,7 +67,7 @@ impl IgnoreRules {
             let _ = builder.add_line(None, line);
         }
         let rules = builder.build().ok().filter(|rules| !rules.is_empty());
-        Arc::make_mut(&mut self.0).extend(rules.map(|rules| (folder.to_owned(), Arc::new(rules))));
+        Arc::make_mut(&mut self.0).extend(rules.map(|rules| (folder.join(""), Arc::new(rules))));
         self
     }
 }

@@ -5,6 +5,7 @@ pub mod arguments;
 mod call;
 mod change;
 mod check_process;
+mod children;
 mod edit_file;
 mod glob;
 mod glob_search;
@@ -20,6 +21,7 @@ mod stop_process;
 #[cfg(test)]
 mod tests;
 mod text_format;
+mod threads;
 mod tool;
 mod walk;
 mod write_file;

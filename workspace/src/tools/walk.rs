@@ -3,20 +3,25 @@
 //! The `ignore` crate's own walker opens paths by itself: it would follow a link or a `.gitignore` out of the
 //! workspace, and wait for ever on one that is a FIFO.
 
-use std::collections::HashSet;
-use std::ffi::OsString;
+use std::collections::{HashSet, VecDeque};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use cap_std::fs::FileType;
+use parking_lot::Mutex;
 
 use super::Call;
+use super::children::{Children, Entry};
 use super::glob::Glob;
 use super::ignore_rules::IgnoreRules;
+use super::threads::on_threads;
 use crate::folder::or_dot;
 
 /// How many ignored files and folders are looked at, to tell whether they hold what a search did not find.
 const MAX_IGNORED_ENTRIES: usize = 10_000;
+/// The folders among this many of the next entries are listed together.
+const ENTRIES_AHEAD: usize = 512;
+/// Fewer take less time to list than a thread takes to start.
+const FOLDERS_PER_THREAD: usize = 8;
 
 /// The regular files at or below a path that match a glob, sorted by name within each folder.
 ///
@@ -26,29 +31,14 @@ pub(super) struct Walk<'a> {
     call: &'a Call,
     start: PathBuf,
     glob: Option<Glob>,
-    include_ignored: bool,
-    /// The next one is last.
-    pending: Vec<(Entry, IgnoreRules)>,
+    /// Each with the rules that apply to it, unless ignored files are included.
+    pending: VecDeque<(Entry, Option<IgnoreRules>)>,
     ignored: Vec<Entry>,
     /// The folders that links have led to.
     linked: HashSet<PathBuf>,
     entries_left: usize,
     /// The first folder that could not be read, with the cause, and how many could not.
     unread: Option<(String, usize)>,
-}
-
-pub(super) struct Entry {
-    /// As the search came to it.
-    pub path: PathBuf,
-    /// Where it really is, if there is a link on the way.
-    target: Option<PathBuf>,
-    is_folder: bool,
-}
-
-impl Entry {
-    pub fn real_path(&self) -> &Path {
-        self.target.as_ref().unwrap_or(&self.path)
-    }
 }
 
 impl<'a> Walk<'a> {
@@ -58,13 +48,14 @@ impl<'a> Walk<'a> {
         let kind =
             call.folder.dir.metadata(or_dot(&start)).map_err(|error| format!("Cannot search {given}: {error}"))?;
         let glob = glob.filter(|glob| !glob.is_empty()).map(|glob| Glob::new(&call.folder.root, glob)).transpose()?;
-        let rules = if include_ignored { IgnoreRules::default() } else { IgnoreRules::above(call, &start) };
+        let rules = (!include_ignored).then(|| IgnoreRules::above(call, &start));
+        let is_wanted = kind.is_dir() || glob.as_ref().is_none_or(|glob| glob.matches(&start, &start));
+        let first = Entry { path: start.clone(), target: None, is_folder: kind.is_dir(), is_link: false };
         Ok(Self {
-            pending: vec![(Entry { path: start.clone(), target: None, is_folder: kind.is_dir() }, rules)],
+            pending: is_wanted.then_some((first, rules)).into_iter().collect(),
             call,
             start,
             glob,
-            include_ignored,
             ignored: Vec::new(),
             linked: HashSet::new(),
             entries_left: usize::MAX,
@@ -84,8 +75,8 @@ impl<'a> Walk<'a> {
     /// `is_match` gives no answer once it has done enough work.
     pub fn note_on_ignored(mut self, mut is_match: impl FnMut(&Entry) -> Option<bool>) -> String {
         const UNSEARCHED: &str = " What .gitignore names was not searched: set include_ignored to search it too.";
-        self.pending = self.ignored.drain(..).rev().map(|entry| (entry, IgnoreRules::default())).collect();
-        (self.include_ignored, self.entries_left) = (true, MAX_IGNORED_ENTRIES);
+        self.pending = self.ignored.drain(..).map(|entry| (entry, None)).collect();
+        self.entries_left = MAX_IGNORED_ENTRIES;
         for file in self.by_ref() {
             match is_match(&file) {
                 Some(false) => {}
@@ -99,57 +90,47 @@ impl<'a> Walk<'a> {
         if self.entries_left == 0 { UNSEARCHED.into() } else { String::new() }
     }
 
-    fn enter(&mut self, folder: &Entry, mut rules: IgnoreRules) -> io::Result<()> {
-        let (call, names) = (self.call, self.list(folder.real_path())?);
-        if !self.include_ignored && names.iter().any(|(name, _)| name == ".gitignore") {
-            rules = rules.within(call, &folder.path, folder.real_path());
-        }
-        let first = self.pending.len();
-        for (name, kind) in names {
-            let (path, target) = (folder.path.join(&name), folder.target.as_ref().map(|target| target.join(&name)));
-            let entry = Entry { path, target, is_folder: kind.is_dir() };
-            let entry = match kind.is_symlink() {
-                true => self.follow(entry),
-                false => (kind.is_dir() || kind.is_file()).then_some(entry),
-            };
-            match entry {
-                Some(entry) if !rules.ignore(&call.folder.root, &entry.path, entry.is_folder) => {
-                    self.pending.push((entry, rules.clone()));
+    /// Puts their children in the place of the next folders.
+    fn enter_folders(&mut self) {
+        let ahead: Vec<_> = self.pending.drain(..self.pending.len().min(ENTRIES_AHEAD)).collect();
+        let listed = self.list(&ahead);
+        let mut entries = Vec::new();
+        for ((entry, rules), children) in ahead.into_iter().zip(listed) {
+            match children {
+                None => entries.push((entry, rules)),
+                Some(Ok(Children { mut searched, ignored, unwanted, rules })) => {
+                    self.entries_left = self.entries_left.saturating_sub(1 + unwanted);
+                    self.ignored.extend(ignored.into_iter().take(MAX_IGNORED_ENTRIES - self.ignored.len()));
+                    searched.retain(|child| !self.is_repeated(child, &entry));
+                    entries.extend(searched.into_iter().map(|child| (child, rules.clone())));
                 }
-                Some(entry) if self.ignored.len() < MAX_IGNORED_ENTRIES => self.ignored.push(entry),
-                _ => {}
+                Some(Err(error)) => {
+                    let first = || (format!("{} ({error})", or_dot(&entry.path).display()), 0);
+                    self.unread.get_or_insert_with(first).1 += 1;
+                }
             }
         }
-        self.pending[first..].reverse();
-        Ok(())
+        entries.into_iter().rev().for_each(|entry| self.pending.push_front(entry));
     }
 
-    fn list(&self, folder: &Path) -> io::Result<Vec<(OsString, FileType)>> {
-        let mut names = Vec::new();
-        for entry in self.call.folder.dir.read_dir(or_dot(folder))?.take_while(|_| !self.call.cancel.is_cancelled()) {
-            let entry = entry?;
-            // Some file systems give no types in a listing.
-            let listed = entry.file_type().ok().filter(|kind| kind.is_dir() || kind.is_file());
-            let kind = listed.or_else(|| Some(entry.metadata().ok()?.file_type()));
-            names.extend(kind.map(|kind| (entry.file_name(), kind)).filter(|(name, _)| name != ".git"));
-        }
-        names.sort_unstable_by(|(one, _), (other, _)| one.cmp(other));
-        Ok(names)
-    }
-
-    /// What a link leads to, unless that is outside the workspace or would make the walk go round.
-    fn follow(&mut self, link: Entry) -> Option<Entry> {
-        let target = self.call.folder.resolve_relative(link.real_path()).ok()?;
-        let kind =
-            self.call.folder.dir.metadata(or_dot(&target)).ok().filter(|kind| kind.is_dir() || kind.is_file())?;
-        if kind.is_dir() {
-            // Behind one link, others lead to each folder once. Otherwise a few links could make a walk endless.
-            let is_repeated = !self.linked.insert(target.clone()) && link.target.is_some();
-            if is_repeated || link.real_path().starts_with(&target) {
-                return None;
+    /// For each entry, its children if it is a folder.
+    fn list(&self, entries: &[(Entry, Option<IgnoreRules>)]) -> Vec<Option<io::Result<Children>>> {
+        let wanted = |path: &Path| self.glob.as_ref().is_none_or(|glob| glob.matches(path, &self.start));
+        let mut listed: Vec<_> = entries.iter().map(|_| None).collect();
+        let folders: Vec<_> = entries.iter().zip(&mut listed).filter(|((entry, _), _)| entry.is_folder).collect();
+        let (threads, folders) = (folders.len() / FOLDERS_PER_THREAD, Mutex::new(folders.into_iter()));
+        let next = || folders.lock().next();
+        on_threads(threads, || {
+            while let Some(((folder, rules), children)) = next() {
+                *children = Some(Children::of(self.call, folder, rules.clone(), wanted));
             }
-        }
-        Some(Entry { path: link.path, target: Some(target), is_folder: kind.is_dir() })
+        });
+        listed
+    }
+
+    /// Behind one link, others lead to each folder once. Otherwise a few links could make a walk endless.
+    fn is_repeated(&mut self, child: &Entry, folder: &Entry) -> bool {
+        child.is_link && child.is_folder && !self.linked.insert(child.real_path().into()) && folder.target.is_some()
     }
 }
 
@@ -158,16 +139,11 @@ impl Iterator for Walk<'_> {
 
     fn next(&mut self) -> Option<Entry> {
         while self.entries_left > 0 && !self.call.cancel.is_cancelled() {
-            let (entry, rules) = self.pending.pop()?;
-            self.entries_left -= 1;
-            if entry.is_folder {
-                if let Err(error) = self.enter(&entry, rules) {
-                    self.unread.get_or_insert_with(|| (format!("{} ({error})", or_dot(&entry.path).display()), 0)).1 +=
-                        1;
-                }
-            } else if self.glob.as_ref().is_none_or(|glob| glob.matches(&entry.path, &self.start)) {
-                return Some(entry);
+            if !self.pending.front()?.0.is_folder {
+                self.entries_left -= 1;
+                return self.pending.pop_front().map(|(file, _)| file);
             }
+            self.enter_folders();
         }
         None
     }

@@ -38,7 +38,7 @@ pub async fn serve(args: Args) -> Result<()> {
     }
     let mut settings = Settings::load(&args.flags)?;
     if args.background {
-        settings.drop_unusable_models();
+        settings.go_to_background();
     }
     if let Some(ServerFile { background: true, url, .. }) = ServerFile::find(&settings.data_dir)
         && settings.nats_url.is_none()

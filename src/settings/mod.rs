@@ -113,6 +113,7 @@ pub struct Settings {
     pub log_format: LogFormat,
     /// False when the demo stands in for a model that nobody has chosen.
     pub model_named: bool,
+    is_background: bool,
     agent_folders: Vec<PathBuf>,
     values: Values,
     sources: Sources,
@@ -143,8 +144,10 @@ impl Settings {
         Ok(self.model_named.then(|| Models::new(default, others)))
     }
 
-    /// A background server can do without models of its own, since each client brings its settings.
-    pub fn drop_unusable_models(&mut self) {
+    /// A background server can do without models of its own, since each client brings its settings. Its variables are
+    /// those of the client that started it, so the keys among them are not the server's.
+    pub fn go_to_background(&mut self) {
+        self.is_background = true;
         if self.named_models().is_err() {
             let values = &mut self.values;
             (values.model, values.model_url, values.model_api, values.model_key) = Default::default();
@@ -165,6 +168,7 @@ impl Settings {
         agent_folders.extend(folders.map(|folders| folders.config_dir().join("agents")));
         agent_folders.dedup();
         Ok(Self {
+            is_background: false,
             agent_folders,
             listen: values.listen.clone().unwrap_or_else(|| "127.0.0.1:7420".into()),
             data_dir,
@@ -183,7 +187,10 @@ impl Settings {
     pub fn runtime_config(&self, data_dir: PathBuf) -> Result<actors::Config> {
         let Self { values, sources, .. } = self;
         let paths = |key, paths: &[PathBuf]| paths.iter().map(|path| sources.path(key, path)).collect::<Result<_>>();
-        let (default, others) = models::choose(values, sources)?;
+        let (mut default, mut others) = models::choose(values, sources)?;
+        for model in others.iter_mut().chain([&mut default]).filter(|_| self.is_background) {
+            models::forget_keys_from_variables(model, values, sources);
+        }
         for (agent, model) in &values.agent_models {
             let is_known = others.iter().chain([&default]).any(|known| known.name == *model);
             ensure!(is_known, "{} names no configured model", sources.name_of(&["agent_models", agent]));

@@ -89,6 +89,13 @@ pub fn choose(values: &Values, sources: &Sources) -> Result<(Model, Vec<Model>)>
     Ok((draft.settle().context(failure)?, others))
 }
 
+/// What the configuration file or `midcourse setup` has saved stays.
+pub fn forget_keys_from_variables(model: &mut Model, values: &Values, sources: &Sources) {
+    model.key.take_if(|key| sources.variables().values().any(|value| value.trim() == key));
+    let written = values.models.get(&model.name).map(|table| &table.headers);
+    model.headers.retain(|name, value| written.is_some_and(|written| written.get(name) == Some(value)));
+}
+
 fn check_numbers(name: &str, table: &Model, sources: &Sources) -> Result<()> {
     let setting = |key| sources.name_of(&["models", name, key]);
     for (key, count) in [("context_window", table.context_window), ("max_tokens", table.max_tokens.map(u64::from))] {

@@ -128,6 +128,27 @@ async fn a_session_has_its_own_clients_variables_and_model_and_no_other_users_do
 }
 
 #[tokio::test]
+async fn the_keys_of_the_client_that_started_the_server_go_with_no_other_users_request() {
+    let mut rig = Rig::new().await;
+    let file = rig.folder().join("config.toml");
+    let table = "key_env = 'OWN_KEY'\nheaders = { x-secret = '${OWN_KEY}', x-team = 'core' }";
+    std::fs::write(&file, format!("[models.own]\nurl = '{}'\n{table}", rig.model.url)).unwrap();
+    rig.set("model", "").set("model_url", "").set("model_key", "").set("config", file.display());
+    rig.set_variable("OWN_KEY", MODEL_KEY);
+    let chat = start(&rig, &["chat", "[[owner]] go"]);
+    let owners = rig.model.next("owner").await;
+    assert_eq!(owners.head.matches(MODEL_KEY).count(), 2);
+
+    let member = rig.background().await.with_token(&rig.run(&["user", "add", "member"]).await.unwrap());
+    let session = member.post("/sessions", json!({})).await["id"].clone();
+    member.post(&format!("/sessions/{session}/messages"), json!({"content": "[[member]] go"})).await;
+    let head = rig.model.next("member").await.head;
+    assert!(head.contains("x-team: core") && !head.contains(MODEL_KEY), "{head}");
+    owners.finish("Done").await;
+    end(chat).await;
+}
+
+#[tokio::test]
 async fn after_a_restart_a_run_waits_for_its_key_which_is_stored_nowhere() {
     let mut rig = Rig::new().await;
     let chat = start(&rig, &["chat", "[[parent]] go"]);

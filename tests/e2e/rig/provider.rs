@@ -65,6 +65,8 @@ impl Provider {
 
 /// One request, which stays open until the test ends it. Dropping it cuts the stream short.
 pub struct Turn {
+    /// The request line and the headers.
+    pub head: String,
     pub body: Value,
     stream: BufReader<TcpStream>,
     has_replied: bool,
@@ -74,13 +76,15 @@ impl Turn {
     async fn read(stream: TcpStream) -> std::io::Result<Self> {
         stream.set_nodelay(true)?;
         let (mut stream, mut line, mut body) = (BufReader::new(stream), String::new(), Vec::new());
+        let mut head = String::new();
         while stream.read_line(&mut line).await? > "\r\n".len() {
+            head += &line;
             if let Some(length) = std::mem::take(&mut line).to_lowercase().strip_prefix("content-length:") {
                 body.resize(length.trim().parse().unwrap(), 0);
             }
         }
         stream.read_exact(&mut body).await?;
-        Ok(Self { body: serde_json::from_slice(&body)?, stream, has_replied: false })
+        Ok(Self { head, body: serde_json::from_slice(&body)?, stream, has_replied: false })
     }
 
     pub fn messages(&self) -> &[Value] {

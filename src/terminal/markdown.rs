@@ -1,6 +1,9 @@
 //! Renders a reply's Markdown as rows.
 
+use std::sync::LazyLock;
+
 use crossterm::style::{Attribute, Color};
+use regex_lite::{Captures, Regex};
 use termimad::{Alignment, CompoundStyle, MadSkin, StyledChar};
 
 use super::row::{Row, Tone};
@@ -31,7 +34,7 @@ pub fn rows(text: &str, width: usize, colour: bool) -> Vec<Row> {
 }
 
 /// The library takes any asterisk for emphasis, and would drop those of `2 * 3` and `*.rs`. So outside code only a
-/// bullet and paired `**` keep their meaning.
+/// bullet, paired `**` and a pair of `*` around words keep their meaning.
 fn escape_literal_asterisks(text: &str) -> String {
     let mut is_fenced = false;
     let escape_line = |line: &str| {
@@ -44,12 +47,19 @@ fn escape_literal_asterisks(text: &str) -> String {
         let bold_marks: usize = rest.split('`').step_by(2).map(|prose| prose.matches("**").count()).sum();
         let bold = if bold_marks.is_multiple_of(2) { "**" } else { r"\*\*" };
         let pieces = rest.split('`').enumerate().map(|(index, piece)| match index % 2 {
-            0 => Vec::from_iter(piece.split("**").map(|part| part.replace('*', r"\*"))).join(bold),
+            0 => Vec::from_iter(piece.split("**").map(escape_all_but_italics)).join(bold),
             _ => piece.to_owned(),
         });
         format!("{bullet}{}", Vec::from_iter(pieces).join("`"))
     };
     Vec::from_iter(text.lines().map(escape_line)).join("\n")
+}
+
+fn escape_all_but_italics(prose: &str) -> String {
+    static ITALICS_OR_ASTERISK: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\B\*[^\s*./](?:[^*]*[^\s*/])?\*\B|(\*)").expect("the pattern is valid"));
+    let escape = |found: &Captures| if found.get(1).is_some() { r"\*".to_owned() } else { found[0].to_owned() };
+    ITALICS_OR_ASTERISK.replace_all(prose, escape).into()
 }
 
 #[cfg(test)]
@@ -59,5 +69,14 @@ mod tests {
         let text = "# Plan\nFix **two** in `a_b`, since 2 * 3 is 6:\n* 第一 **/*.rs\n```rust\nlet a = *b * **c;\n```";
         let rows = Vec::from_iter(super::rows(text, 60, false).iter().map(|row| row.paint(false)));
         assert_eq!(rows, ["Plan", "Fix two in a_b, since 2 * 3 is 6:", "• 第一 **/*.rs", "let a = *b * **c;"]);
+    }
+
+    #[test]
+    fn asterisks_around_words_are_italics_and_those_of_sums_and_globs_stay() {
+        let shown = |text| super::rows(text, 60, false)[0].paint(false);
+        assert_eq!(shown("*Not* this, but (*that one*)."), "Not this, but (that one).");
+        for text in ["a*b*c and 2 * 3 * 4", "*.rs and *.md", "src/*/tests/* and *args, *rest"] {
+            assert_eq!(shown(text), text);
+        }
     }
 }

@@ -30,6 +30,8 @@ otel = {{ exporter = "none", trace_exporter = "none", metrics_exporter = "none" 
 agents.max_concurrent_threads_per_session = 1000
 model_providers.puppet = {{ name = "puppet", base_url = "{url}", wire_api = "responses", env_key = "PUPPET_KEY" }}
 """ + "".join(f"features.{feature} = false\n" for feature in FEATURES_OFF)
+# As Midcourse is set up: no sandbox, and no compaction.
+AS_FULL = 'sandbox_mode = "danger-full-access"\nmodel_context_window = 10000000\n'
 
 
 def install(cache: Path) -> Path:
@@ -56,9 +58,9 @@ class ResponsesTurn(Turn):
         await self.complete(self.delta(text) + self.message("done"))
 
     async def call(self, *calls: Call) -> None:
-        common = {"type": "function_call", "namespace": "multi_agent_v1"}
         items = (
-            {**common, "call_id": f"c{next(NUMBERS)}", "name": name, "arguments": json.dumps(arguments)}
+            {"type": "function_call", "call_id": f"c{next(NUMBERS)}", "name": name, "arguments": json.dumps(arguments)}
+            | ({} if name == "exec_command" else {"namespace": "multi_agent_v1"})
             for name, arguments in calls
         )
         await self.complete(b"".join(event({"type": "response.output_item.done", "item": item}) for item in items))
@@ -78,11 +80,11 @@ class ResponsesTurn(Turn):
 
 
 class Codex:
-    def __init__(self, process: Process, model: Puppet) -> None:
+    def __init__(self, process: Process, model: Puppet, workspace: Path) -> None:
         assert process.stdin and process.stdout
         self.pid, self.input, self.output, self.model = process.pid, process.stdin, process.stdout, model
         self.replies: dict[int, Json] = {}
-        self.streamed = 0
+        self.streamed, self.workspace = 0, workspace
 
     async def read(self) -> None:
         async for line in self.output:
@@ -115,28 +117,32 @@ class Codex:
         return json.loads(parent.tool_result())["agent_id"]
 
     def correct(self, child: object) -> Call:
-        return "send_input", {"target": child, "message": "turn", "interrupt": True}
+        return "send_input", {"target": child, "message": f"turn {next(NUMBERS)}", "interrupt": True}
+
+    def read_file(self, path: Path) -> Call:
+        return "exec_command", {"cmd": f"cat {path.name}", "login": False}
 
     def wait(self, child: object) -> Call:
         return "wait_agent", {"targets": [child], "timeout_ms": 10_000}
 
 
 @contextlib.asynccontextmanager
-async def running(binary: Path, home: Path) -> AsyncIterator[Codex]:
-    async with Puppet(ResponsesTurn) as model:
-        (home / "config.toml").write_text(CONFIG.format(url=model.url))
+async def running(binary: Path, home: Path, protocol: str | None = None) -> AsyncIterator[Codex]:
+    async with Puppet(ResponsesTurn, protocol) as model:
+        (home / "config.toml").write_text(AS_FULL + CONFIG.format(url=model.url))
         process = await asyncio.create_subprocess_exec(
             binary,
             "app-server",
             "--strict-config",
             cwd=home,
-            env={"PATH": "/usr/bin:/bin", "HOME": str(home), "CODEX_HOME": str(home), "PUPPET_KEY": "none"},
+            env={"PATH": "/usr/bin:/bin", "HOME": str(home), "CODEX_HOME": str(home), "PUPPET_KEY": "none"}
+            | model.environment(),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             limit=1 << 24,
         )
-        codex = Codex(process, model)
+        codex = Codex(process, model, home)
         reader = asyncio.create_task(codex.read())
         try:
             await codex.ask("initialize", {"clientInfo": {"name": "bench", "version": "0"}})

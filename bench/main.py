@@ -24,18 +24,41 @@ import midcourse
 import report
 from floor import floor_ms
 from measure import Figures
-from parts import commands, endurance, fleet, history, prompt, rate_limit, rewinds, runs, steering, store, streaming
+from parts import (
+    commands,
+    endurance,
+    fleet,
+    history,
+    long_history,
+    prompt,
+    rate_limit,
+    rewinds,
+    runs,
+    search,
+    steering,
+    store,
+    streaming,
+    tls,
+)
 from puppet import Puppet
 from sizes import QUICK, Sizes
 
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ["BENCH_CACHE"]).resolve()
-SIDE_BY_SIDE = {"steering": steering.measure, "streaming": streaming.measure}
+PROTOCOLS = {"tls_http2": "h2", "tls_http1": "http/1.1"}
+SIDE_BY_SIDE = {
+    "steering": steering.measure,
+    "streaming": streaming.measure,
+    "long_history": long_history.measure,
+    **dict.fromkeys(PROTOCOLS, tls.measure),
+}
 ALONE = {
     "runs": runs.measure,
     "commands": commands.measure,
     "rewinds": rewinds.measure,
+    "search": search.measure,
     "fleet": fleet.measure,
+    "fast_fleet": fleet.measure_fast,
     "rate_limit": rate_limit.measure,
     "history": history.measure,
     "store": store.measure,
@@ -98,9 +121,9 @@ async def measure(runtime: str, binary: Path, part: str, sizes: Sizes, folder: P
             async with Puppet() as model:
                 return prompt.measure(runtime, binary, folder, model.url)
         if runtime == "codex":
-            async with codex.running(binary, folder) as peer:
+            async with codex.running(binary, folder, PROTOCOLS.get(part)) as peer:
                 return await SIDE_BY_SIDE[part](peer, sizes)
-        async with midcourse.prepared(binary, folder) as server:
+        async with midcourse.prepared(binary, folder, PROTOCOLS.get(part)) as server:
             if part in ALONE:
                 return await ALONE[part](server, sizes)
             async with server.running():

@@ -15,12 +15,12 @@ from typing import Any
 import aiohttp
 
 from measure import PATIENCE_S, require
-from puppet import Call, Json, Puppet, Turn, new_tag, prompt
+from puppet import NUMBERS, Call, Json, Puppet, Turn, new_tag, prompt
 
 # Only the limits that the benchmark's sizes would reach are raised.
 CONFIG = """model = "puppet"
 limits = {{ max_subagents = 1000, max_rounds = 100000, max_model_calls = 100000, model_idle_secs = 600 }}
-models.puppet.url = "{puppet}"
+models.puppet = {{ url = "{puppet}", context_window = 10000000 }}
 models.fleet.url = "{fleet}"
 """
 
@@ -53,6 +53,7 @@ class Midcourse:
             "HOME": str(self.folder),
             "MIDCOURSE_TOKEN": self.token,
             "MIDCOURSE_LOG": "warn",
+            **self.model.environment(),
         }
         began = time.perf_counter()
         self.process = subprocess.Popen([self.binary, "serve", *flags], env=env, stdout=subprocess.DEVNULL)
@@ -125,16 +126,19 @@ class Midcourse:
         return json.loads(parent.tool_result())["child_session_id"]
 
     def correct(self, child: object) -> Call:
-        return "subagent_followup", {"child_session_id": child, "task": "turn"}
+        return "subagent_followup", {"child_session_id": child, "task": f"turn {next(NUMBERS)}"}
+
+    def read_file(self, path: Path) -> Call:
+        return "read_file", {"path": path.name}
 
     def wait(self, child: object = None) -> Call:
         return "wait_subagents", {}
 
 
 @contextlib.asynccontextmanager
-async def prepared(binary: Path, folder: Path) -> AsyncIterator[Midcourse]:
+async def prepared(binary: Path, folder: Path, protocol: str | None = None) -> AsyncIterator[Midcourse]:
     """A server that is not running yet."""
     # Idle connections go soon, so that they are not counted among the server's descriptors at rest.
     connector, timeout = aiohttp.TCPConnector(keepalive_timeout=2), aiohttp.ClientTimeout(PATIENCE_S)
-    async with Puppet() as model, aiohttp.ClientSession(connector=connector, timeout=timeout) as http:
+    async with Puppet(Turn, protocol) as model, aiohttp.ClientSession(connector=connector, timeout=timeout) as http:
         yield Midcourse(binary, folder, model, http)

@@ -8,14 +8,17 @@ import contextlib
 import itertools
 import json
 import re
+import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Awaitable
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Self
 
 from aiohttp import web
 
+import gateway
 from measure import PATIENCE_S, Failure
 
 Json = dict[str, Any]
@@ -55,7 +58,7 @@ class Turn:
     def __init__(self, request: web.Request, raw: bytes) -> None:
         self.arrived = time.perf_counter()
         self.request, self.raw = request, raw
-        self.tag = TAG.findall(raw)[0].decode()
+        self.tag = next(TAG.finditer(raw))[1].decode()
         self.response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
         self.over = asyncio.Event()
 
@@ -93,8 +96,9 @@ class Turn:
 
 
 class Puppet:
-    def __init__(self, turn_type: type[Turn] = Turn) -> None:
-        self.turn_type = turn_type
+    def __init__(self, turn_type: type[Turn] = Turn, protocol: str | None = None) -> None:
+        """With the ALPN name of a protocol, its URL is that of a distant provider."""
+        self.turn_type, self.protocol, self.distant = turn_type, protocol, contextlib.ExitStack()
         self.waiting: defaultdict[str, asyncio.Queue[Turn]] = defaultdict(asyncio.Queue)
         app = web.Application(client_max_size=64 << 20)
         app.router.add_post("/v1/{api:.+}", self.serve)
@@ -104,9 +108,17 @@ class Puppet:
         await self.runner.setup()
         await web.TCPSite(self.runner, "127.0.0.1", 0, backlog=4096).start()
         self.url = f"http://127.0.0.1:{self.runner.addresses[0][1]}/v1"
+        if self.protocol:
+            self.authority = Path(self.distant.enter_context(tempfile.TemporaryDirectory()), "authority.pem")
+            self.url = self.distant.enter_context(gateway.started(self.url, self.protocol, self.authority))
         return self
 
+    def environment(self) -> dict[str, str]:
+        """What a program needs to trust it."""
+        return {"SSL_CERT_FILE": str(self.authority)} if self.protocol else {}
+
     async def __aexit__(self, *_: object) -> None:
+        self.distant.close()
         await self.runner.cleanup()
 
     async def serve(self, request: web.Request) -> web.StreamResponse:

@@ -1,5 +1,6 @@
 """What a runtime must offer to go through the same steps as the others."""
 
+from pathlib import Path
 from typing import Protocol
 
 from puppet import Call, Puppet, Turn
@@ -7,6 +8,7 @@ from puppet import Call, Puppet, Turn
 
 class Subject(Protocol):
     model: Puppet
+    workspace: Path
     streamed: int
     """The characters of text that its client has been sent."""
 
@@ -22,5 +24,7 @@ class Subject(Protocol):
         """The child's id, from the request that follows a spawn."""
 
     def correct(self, child: object) -> Call: ...
+
+    def read_file(self, path: Path) -> Call: ...
 
     def wait(self, child: object) -> Call: ...

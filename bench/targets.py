@@ -1,10 +1,12 @@
 """Holds the figures against the project's targets, a row for each."""
 
 from collections.abc import Callable, Iterator
+from functools import reduce
+from operator import getitem
 from typing import NamedTuple
 
 from measure import Figures
-from sizes import REQUESTS_PER_S, Sizes
+from sizes import REQUESTS_PER_S, ROUND_TRIP_MS, Sizes
 
 FLAT = 1.5
 MEMORY_SLACK = 1.1
@@ -47,6 +49,8 @@ def short(number: float) -> str:
 def rows(results: Figures) -> Iterator[Row]:
     sizes, ours = Sizes(**results["sizes"]), results["midcourse"]
     yield from against_codex(results)
+    yield from long_history(results)
+    yield from tls(results)
     yield from prompt(results)
     for part, judge in JUDGES.items():
         if part in ours:
@@ -76,6 +80,38 @@ def prompt(results: Figures) -> Iterator[Row]:
         yield Row(figure, measured, "Sooner than Codex's", met)
 
 
+def beside_codex(row: Row, results: Figures, unit: str, *path: str) -> Row:
+    theirs = results["codex"]
+    if path[0] not in theirs:
+        return row
+    return row._replace(measured=f"{row.measured}; Codex {short(reduce(getitem, path, theirs))} {unit}")
+
+
+def long_history(results: Figures) -> Iterator[Row]:
+    if not (ours := results["midcourse"].get("long_history")):
+        return
+    kib, request, floor = ours["kib_per_child"], ours["request_kib"], results["floor_ms"]
+    measured = f"{short(kib)} KiB, {kib / request:.2f}× its request"
+    row = Row("400 KB history: memory per live child", measured, "1.25× at most", kib <= 1.25 * request)
+    yield beside_codex(row, results, "KiB", "long_history", "kib_per_child")
+    took = ours["400_kb"]["correction_ms"]
+    measured = f"{short(took)} ms ({took / floor:.1f} floors)"
+    row = Row("400 KB history: correction", measured, "2.5 floors at most", took <= 2.5 * floor)
+    yield beside_codex(row, results, "ms", "long_history", "400_kb", "correction_ms")
+    took, bare = ours["4000_kb"]["correction_ms"], ours["4000_kb"]["bare_ms"]
+    target = f"Floor + 2 × {short(bare)} ms of sending"
+    row = Row("4 MB history: correction", f"{short(took)} ms", target, took <= floor + 2 * bare)
+    yield beside_codex(row, results, "ms", "long_history", "4000_kb", "correction_ms")
+
+
+def tls(results: Figures) -> Iterator[Row]:
+    for part, protocol in (("tls_http2", "HTTP/2"), ("tls_http1", "HTTP/1.1")):
+        if ours := results["midcourse"].get(part):
+            name = f"{protocol}, {ROUND_TRIP_MS} ms away: warm request → correction"
+            row = growth(name, ours["warm_ms"], ours["correction_ms"], "ms", 1.2)
+            yield beside_codex(row, results, "ms", part, "correction_ms")
+
+
 def growth(figure: str, before: float, after: float, unit: str, limit: float, target: str = "") -> Row:
     measured = f"{short(before)} → {short(after)} {unit}: {after / before:.2f}×"
     return Row(figure, measured, target or f"{limit}× at most", after <= before * limit)
@@ -93,6 +129,12 @@ def commands(figures: Figures, sizes: Sizes, _: float) -> Iterator[Row]:
         yield growth(name, figures["bare_ms"], figures[key], "ms", 10)
 
 
+def search(figures: Figures, sizes: Sizes, _: float) -> Iterator[Row]:
+    for key, peer in (("grep", "rg"), ("glob", "rg --files")):
+        name = f"{sizes.workspace_files:,} files: `{peer}` → `{key}_search`"
+        yield growth(name, figures[key]["rg_ms"], figures[key]["ours_ms"], "ms", 1.5)
+
+
 def rewinds(figures: Figures, _: Sizes, floor_ms: float) -> Iterator[Row]:
     hint, correction, rewind = (figures[f"{kind}_ms"] for kind in ("hint", "correction", "rewind"))
     yield Row(
@@ -102,9 +144,9 @@ def rewinds(figures: Figures, _: Sizes, floor_ms: float) -> Iterator[Row]:
     yield Row("Correction with a rewind of ten files", measured, "10 floors at most", rewind <= 10 * floor_ms)
 
 
-def fleet(figures: Figures, sizes: Sizes, _: float) -> Iterator[Row]:
+def fleet(figures: Figures, _sizes: Sizes, _: float) -> Iterator[Row]:
     unloaded, loaded, damaged = figures["unloaded"], figures["loaded"], figures["damaged"]
-    name, rate = f"{sizes.fleet_children:,} children", sizes.fleet_children * sizes.fleet_deltas_per_s
+    name, rate = f"{figures['children']:,} children", figures["deltas_per_s"]
     measured = f"{damaged:,} streams damaged, at {loaded['deltas_per_s']:,} deltas/s"
     # A load that fell behind its schedule would flatter the correction.
     kept_up = loaded["deltas_per_s"] >= 0.95 * rate
@@ -152,7 +194,9 @@ JUDGES: dict[str, Callable[[Figures, Sizes, float], Iterator[Row]]] = {
     "runs": runs,
     "commands": commands,
     "rewinds": rewinds,
+    "search": search,
     "fleet": fleet,
+    "fast_fleet": fleet,
     "rate_limit": rate_limit,
     "history": history,
     "store": store,

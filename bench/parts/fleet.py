@@ -6,7 +6,8 @@ import socket
 import time
 from collections import Counter
 
-from fleet import provider, watcher, worker
+import worker
+from fleet import provider, watcher
 from floor import floor_ms
 from measure import PATIENCE_S, Figures, cpu_s, require, resident_kib
 from midcourse import Midcourse
@@ -19,11 +20,19 @@ SPARE_FILES = 1_000
 
 
 async def measure(server: Midcourse, sizes: Sizes) -> Figures:
-    children, files = sizes.fleet_children, sizes.fleet_children + SPARE_FILES
+    return await steer_among(server, sizes, sizes.fleet_children, sizes.fleet_deltas_per_s)
+
+
+async def measure_fast(server: Midcourse, sizes: Sizes) -> Figures:
+    return await steer_among(server, sizes, sizes.fast_fleet_children, sizes.fast_fleet_deltas_per_s)
+
+
+async def steer_among(server: Midcourse, sizes: Sizes, children: int, deltas_per_s: int) -> Figures:
+    files = children + SPARE_FILES
     require(resource.getrlimit(resource.RLIMIT_NOFILE)[0] >= files, f"a process may open {files} files")
     with (
         socket.create_server(("127.0.0.1", 0), backlog=4096) as listener,
-        worker.started(provider.main, listener, children, children * sizes.fleet_deltas_per_s) as model,
+        worker.started(provider.main, listener, children, children * deltas_per_s) as model,
     ):
         async with server.running(fleet_url=f"http://127.0.0.1:{listener.getsockname()[1]}/v1"):
             unloaded = await probe(server, sizes)
@@ -40,6 +49,8 @@ async def measure(server: Midcourse, sizes: Sizes) -> Figures:
             await model.ask("finish")
             delivered = await collect_results(server, parents)
     return {
+        "children": children,
+        "deltas_per_s": children * deltas_per_s,
         "unloaded": unloaded,
         "loaded": loaded,
         "kib_per_child": kib_per_child,

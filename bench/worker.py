@@ -1,4 +1,4 @@
-"""Runs one side of the fleet's load in a process of its own, so that it cannot hold up the probe."""
+"""Runs a side of the benchmark in a process of its own, so that it cannot hold up what is timed."""
 
 import asyncio
 import contextlib

@@ -32,6 +32,7 @@ use crate::settings::{Flags, Permission, Settings};
 use crate::{current_folder, local, process};
 pub use backend::Backend;
 use client_slot::ClientSlot;
+pub use descriptions::WAIT;
 use hosts::WaitSettings;
 pub use parent::{Parent, title};
 use prompts::Prompts;

@@ -1,9 +1,10 @@
 //! The JSON envelope of every reply, and the status and code of each kind of failure.
 
 use actix_web::http::{StatusCode, header};
-use actix_web::web::Json;
+use actix_web::web::{Bytes, Json};
 use actix_web::{HttpResponse, ResponseError};
 use actors::{Error, Refusal};
+use futures::{Stream, StreamExt, TryStreamExt, stream};
 use protocol::text::excerpt;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -35,6 +36,23 @@ pub struct Success<T> {
 
 pub fn success<T>(data: T) -> ApiResult<T> {
     Ok(Json(Success { code: 0, message: "success", data }))
+}
+
+/// A list that is never in memory whole. A failure after the first page breaks the reply off, so it cannot be parsed.
+pub async fn success_in_pages<T: Serialize + 'static>(
+    pages: impl Stream<Item = Result<Vec<T>, Error>> + 'static,
+) -> Result<HttpResponse, Failure> {
+    let mut pages = Box::pin(pages);
+    let first = pages.try_next().await?;
+    let items = stream::iter(first.map(Ok)).chain(pages).enumerate().map(|(number, page)| {
+        let mut list = serde_json::to_vec(&page?).expect("a reply has only string keys");
+        list[0] = if number == 0 { b' ' } else { b',' };
+        list.pop();
+        Ok::<_, Failure>(Bytes::from(list))
+    });
+    let fixed = |text: &'static str| stream::iter([Ok(Bytes::from(text))]);
+    let body = fixed(r#"{"code":0,"message":"success","data":["#).chain(items).chain(fixed("]}"));
+    Ok(HttpResponse::Ok().content_type(header::ContentType::json()).streaming(body))
 }
 
 /// Why a request was not carried out.
@@ -88,6 +106,8 @@ impl std::fmt::Display for Failure {
         self.message.fmt(formatter)
     }
 }
+
+impl std::error::Error for Failure {}
 
 impl ResponseError for Failure {
     fn status_code(&self) -> StatusCode {

@@ -26,6 +26,8 @@ use crate::mcp::{self, Backend, Parent, Tools};
 
 const SESSION_HEADER: &str = "mcp-session-id";
 const MAX_NAME_CHARS: usize = 60;
+/// The library keeps a request for as long as its call lasts.
+const MAX_WAIT_BYTES: usize = 64 << 10;
 
 /// Which of the user's parents the client is.
 #[derive(Deserialize)]
@@ -42,6 +44,11 @@ pub async fn serve(
     Query(query): Query<ParentQuery>,
     Body(message): Body<Value>,
 ) -> Result<HttpResponse, Failure> {
+    let is_wait = message["method"] == "tools/call" && message["params"]["name"] == mcp::WAIT;
+    if is_wait && message.to_string().len() > MAX_WAIT_BYTES {
+        let refusal = format!("A call of {} has at most {MAX_WAIT_BYTES} bytes.", mcp::WAIT);
+        return Err(Failure::new(StatusCode::PAYLOAD_TOO_LARGE, refusal));
+    }
     let user = caller.user();
     let session = request.headers().get(SESSION_HEADER).and_then(|id| id.to_str().ok()).unwrap_or_default();
     let (client, gone) = (client_name(&message, session), CancellationToken::new());

@@ -5,16 +5,27 @@ use std::collections::BTreeMap;
 use entity::message::{self, Column as C, Seen};
 use entity::metadata::Metadata;
 use entity::{Role, SessionId};
-use sea_orm::{ColumnTrait, Condition, DbErr, EntityTrait, QueryFilter, QueryOrder, QuerySelect, Select};
+use sea_orm::{ColumnTrait, Condition, DbErr, EntityTrait, ExprTrait, QueryFilter, QueryOrder, QuerySelect, Select};
 
+use crate::pages::bytes_of;
 use crate::{Fetch, Store};
 
 const FINGERPRINT_ROWS_PER_READ: u64 = 2_000;
 
 impl Store {
-    /// Every message that has its place, in order.
-    pub async fn whole_history(&self, session: SessionId) -> Result<Vec<message::Model>, DbErr> {
-        in_order(session).filter(C::Position.is_not_null()).rows(&self.db).await
+    /// Every message that has its place, in order, unless their texts are more than `max_bytes`.
+    pub async fn whole_history(
+        &self,
+        session: SessionId,
+        max_bytes: i64,
+    ) -> Result<Option<Vec<message::Model>>, DbErr> {
+        let size = bytes_of(&["content", "thinking", "CAST(tool_calls AS text)", "CAST(replay AS text)"]);
+        let size =
+            message::Entity::find().filter(C::SessionId.eq(session)).select_only().expr(size.sum().cast_as("bigint"));
+        if size.into_tuple::<Option<i64>>().one(&self.db).await?.flatten() > Some(max_bytes) {
+            return Ok(None);
+        }
+        in_order(session).filter(C::Position.is_not_null()).rows(&self.db).await.map(Some)
     }
 
     /// The messages from which the same state follows as from all of them, in order, and the inbox among them.
@@ -70,7 +81,7 @@ fn needed_positions(notices: &[(i64, Metadata)]) -> Option<(i64, Vec<i64>)> {
         if start != i64::MAX && position < start {
             break;
         }
-        start = start.min(cut.kept_from.unwrap_or(position)).min(position);
+        start = std::cmp::min(start, std::cmp::min(cut.kept_from.unwrap_or(position), position));
         earlier.extend(&cut.pinned);
     }
     // A warning can say what is left out of every later request.

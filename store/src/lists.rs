@@ -1,18 +1,22 @@
 //! Reads the lists that clients show.
 
 use std::collections::HashMap;
+use std::pin::pin;
 
-use entity::{SessionId, SessionType, UserId, execution, file_change, prompt, session};
+use entity::{SessionId, SessionType, TaskId, UserId, execution, file_change, prompt, session};
+use futures::{Stream, TryStreamExt, stream};
 use protocol::wire;
 use protocol::wire::grown::ExecutionDetails;
 use sea_orm::{ColumnTrait, DbErr, EntityTrait, ExprTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait, Select};
 
+use crate::pages::{bytes_of, count_within_page};
 use crate::write::in_tree;
 use crate::{Fetch, Store};
 
 const DEFAULT_SESSIONS: u32 = 50;
 const MAX_SESSIONS: u32 = 200;
 const SEARCHED_AT_ONCE: usize = 500;
+const EXECUTIONS_AT_ONCE: u64 = 500;
 
 impl Store {
     /// A user's `NORMAL` sessions, newest first, starting after `before`.
@@ -57,9 +61,12 @@ impl Store {
     pub async fn subagents(&self, parent: SessionId) -> Result<Vec<wire::Subagent>, DbErr> {
         let children = newest_first(SessionType::Subagent).filter(session::Column::ParentSessionId.eq(parent));
         let children = children.rows(&self.db).await?;
-        let executions = self.executions(parent).await?;
-        let mut latest: HashMap<_, _> =
-            executions.into_iter().map(|each| (each.execution.child_session_id, each.execution)).collect();
+        let (mut latest, mut pages) = (HashMap::new(), pin!(self.clone().executions(parent)));
+        while let Some(page) = pages.try_next().await? {
+            let without_result = |each: ExecutionDetails| wire::Execution { result: None, ..each.execution };
+            latest
+                .extend(page.into_iter().map(without_result).map(|execution| (execution.child_session_id, execution)));
+        }
         let lines = self.lines_changed(parent).await?;
 
         let view = |child: session::Model| {
@@ -81,11 +88,22 @@ impl Store {
         Ok(children.into_iter().map(view).collect())
     }
 
-    /// Oldest first.
-    pub async fn executions(&self, parent: SessionId) -> Result<Vec<ExecutionDetails>, DbErr> {
+    /// Oldest first, a page at a time. No page is empty.
+    pub fn executions(self, parent: SessionId) -> impl Stream<Item = Result<Vec<ExecutionDetails>, DbErr>> {
+        stream::try_unfold((self, TaskId(i64::MIN)), move |(store, after)| async move {
+            let page = store.executions_after(parent, after).await?;
+            Ok(page.last().map(|last| last.execution.id).map(|last| (page, (store, last))))
+        })
+    }
+
+    async fn executions_after(&self, parent: SessionId, after: TaskId) -> Result<Vec<ExecutionDetails>, DbErr> {
         use execution::Column as C;
-        let rows = execution::Entity::find().filter(C::ParentSessionId.eq(parent)).order_by_asc(C::Id);
-        Ok(rows.rows(&self.db).await?.iter().map(ExecutionDetails::of).collect())
+        let rows = execution::Entity::find().filter(C::ParentSessionId.eq(parent)).filter(C::Id.gt(after));
+        let rows = rows.order_by_asc(C::Id);
+        let sizes = rows.clone().select_only().expr(bytes_of(&["task_description", "result", "error"]));
+        let sizes: Vec<i64> = sizes.limit(EXECUTIONS_AT_ONCE).into_tuple().all(&self.db).await?;
+        let rows = rows.limit(count_within_page(sizes.into_iter()) as u64).rows(&self.db).await?;
+        Ok(rows.iter().map(ExecutionDetails::of).collect())
     }
 
     /// The open prompts of a session and its children, oldest first.

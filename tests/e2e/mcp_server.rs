@@ -335,6 +335,16 @@ async fn a_client_that_cannot_ask_has_an_approval_denied_with_the_reason() {
 }
 
 #[tokio::test]
+async fn a_padded_wait_is_refused_rather_than_held() {
+    let rig = Rig::serving().await;
+    let url = format!("http://{}/mcp", rig.address);
+    let params = json!({"name": "wait_subagents", "arguments": {"padding": " ".repeat(70_000)}});
+    let request = actors::http_client(&url).no_proxy().build().unwrap().post(url).bearer_auth(crate::rig::TOKEN);
+    let reply = request.json(&json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})).send();
+    assert_eq!(reply.await.unwrap().status(), 413);
+}
+
+#[tokio::test]
 async fn a_wrong_token_is_refused_on_both_transports() {
     let mut rig = rig_for(Way::ThroughServer).await;
     let url = format!("http://{}/mcp", rig.address);

@@ -115,3 +115,16 @@ async fn stopping_a_parent_stops_its_children_but_not_its_side_task() {
     rig.phase(side["id"].as_i64().unwrap(), "COMPLETED").await;
     assert_eq!(pluck(&rig.get(&format!("/sessions/{parent}/side-tasks")).await, "id"), json!([side["id"]]));
 }
+
+#[tokio::test]
+async fn a_list_of_executions_that_takes_several_pages_arrives_whole_and_in_order() {
+    let rig = Rig::serving().await;
+    let (parent, mut tasks) = (rig.session().await, Vec::new());
+    for number in 0..10 {
+        let task = json!({"agent_type": "researcher", "task": format!("[[child{number}]] {}", "x".repeat(900_000))});
+        tasks.push(rig.tool(parent, "spawn_subagent", task).await["task_id"].take());
+    }
+    assert_eq!(pluck(&rig.executions(parent).await, "id"), json!(tasks));
+    let children = rig.get(&format!("/sessions/{parent}/subagents")).await;
+    assert_eq!(pluck(&children, "agentType"), json!(["researcher"; 10].as_slice()));
+}

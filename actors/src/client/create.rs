@@ -16,6 +16,7 @@ use super::{Client, checked_title};
 use crate::agents::AgentTypes;
 use crate::session::{Command, Route, title_from, whole_rounds};
 
+const MAX_INHERITED_MIB: i64 = 64;
 const MAX_PATH_BYTES: usize = 4_096;
 
 impl Client {
@@ -83,8 +84,14 @@ impl Client {
         let (store, now) = (&self.services().store, Utc::now().trunc_subsecs(6));
         let (ids, agent) = (&store.ids, store.agent(parent.id).await?);
         let row = parent.new_related(ids.session(), SessionType::SideTask, title_from(&new.content), now);
-        let mut history =
-            if new.inherit_context == Some(true) { store.whole_history(parent.id).await? } else { Vec::new() };
+        let mut history = match new.inherit_context {
+            Some(true) => store.whole_history(parent.id, MAX_INHERITED_MIB << 20).await?.ok_or_else(|| {
+                Error::TooLarge(format!(
+                    "This session has over {MAX_INHERITED_MIB} MiB of messages, too much to copy. Start the side task without its history."
+                ))
+            })?,
+            _ => Vec::new(),
+        };
         history.truncate(whole_rounds(&history));
         let copies = history.into_iter().map(|each| message::Model { id: ids.message(), session_id: row.id, ..each });
         let mut messages: Vec<_> = copies.collect();

@@ -13,7 +13,7 @@ mod withdraw;
 use std::ops::ControlFlow;
 
 use entity::{SessionType, session};
-use futures::FutureExt;
+use futures::{FutureExt, Stream, TryStreamExt};
 use protocol::Error;
 use protocol::wire::grown::{DeletedSession, KeptWorktree, NewMessageWithImages};
 use protocol::wire::*;
@@ -147,8 +147,17 @@ impl Client {
 
     /// The same, with who steered each and what has become of its work.
     pub async fn execution_details(&self, id: SessionId) -> Result<Vec<grown::ExecutionDetails>, Error> {
+        self.execution_pages(id).await?.try_concat().await
+    }
+
+    /// The same, in pages of about 4 MiB that are read as they are taken.
+    #[doc(hidden)]
+    pub async fn execution_pages(
+        &self,
+        id: SessionId,
+    ) -> Result<impl Stream<Item = Result<Vec<grown::ExecutionDetails>, Error>> + use<>, Error> {
         self.readable(id).await?;
-        Ok(self.services().store.executions(id).await?)
+        Ok(self.services().store.clone().executions(id).map_err(Error::from))
     }
 
     /// The open prompts of the session and of its children.

@@ -217,7 +217,8 @@ fn a_compacted_history_is_loaded_from_its_summary_on_and_gives_the_same_request(
 
         let (_open, store) = (rig.model.next("parent").await, &rig.runtime.services.store);
         let loaded = store.load_tree(parent.id).await.unwrap().unwrap().parent.history;
-        let whole = store.whole_history(parent.id).await.unwrap();
+        assert_eq!(store.whole_history(parent.id, 6_000).await.unwrap(), None);
+        let whole = store.whole_history(parent.id, 60_000).await.unwrap().unwrap();
         assert_eq!(whole.iter().filter(|row| row.content.contains("SUMMARY-")).count(), 3);
         assert!(loaded.len() < whole.len() / 2, "{} of {}", loaded.len(), whole.len());
         assert!(loaded.iter().filter_map(|row| row.seen.as_ref()).any(|seen| seen.0.contains_key("early.txt")));

@@ -1,7 +1,7 @@
 //! A parent's children, and the five tools that let a program be the parent.
 
 use actix_web::web::{Path, Query};
-use actix_web::{get, post};
+use actix_web::{HttpResponse, get, post};
 use actors::Client;
 use actors::wire::grown::ExecutionDetails;
 use actors::wire::{SessionId, Subagent};
@@ -11,7 +11,7 @@ use utoipa::IntoParams;
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::server::auth::Caller;
-use crate::server::envelope::{ApiResult, success};
+use crate::server::envelope::{ApiResult, Failure, success, success_in_pages};
 use crate::server::input::Body;
 
 pub fn configure(config: &mut ServiceConfig) {
@@ -28,8 +28,8 @@ async fn list_subagents(caller: Caller, id: Path<i64>) -> ApiResult<Vec<Subagent
 /// List a parent's executions, oldest first. Reading them delivers nothing.
 #[utoipa::path(tag = "subagents", responses((status = OK, body = Vec<ExecutionDetails>)))]
 #[get("/sessions/{id}/executions")]
-async fn list_executions(caller: Caller, id: Path<i64>) -> ApiResult<Vec<ExecutionDetails>> {
-    success(caller.execution_details(SessionId(*id)).await?)
+async fn list_executions(caller: Caller, id: Path<i64>) -> Result<HttpResponse, Failure> {
+    success_in_pages(caller.execution_pages(SessionId(*id)).await?).await
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -52,6 +52,7 @@ pub async fn serve(args: Args) -> Result<()> {
     let max_frame_bytes = config.limits.max_frame_bytes;
     let _telemetry = crate::telemetry::start(&settings.log, settings.log_format)?;
     raise_open_file_limit();
+    actors::give_back_after_bursts()?;
     // Caught, so that a limit on file size fails the write instead of ending the process.
     drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
     let mut stop = pin!(stop_signal()?);

@@ -12,7 +12,7 @@ use protocol::wire::grown::AnyEvent;
 use protocol::wire::{Event, TreeStatus};
 use protocol::{Error, frame};
 use store::{Store, Write};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use crate::metrics::Metrics;
@@ -84,6 +84,13 @@ impl Journal {
         if !writes.is_empty() || !effects.is_empty() {
             _ = self.0.send(Entry::Step(writes, effects));
         }
+    }
+
+    /// Waits until the steps so far are on disk, or lost.
+    pub async fn until_committed(&self) {
+        let (sender, committed) = oneshot::channel::<()>();
+        self.record(Vec::new(), vec![Effect::Then(Box::new(|| drop(sender)))]);
+        _ = committed.await;
     }
 
     /// Gives the tree up, with everything that is not yet committed.

@@ -65,6 +65,8 @@ pub use checkup::{Finding, Verdict};
 pub use client::{Client, Connection};
 pub use config::Config;
 pub use llm::{Api, MaxTokensField, Model, Models, Prices, http_client};
+#[doc(hidden)]
+pub use memory::give_back_after_bursts;
 pub use protocol::{Error, Limits, Refusal, ToolSpec, wire};
 pub use runtime::Runtime;
 pub use store::{Accounts, copy_to_postgres};

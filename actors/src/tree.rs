@@ -10,10 +10,14 @@ use parking_lot::Mutex;
 use protocol::Limits;
 use protocol::wire::ModelWait;
 use store::{Ids, StoredTree, TreePolicy, Write};
+use tokio::sync::Semaphore;
 
 use crate::agents::AgentTypes;
 use crate::client_settings::SessionSettings;
 use crate::services::Services;
+
+/// More would only take threads, and hold their results in memory until the writer got to them.
+const MAX_READS: usize = 16;
 
 pub(crate) struct Tree {
     pub root: SessionId,
@@ -34,6 +38,8 @@ pub(crate) struct Tree {
     policy: Mutex<TreePolicy>,
     /// Of the sessions whose model calls wait, so that a late watcher of the parent is told of its children's too.
     pub model_waits: Mutex<BTreeMap<SessionId, ModelWait>>,
+    /// A permit for each file that is being read, and for each search.
+    pub reads: Semaphore,
     /// The parent's latest user message, or 0.
     turn: AtomicI64,
     budget: Option<i64>,
@@ -84,6 +90,7 @@ impl Tree {
             mcp_allow: services.mcp_allow,
             policy: Mutex::new(policy),
             model_waits: Mutex::default(),
+            reads: Semaphore::new(MAX_READS),
             turn: AtomicI64::new(0),
             budget: row.token_budget,
             spent: AtomicI64::new(stored.spent),

@@ -1,15 +1,16 @@
 //! One HTTP exchange with a provider, as a stream of chunks.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures::channel::oneshot;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryFutureExt, TryStreamExt};
 use reqwest::Response;
 use reqwest::header::CONTENT_LENGTH;
 use tokio::time::timeout;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::address::address;
 use crate::body::Body;
@@ -27,29 +28,37 @@ const DRAIN: Duration = Duration::from_secs(1);
 
 type Incoming = BoxStream<'static, reqwest::Result<Bytes>>;
 
-/// Writes the request at once, and sends it when the stream is first polled.
+/// Sends the request at once but for its last byte, without which no provider acts on it. That follows when the stream is
+/// first polled.
 pub(crate) fn attempt<F: Format>(pool: Arc<Pool>, model: Arc<Model>, request: &Request) -> Result<Chunks, Failure> {
     let (url, headers) = address::<F>(&model, F::PATH)?;
     let sent = Sent::of(&model, request);
     let origin = url.origin().ascii_serialization();
-    let pieces = Body::of(&model, request, F::write);
+    let mut pieces = Body::of(&model, request, F::write);
     let length: usize = pieces.iter().map(Bytes::len).sum();
-    let body = reqwest::Body::wrap_stream(stream::iter(pieces).map(Ok::<_, Infallible>));
+    let last_byte = pieces.last_mut().map(|last| last.split_off(last.len() - 1)).unwrap_or_default();
+    let (end, ending) = oneshot::channel();
+    let body = reqwest::Body::wrap_stream(stream::iter(pieces).map(Ok).chain(stream::once(ending)));
     let sending = pool.client.post(url).headers(headers).header(CONTENT_LENGTH, length).body(body).send();
+    let sending = AbortOnDropHandle::new(tokio::spawn(sending));
+    let sending = async move {
+        _ = end.send(last_byte);
+        let sent = sending.await.map_err(|error| Failure::permanent(format!("The request was given up: {error}")))?;
+        sent.map_err(|error| Failure::unreached(&origin, error))
+    };
     // Boxed, so that its memory is freed while the reply streams.
-    let opening = Box::pin(open(sending, origin, Reader::<F>::new(&model, request), pool, model.clone()));
+    let opening = Box::pin(open(sending, Reader::<F>::new(&model, request), pool, model.clone()));
     Ok(opening.try_flatten_stream().map_err(move |failure| sent.diagnose(&model, failure).redacted(&model)).boxed())
 }
 
 async fn open<F: Format>(
-    sending: impl Future<Output = reqwest::Result<Response>>,
-    origin: String,
+    sending: impl Future<Output = Result<Response, Failure>>,
     reader: Reader<F>,
     pool: Arc<Pool>,
     model: Arc<Model>,
 ) -> Result<Chunks, Failure> {
     pool.took_connection();
-    let mut response = sending.await.map_err(|error| Failure::unreached(&origin, error))?;
+    let mut response = sending.await?;
     pool.answered_in(response.version());
     if !response.status().is_success() {
         let body = body_of(&mut response).await;

@@ -5,6 +5,9 @@ pub fn first_chars(text: &str, count: usize) -> &str {
 }
 
 pub fn last_chars(text: &str, count: usize) -> &str {
+    if text.len() <= count {
+        return text;
+    }
     text.char_indices().rev().take(count).last().map_or("", |(start, _)| &text[start..])
 }
 

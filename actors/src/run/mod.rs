@@ -40,7 +40,7 @@ pub(crate) struct RunContext {
     pub stop: CancellationToken,
     pub span: tracing::Span,
     /// The tree does not count as gone while a tool of this run works.
-    pub _journal: Journal,
+    pub journal: Journal,
 }
 
 impl RunContext {

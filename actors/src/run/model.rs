@@ -27,7 +27,7 @@ struct ModelCall<'a> {
     model: &'a Arc<Model>,
     endpoint: Endpoint,
     request: Arc<Request>,
-    /// Until the step that ordered the call is stored, its request is written but not sent.
+    /// Until the step that ordered the call is stored, its request is sent but for the last byte.
     committed: Option<CommitSignal>,
     /// When the call first had to wait for a busy provider.
     busy_since: Option<Instant>,
@@ -102,18 +102,18 @@ impl ModelCall<'_> {
         loop {
             let mut admission = self.wait_for_endpoint().await?;
             let _slot = self.wait_for_slot().await;
-            let chunks = self.run.llm.send(Complete(self.model.clone(), self.request.clone())).await;
-            if let Some(committed) = self.committed.take() {
-                committed.wait().await;
-            }
             let permanent = |message: String| Failure::new(FailureKind::Permanent, message);
-            let chunks =
-                chunks.map_err(|_| permanent("The model client is gone.".into()).with_advice("Restart the server."))?;
             // The endpoint may have been paused, or the budget spent, while this call waited.
             self.run.tree.check_budget().map_err(permanent)?;
             if !admission.is_valid() {
                 continue;
             }
+            let chunks = self.run.llm.send(Complete(self.model.clone(), self.request.clone())).await;
+            if let Some(committed) = self.committed.take() {
+                committed.wait().await;
+            }
+            let chunks =
+                chunks.map_err(|_| permanent("The model client is gone.".into()).with_advice("Restart the server."))?;
             if std::mem::take(&mut self.is_waiting) {
                 self.run.report(RunReport::Wait(None));
             }

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use protocol::{ToolOutput, ToolProgress};
+use tokio::sync::SemaphorePermit;
 use tokio_util::sync::CancellationToken;
+use workspace::tools::ToolEffect;
 use workspace::{RunCommands, ToolJob};
 
 use super::{CallNumber, RunContext, RunReport};
@@ -29,9 +31,25 @@ impl WorkspaceCall {
         if named_task(&job).is_some() {
             return self.finished(run_tool(&self.run.services, self.run.session_id, job, self.cancel.clone()).await);
         }
+        let _permit = self.cancel.run_until_cancelled(self.wait_to_read(&job)).await;
         let call = self.clone();
         let progress = Box::new(move |progress| call.progressed(progress));
         self.finished(self.run.services.runner.run_in(commands, job, Some(progress), self.cancel.clone()).await);
+    }
+
+    /// A read that has had to queue also lets the results before it be stored, so that they cannot pile up.
+    async fn wait_to_read(&self, job: &ToolJob) -> Option<SemaphorePermit<'_>> {
+        let tool = workspace::tools::find(&job.tool)?;
+        if !matches!(tool.effect(), ToolEffect::Reads) || !tool.longest_wait(&job.arguments).is_zero() {
+            return None;
+        }
+        let RunContext { tree, journal, .. } = &*self.run;
+        if let Ok(permit) = tree.reads.try_acquire() {
+            return Some(permit);
+        }
+        let permit = tree.reads.acquire().await.ok();
+        journal.until_committed().await;
+        permit
     }
 
     pub fn is_in_background(&self) -> bool {

@@ -1,11 +1,13 @@
 //! What a request is sent from, and on which connection.
 
+use futures::{FutureExt, StreamExt};
 use reqwest::Version;
-use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::net::TcpListener;
 
 use super::*;
 use crate::anthropic::Anthropic;
+use crate::attempt::attempt;
 use crate::chat::Chat;
 use crate::pool::{Pool, Pools};
 use crate::responses::Responses;
@@ -55,4 +57,26 @@ async fn a_hundred_calls_share_a_pool_and_a_call_that_ends_makes_room() {
     calls.swap_remove(1);
     assert!(!Arc::ptr_eq(&calls[0], &pools.for_call("https://other.test/v1").unwrap()));
     assert!(Arc::ptr_eq(&calls[0], &pools.for_call(url).unwrap()));
+}
+
+#[tokio::test]
+async fn a_request_lacks_its_last_byte_until_its_reply_is_asked_for() {
+    for is_asked in [true, false] {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let model = Model::new("main", Api::Chat, &format!("http://{}/v1", listener.local_addr().unwrap()));
+        let request = request(&[user("Go.")]);
+        let whole = Body::of(&model, &request, Chat::write).concat();
+        let mut chunks = attempt::<Chat>(Pool::new(None).unwrap(), Arc::new(model), &request).unwrap();
+
+        let (mut socket, mut received) = (listener.accept().await.unwrap().0, Vec::new());
+        while !received.ends_with(&whole[..whole.len() - 1]) {
+            received.push(socket.read_u8().await.unwrap());
+        }
+        if is_asked {
+            assert!(chunks.next().now_or_never().is_none());
+            assert_eq!(socket.read_u8().await.unwrap(), b'}');
+        }
+        drop(chunks);
+        assert_eq!(socket.read(&mut [0]).await.unwrap(), 0);
+    }
 }

@@ -123,7 +123,7 @@ impl Host {
             mcp: mcp.clone(),
             stop: tree_context.halt.child_token(),
             span: spans.run.clone(),
-            _journal: journal.clone(),
+            journal: journal.clone(),
         };
         Current {
             id,

@@ -83,7 +83,7 @@ impl Config {
                 let count = format!("{} tool{}", offer.tools.len(), if offer.tools.len() == 1 { "" } else { "s" });
                 let (verdict, detail) = match offer.fault {
                     None => (Verdict::Fine, count),
-                    Some(fault) if offer.tools.is_empty() => (Verdict::Failure, fault),
+                    Some(fault) if offer.tools.is_empty() => (Verdict::Failure, fault.to_string()),
                     Some(fault) => (Verdict::Warning, format!("only {count}, since {fault}")),
                 };
                 Finding::new(verdict, format!("MCP server {}", offer.server), detail)

@@ -2,7 +2,7 @@
 
 import { expect, test } from 'vitest'
 import type { Session } from '../src/server/wire'
-import { newWindow, startWithModel, TOKEN } from './rig'
+import { newWindow, startChat, startServer, startWithModel, TOKEN } from './rig'
 
 test('an admin filters every user’s executions and reads their transcripts, and nobody else can', async () => {
   const { server, model } = await startWithModel()
@@ -50,4 +50,28 @@ test('an admin filters every user’s executions and reads their transcripts, an
   await other.page.goto('/#/audit')
   await other.button('Run the demo').waitFor()
   expect(await other.page.getByRole('link', { name: 'Audit' }).count()).toBe(0)
+})
+
+test('an admin sees the images in another user’s transcript', async () => {
+  const server = await startServer({ MIDCOURSE_TOKEN: TOKEN })
+  const guest = server.addUser('guest')
+  const window = await newWindow(server, TOKEN)
+  const picture = await window.page.screenshot({ clip: { x: 0, y: 0, width: 200, height: 100 } })
+  const { id } = await server.api<Session>('POST', '/sessions', {}, guest)
+  const images = [`data:image/png;base64,${picture.toString('base64')}`]
+  await server.api('POST', `/sessions/${id}/messages`, { content: 'Look', images }, guest)
+
+  await window.page.goto(`/#/audit/${id}`)
+  const image = window.transcript.locator('img')
+  await expect.poll(() => image.evaluate((shown: HTMLImageElement) => shown.naturalWidth)).toBe(200)
+})
+
+test('a transcript that is opened by its address says how each child ended', async () => {
+  const chat = await startChat()
+  const child = await chat.spawn('Look around')
+  child.turn.refuse('No credit')
+  await chat.call(['wait_subagents', {}])
+  await chat.window.page.goto(`/#/audit/${chat.id}`)
+  await chat.window.shows('Stored transcript', chat.window.page.getByRole('main'))
+  await chat.window.shows(/Failed[^]*No credit/, chat.window.call('spawn_subagent'))
 })

@@ -1,7 +1,7 @@
 // The review tab: net changes, work on branches, and taking changes back.
 
 import { expect, test } from 'vitest'
-import { startChat } from './rig'
+import { PARENT, startChat } from './rig'
 import type { Window } from './rig/window'
 
 async function confirm(window: Window, action: string, says: string | RegExp): Promise<void> {
@@ -106,4 +106,86 @@ test('a turn that wrote 1,000 files is reviewed with few of them drawn, and is u
   await confirm(window, 'Redo', 'last undo')
   await finish(window, 'changed again')
   expect(server.read('file-777')).toBe('line 777\n')
+})
+
+test('a child’s row and its review follow its net change, through stacked edits, a rewind, a follow-up and an undo', async () => {
+  const chat = await startChat()
+  const { window, server } = chat
+  const row = window.panel.locator('.children li')
+  const edit = (from: string, to: string): Promise<void> =>
+    child.call(['edit_file', { path: 'list.txt', old_string: from, new_string: to }])
+  const followUp = (more: object): Promise<void> =>
+    chat.call(['subagent_followup', { child_session_id: child.id, task: 'Again', ...more }])
+  server.write('list.txt', 'one\n')
+  const child = await chat.spawn('Change the list', 'coder')
+  await window.tab(/Change the list/).press('Delete')
+  await window.button('Review').click()
+  await edit('one', 'two')
+  await window.shows('+1 −1', row)
+  await edit('two', 'three\nfour')
+  await window.shows('+2 −1', row)
+  await window.shows(/1 file\s+\+2 −1/, window.page.getByRole('main'))
+
+  await followUp({ rewind: true })
+  await child.next()
+  await window.shows(/^[^+]+$/, row)
+  await edit('one', 'first')
+  child.turn.finish('Done.')
+  await chat.call(['wait_subagents', {}])
+  await followUp({})
+  await child.next()
+  await edit('first', 'a\nb\nc')
+  child.turn.finish('Done.')
+  await window.shows(/Completed[^]*\+3 −1/, row)
+  await window.choose(window.button(/^Steer coder/, window.panel), 'Undo')
+  await window.button('Undo', window.dialog).click()
+  await finish(window, 'was put back')
+  await window.shows('+1 −1', row)
+  await window.page.reload()
+  await window.shows('+1 −1', row)
+})
+
+test('work that is not all on its branch says so on the card, in the report and in the review', async () => {
+  const chat = await startChat({ permissionLevel: 'FULL' })
+  const { window, server } = chat
+  server.commit()
+  const child = await chat.spawn('Start a library', 'coder', 'worktree')
+  await child.call(['shell', { command: 'echo a > outer; git init -q nested; echo b > nested/inner' }])
+  child.turn.finish('Done.')
+  await chat.call(['wait_subagents', {}])
+  const warning = /may not all be on the branch[^]*nested/
+  await window.shows(warning, window.call('spawn_subagent'))
+  await window.page.reload()
+  await window.shows(warning, window.call('spawn_subagent'))
+  await window.shows(warning, window.call('wait_subagents'))
+  await window.button('Review').click()
+  await window.shows(warning, window.page.locator('.branches'))
+  await (await chat.openAgain({ locale: 'zh-CN' })).shows('可能没有全部提交到分支')
+})
+
+test('an approval to apply a branch shows the diffs of all its tasks, and nothing is applied before it is allowed', async () => {
+  const chat = await startChat()
+  const { window, server } = chat
+  server.commit()
+  const child = await chat.spawn('Add notes', 'coder', 'worktree')
+  await child.call(['write_file', { path: 'first.md', content: 'The first note\n' }])
+  child.turn.finish('Done.')
+  await chat.call(['wait_subagents', {}])
+  await chat.call(['subagent_followup', { child_session_id: child.id, task: 'One more' }])
+  const { task_id } = JSON.parse(chat.turn.result)
+  await child.next()
+  await child.call(['write_file', { path: 'second.md', content: 'The second note\n' }])
+  child.turn.finish('Done.')
+  await chat.call(['wait_subagents', {}])
+
+  await server.api('PATCH', `/sessions/${chat.id}`, { permissionLevel: 'READ_ONLY' })
+  chat.turn.call(['apply_changes', { task_id }])
+  const approval = window.page.getByRole('form', { name: 'Allow apply_changes?' })
+  await window.shows(/2 files[^]*first\.md[^]*The first note[^]*second\.md[^]*The second note/, approval)
+  expect(await window.barriers()).toEqual([])
+  expect(server.read('first.md')).toBeUndefined()
+  await window.button('Allow').click()
+  await chat.model.next(PARENT)
+  expect([server.read('first.md'), server.read('second.md')]).toEqual(['The first note\n', 'The second note\n'])
+  await window.shows('Applied', window.call('subagent_followup'))
 })

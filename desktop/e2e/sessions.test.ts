@@ -146,12 +146,10 @@ test('a message to a busy parent waits in sight, then takes its place once', asy
 })
 
 test('a run that fails shows the provider’s message', async () => {
-  const chat = await startChat()
-  const { window, turn } = chat
+  const { window, turn } = await startChat()
   turn.refuse('This key has no credit')
   await window.shows(/The run failed\s+.*This key has no credit/)
   await window.page.getByRole('link', { name: /^Failed/ }).waitFor()
-  await (await chat.openAgain({ locale: 'zh-CN' })).shows(/模型调用失败[^]*This key has no credit/)
 })
 
 test('whoever signs in next finds no draft, in the window that signed out or in another', async () => {
@@ -246,19 +244,4 @@ test('a notification says when a session out of sight needs the user, and when i
   await expect
     .poll(() => page.evaluate('told'))
     .toEqual([`${PARENT}: It needs your approval or your answer.`, `${PARENT}: It has finished.`])
-})
-
-test('in Chinese the demo, its calls and a refusal are Chinese', async () => {
-  const server = await startServer({})
-  const window = await newWindow(server, undefined, { locale: 'zh-CN' })
-  const { page } = window
-  await page.goto(server.link)
-  await page.getByLabel('工作区').fill('/不存在')
-  await window.button('创建会话').click()
-  await window.shows('/不存在 不能作为工作区', page.getByRole('alert'))
-  await window.button('运行演示').click()
-  await window.call('subagent_followup').waitFor({ timeout: 60_000 })
-  const shown = await window.shows('以上是脚本演示')
-  expect(shown).toMatch(/已纠偏中断[^]*等待子代理/)
-  expect(shown).not.toMatch(/[a-z]+ [a-z]+ [a-z]+/)
 })

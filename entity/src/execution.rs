@@ -4,6 +4,7 @@ use sea_orm::FromJsonQueryResult;
 use sea_orm::entity::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use crate::run_error::RunError;
 use crate::{
     DeliveryStatus, EndReason, Initiator, InvocationType, MessageId, SessionId, Status, TaskId, UserId, file_change,
 };
@@ -52,6 +53,8 @@ pub struct Model {
     pub changes_incomplete: Option<String>,
     /// Its changes have been taken back, and not redone.
     pub is_undone: bool,
+    /// The `error` of a failure as codes.
+    pub error_details: Option<RunError>,
 }
 
 impl Model {

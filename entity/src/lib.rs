@@ -14,10 +14,12 @@ pub mod prompt;
 pub mod receipt;
 pub mod recorded_change;
 pub mod rewind;
+pub mod run_error;
 pub mod session;
 pub mod token;
 mod usage;
 pub mod user;
+pub mod warning;
 
 pub use enums::*;
 pub use ids::*;

@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
+use crate::execution::BranchState;
+use crate::run_error::RunError;
+use crate::warning::Warning;
 use crate::{Initiator, SessionId, TaskId, image};
 
 /// A field that is empty or false is left out.
@@ -48,12 +51,15 @@ pub struct Metadata {
     /// Of the cause of a run's failure, which no model is sent.
     #[serde(skip_serializing_if = "is_false")]
     pub run_error: bool,
-    /// The kind of that cause, for a client that words it in another language.
+    /// That cause as codes.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub run_error_code: Option<RunErrorCode>,
+    pub run_error_details: Option<RunError>,
     /// Of a warning to the user, which no model is sent.
     #[serde(skip_serializing_if = "is_false")]
     pub warning: bool,
+    /// Of a warning about the project, an MCP server or a model: what it says, as a code and values.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning_details: Option<Box<Warning>>,
     /// Of a warning that the history could not be summarized.
     #[serde(skip_serializing_if = "is_false")]
     pub compaction_failed: bool,
@@ -72,6 +78,15 @@ pub struct Metadata {
     /// Of the notice that tells which files were taken back or redone.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rewound: Option<RewoundFiles>,
+    /// Of the notice that a crash cut a rewind short, and that it could not be finished.
+    #[serde(skip_serializing_if = "is_false")]
+    pub rewind_unfinished: bool,
+    /// Of the notice that tells a parent that the user applied or discarded a child's branch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch_changed: Option<BranchChanged>,
+    /// Of the notice that stands for those that a full inbox has no room for.
+    #[serde(skip_serializing_if = "is_false")]
+    pub more_notices: bool,
     /// Of the notice that tells a parent which tasks were stopped with it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub stopped_tasks: Vec<TaskId>,
@@ -80,17 +95,10 @@ pub struct Metadata {
     pub imported: Map<String, Value>,
 }
 
-/// Why a run failed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum RunErrorCode {
-    ModelCall,
-    NoAnswer,
-    Compaction,
-    RoundLimit,
-    RepeatedCalls,
-    TokenBudget,
-    Internal,
+impl From<Warning> for Metadata {
+    fn from(warning: Warning) -> Self {
+        Self { warning: true, warning_details: Some(Box::new(warning)), ..Self::default() }
+    }
 }
 
 /// Whether a tool call did what it was asked.
@@ -183,6 +191,13 @@ pub enum SteeringAction {
     Hint,
     Correct,
     Cancel,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct BranchChanged {
+    pub child_session_id: SessionId,
+    pub state: BranchState,
 }
 
 /// The first paths of each list, with the count of the rest.

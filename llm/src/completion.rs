@@ -7,6 +7,7 @@ use std::time::Duration;
 use entity::Usage;
 use entity::message::{Replay, ToolCall};
 use entity::metadata::FinishReason;
+use entity::run_error::Advice;
 use futures::stream::BoxStream;
 use protocol::content::{Content, Image, ToolResult};
 use protocol::{EncodedText, ToolSpec};
@@ -106,25 +107,27 @@ pub struct Failure {
     pub kind: FailureKind,
     /// In the provider's own words where it gave any, and never holding a key.
     pub message: String,
-    /// What a user can do about it, once the runtime has given up. It may be empty.
-    pub advice: &'static str,
+    /// The part of the message that the provider or the network gave, without our English around it.
+    pub quote: Option<String>,
+    /// What a user can do about it, once the runtime has given up.
+    pub advice: Option<Advice>,
 }
 
 impl Failure {
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), advice: "" }
+        Self { kind, message: message.into(), quote: None, advice: None }
     }
 
-    pub fn with_advice(self, advice: &'static str) -> Self {
-        Self { advice, ..self }
+    pub fn with_advice(self, advice: Advice) -> Self {
+        Self { advice: Some(advice), ..self }
     }
 }
 
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.advice {
-            "" => f.write_str(&self.message),
-            advice => write!(f, "{}. {advice}", self.message.trim_end().trim_end_matches('.')),
+            None => f.write_str(&self.message),
+            Some(advice) => write!(f, "{}. {advice}", self.message.trim_end().trim_end_matches('.')),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::error::Error;
 
+use entity::run_error::Advice;
 use protocol::text::redacted;
 use reqwest::header::HeaderMap;
 use reqwest::{StatusCode, Url};
@@ -10,13 +11,6 @@ use serde_json::Value;
 use crate::{Busy, Failure, FailureKind, Model, retry_after};
 
 const MAX_MESSAGE_BYTES: usize = 2000;
-
-const CHECK_KEY: &str = "Check the model's key, and that it may use this model.";
-const CHECK_URL: &str = "Check the model's URL, and that its server is running.";
-const CHECK_SETTINGS: &str = "Check the model's settings, which `midcourse doctor` tries.";
-const PAY: &str = "Add credit with the provider, or choose another model.";
-const TRY_LATER: &str = "Send a message to try again, or choose another model.";
-const MAKE_ROOM: &str = "Start a new session, or choose a model with a larger context window.";
 
 /// Codes and phrases, in lower case, that mean the history is too long.
 const OVERFLOW: &[&str] = &[
@@ -87,36 +81,39 @@ const UNKNOWN_MODEL: &[&str] = &[
 
 impl Failure {
     pub(crate) fn retryable(message: impl Into<String>) -> Self {
-        Self::new(FailureKind::Retryable { retry_after: None }, message).with_advice(TRY_LATER)
+        Self::new(FailureKind::Retryable { retry_after: None }, message).with_advice(Advice::TryAgain)
     }
 
     pub(crate) fn permanent(message: impl Into<String>) -> Self {
-        Self::new(FailureKind::Permanent, message).with_advice(CHECK_SETTINGS)
+        Self::new(FailureKind::Permanent, message).with_advice(Advice::CheckSettings)
     }
 
     pub(crate) fn overflow(message: impl Into<String>) -> Self {
-        Self::new(FailureKind::Overflow, message).with_advice(MAKE_ROOM)
+        Self::new(FailureKind::Overflow, message).with_advice(Advice::MakeRoom)
     }
 
     /// A failure below HTTP. Its innermost cause is the one that says something.
     pub(crate) fn transport(what: &str, error: reqwest::Error) -> Self {
         let error = error.without_url();
         let cause = std::iter::successors(Some(&error as &dyn Error), |&error| error.source()).last();
-        let message = format!("{what}: {}", cause.unwrap_or(&error));
-        match error.is_builder() {
+        let quote = cause.unwrap_or(&error).to_string();
+        let message = format!("{what}: {quote}");
+        let failure = match error.is_builder() {
             true => Self::permanent(message),
             // rustls' error is wrapped where `source` does not reach it, so only its words tell.
-            false if message.contains("invalid peer certificate") => Self::permanent(message)
-                .with_advice("Check the model's URL, or name its certificate authority's file in SSL_CERT_FILE."),
+            false if message.contains("invalid peer certificate") => {
+                Self::permanent(message).with_advice(Advice::CheckCertificate)
+            }
             false => Self::retryable(message),
-        }
+        };
+        Self { quote: Some(quote), ..failure }
     }
 
     /// A request to which no response came.
     pub(crate) fn unreached(origin: &str, error: reqwest::Error) -> Self {
         match Self::transport(&format!("No reply from {origin}"), error) {
             failure if failure.kind == FailureKind::Permanent => failure,
-            failure => Self::new(FailureKind::Unreached, failure.message).with_advice(CHECK_URL),
+            failure => Self { kind: FailureKind::Unreached, ..failure }.with_advice(Advice::CheckServer),
         }
     }
 
@@ -124,34 +121,34 @@ impl Failure {
     pub(crate) fn reported(body: &str) -> Self {
         let report = ProviderError::read(body);
         let message = report.after("The provider reported an error");
-        report.failure(&message).unwrap_or_else(|| match report.blames_request() {
+        let failure = report.failure(&message).unwrap_or_else(|| match report.blames_request() {
             true => Self::permanent(message),
             false => Self {
                 kind: FailureKind::Retryable { retry_after: retry_after::in_words(body) },
                 ..Self::retryable(message)
             },
-        })
+        });
+        Self { quote: Some(report.message), ..failure }
     }
 
     /// A response that is not a success.
     pub(crate) fn refused(status: StatusCode, headers: &HeaderMap, body: &str) -> Self {
         if status.is_redirection() {
-            return Self::permanent(format!("The model's URL answered {status}."))
-                .with_advice("Redirects are not followed: correct the URL.");
+            return Self::permanent(format!("The model's URL answered {status}.")).with_advice(Advice::CorrectUrl);
         }
         let report = ProviderError::read(body);
         let message = report.after(&format!("The provider answered {}", status.as_u16()));
         let retry_after = retry_after::of_response(headers, body);
-        let temporary = |kind| Self::new(kind, &message).with_advice(TRY_LATER);
+        let temporary = |kind| Self::new(kind, &message).with_advice(Advice::TryAgain);
         let failure = match (status.as_u16(), report.failure(&message)) {
-            (402, _) => Self::permanent(&message).with_advice(PAY),
+            (402, _) => Self::permanent(&message).with_advice(Advice::AddCredit),
             (_, Some(failure)) => failure,
             (413, _) => Self::overflow(&message),
             (429, _) => temporary(FailureKind::Busy { cause: Busy::RateLimited, retry_after }),
             (503 | 529, _) => temporary(FailureKind::Busy { cause: Busy::Unavailable, retry_after }),
             (408 | 409 | 500.., _) => temporary(FailureKind::Retryable { retry_after }),
-            (401 | 403, _) => Self::permanent(&message).with_advice(CHECK_KEY),
-            (404 | 405, _) => Self::permanent(&message).with_advice("Check the model's URL, its API and its id."),
+            (401 | 403, _) => Self::permanent(&message).with_advice(Advice::CheckKey),
+            (404 | 405, _) => Self::permanent(&message).with_advice(Advice::CheckUrl),
             _ => Self::permanent(&message),
         };
         let kind = match (headers.get("x-should-retry").map(|value| value.as_bytes()), failure.kind) {
@@ -159,7 +156,7 @@ impl Failure {
             (Some(b"false"), FailureKind::Retryable { .. } | FailureKind::Busy { .. }) => FailureKind::Permanent,
             (_, kind) => kind,
         };
-        Self { kind, ..failure }
+        Self { kind, quote: Some(report.after(&format!("HTTP {}", status.as_u16()))), ..failure }
     }
 
     pub(crate) fn is_about_unknown_model(&self) -> bool {
@@ -177,10 +174,13 @@ impl Failure {
         // Short values are ordinary words, such as `Bearer` or a placeholder for a key.
         let likely = in_query.chain(in_headers).filter(|value| value.len() >= 12);
         let certain = model.key.as_deref().into_iter().chain(url.iter().flat_map(Url::password));
-        self.message = redacted(&self.message, certain.map(str::trim).filter(|secret| secret.len() >= 4).chain(likely));
-        if self.message.len() > MAX_MESSAGE_BYTES {
-            self.message.truncate(self.message.floor_char_boundary(MAX_MESSAGE_BYTES));
-            self.message.push('…');
+        let secrets = Vec::from_iter(certain.map(str::trim).filter(|secret| secret.len() >= 4).chain(likely));
+        for text in std::iter::once(&mut self.message).chain(&mut self.quote) {
+            *text = redacted(text, secrets.iter().copied());
+            if text.len() > MAX_MESSAGE_BYTES {
+                text.truncate(text.floor_char_boundary(MAX_MESSAGE_BYTES));
+                text.push('…');
+            }
         }
         self
     }
@@ -238,7 +238,7 @@ impl ProviderError {
         let said = format!("{} {}", self.codes.join(" "), self.message).to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| said.contains(phrase));
         if says(UNPAID) || self.has_code(&["402"]) {
-            Some(Failure::permanent(message).with_advice(PAY))
+            Some(Failure::permanent(message).with_advice(Advice::AddCredit))
         } else if says(OVERFLOW) || self.has_code(&["413"]) {
             Some(Failure::overflow(message))
         } else {

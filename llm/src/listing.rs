@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use entity::run_error::Advice;
 use reqwest::Client;
 use serde_json::Value;
 
@@ -63,7 +64,7 @@ pub(crate) async fn suggest_models(client: &Client, model: &Model, mut failure: 
     let rest = ids.split_off(ids.len().min(MAX_NAMED_MODELS)).len();
     let more = if rest > 0 { format!(" and {rest} more") } else { String::new() };
     failure.message = format!("{}. Its models are {}{more}.", failure.message.trim_end_matches('.'), ids.join(", "));
-    failure.with_advice("Set MIDCOURSE_MODEL, or the model's `model_id`, to one of them.")
+    failure.with_advice(Advice::CorrectModelId)
 }
 
 async fn list(client: &Client, model: &Model) -> Result<Vec<ListedModel>, Failure> {

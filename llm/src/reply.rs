@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use entity::Usage;
 use entity::message::{Replay, ToolCall};
 use entity::metadata::FinishReason;
+use entity::run_error::Advice;
 use serde::de::IgnoredAny;
 
 use crate::{Chunk, Failure};
@@ -84,7 +85,7 @@ impl ReplyBuilder {
         let is_blank = |arguments: &String| arguments.trim().is_empty();
         let cut_off = || {
             Failure::retryable("The model's reply was cut off in the arguments of a tool call.")
-                .with_advice("Raise the model's `max_tokens`, or ask for the work in smaller steps.")
+                .with_advice(Advice::RaiseMaxTokens)
         };
         let finish_reason = match self.stop_reason.take() {
             None => return Err(Failure::retryable("The model's stream ended before its reply was whole.")),

@@ -4,6 +4,7 @@ mod m0001_initial;
 mod m0002_nodes;
 mod m0003_images;
 mod m0004_steering;
+mod m0005_error_details;
 
 pub use sea_orm_migration::MigratorTrait;
 use sea_orm_migration::prelude::*;
@@ -18,6 +19,7 @@ impl MigratorTrait for Migrator {
             Box::new(m0002_nodes::Migration),
             Box::new(m0003_images::Migration),
             Box::new(m0004_steering::Migration),
+            Box::new(m0005_error_details::Migration),
         ]
     }
 }

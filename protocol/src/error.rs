@@ -25,6 +25,10 @@ pub enum Error {
     /// A refusal of one of the five tools.
     #[error("{1}")]
     Refused(Refusal, String),
+    /// These files of a branch conflict with the workspace's, or cannot be written.
+    #[doc(hidden)]
+    #[error("{message}")]
+    NotApplied { message: String, files: Vec<String> },
 }
 
 /// The `code` of a subagent tool's refusal.
@@ -43,6 +47,10 @@ pub enum Refusal {
     Cancelled,
     LimitReached,
     Conflict,
+    /// The changes are on a machine whose executor is absent, silent, or of a release that keeps none.
+    NoExecutor,
+    /// The changes were made by a release that kept no contents.
+    NotRecorded,
 }
 
 impl Error {

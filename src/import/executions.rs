@@ -130,6 +130,7 @@ impl<'a> ExecutionRange<'a> {
             files_left_out: 0,
             changes_incomplete: None,
             is_undone: false,
+            error_details: None,
         })
     }
 }

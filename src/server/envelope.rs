@@ -55,6 +55,11 @@ pub async fn success_in_pages<T: Serialize + 'static>(
     Ok(HttpResponse::Ok().content_type(header::ContentType::json()).streaming(body))
 }
 
+/// The one reply that has no envelope.
+pub fn image((media_type, bytes): (String, Bytes)) -> HttpResponse {
+    HttpResponse::Ok().content_type(media_type).insert_header(("x-content-type-options", "nosniff")).body(bytes)
+}
+
 /// Why a request was not carried out.
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Failure {
@@ -63,17 +68,21 @@ pub struct Failure {
     code: u16,
     /// What is wrong, and what to do.
     message: String,
-    /// Present when one of the five tools refused.
+    /// Present when one of the five tools, or a request about changes, was refused.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     reason: Option<Refusal>,
+    /// Present when a branch was not applied: the first 100 files that conflict or cannot be written.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    files: Option<Vec<String>>,
 }
 
 impl Failure {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
         let code = FAILURES.iter().find(|failure| failure.0 == status).map_or(5000, |failure| failure.1);
         let message: String = message.into();
-        Self { status, code, message: excerpt(&message, MAX_MESSAGE_BYTES), reason: None }
+        Self { status, code, message: excerpt(&message, MAX_MESSAGE_BYTES), reason: None, files: None }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {
@@ -88,6 +97,8 @@ impl From<Error> for Failure {
             Error::Forbidden(_) | Error::Refused(NotYourSubagent, _) => StatusCode::FORBIDDEN,
             Error::NotFound(_) | Error::Refused(NotFound, _) => StatusCode::NOT_FOUND,
             Error::Conflict(_)
+            | Error::NotApplied { .. }
+            | Error::Refused(NoExecutor | NotRecorded, _)
             | Error::Refused(CorrectionInProgress | CorrectionTimeout | StopTimeout | Cancelled | Conflict, _) => {
                 StatusCode::CONFLICT
             }
@@ -96,8 +107,12 @@ impl From<Error> for Failure {
             Error::Invalid(_) | Error::Refused(..) => StatusCode::BAD_REQUEST,
             _ => StatusCode::SERVICE_UNAVAILABLE,
         };
-        let reason = if let Error::Refused(reason, _) = &error { Some(*reason) } else { None };
-        Self { reason, ..Self::new(status, error.to_string()) }
+        let failure = Self::new(status, error.to_string());
+        match error {
+            Error::Refused(reason, _) => Self { reason: Some(reason), ..failure },
+            Error::NotApplied { files, .. } => Self { reason: Some(Conflict), files: Some(files), ..failure },
+            _ => failure,
+        }
     }
 }
 

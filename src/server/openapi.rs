@@ -8,6 +8,7 @@ use actix_web::http::StatusCode;
 use actix_web::web::Json;
 use actors::wire::grown::SnapshotDetails;
 use actors::wire::{ClientFrame, Event, ServerFrame};
+use entity::warning::Warning;
 use serde_json::{Map, Value, json};
 use utoipa::OpenApi;
 use utoipa_actix_web::{AppExt, scope};
@@ -22,7 +23,7 @@ use super::{API, auth, routes};
         description = "The REST API. The WebSocket at `/api/ws/stream` takes `ClientFrame` and sends `ServerFrame`."
     ),
     paths(super::health),
-    components(schemas(Failure, ServerFrame, Event, ClientFrame, SnapshotDetails))
+    components(schemas(Failure, ServerFrame, Event, ClientFrame, SnapshotDetails, Warning))
 )]
 struct Description;
 

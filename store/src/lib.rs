@@ -34,6 +34,7 @@ pub use ids::Ids;
 pub use import::ImportWriter;
 pub use leases::Leases;
 pub use load::{StoredChild, StoredSession, StoredTree, Task};
+pub use recorded::MAX_CHANGES;
 
 pub use postgres::{NodeRegistration, try_postgres};
 pub(crate) use verbatim::{Fetch, Verbatim};

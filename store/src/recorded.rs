@@ -10,7 +10,7 @@ use sea_orm::{ColumnTrait, DbErr, EntityTrait, ExprTrait, QueryFilter, QueryOrde
 use crate::{Fetch, Store};
 
 /// The most changes that are reviewed or taken back at once.
-const MAX_CHANGES: u64 = 200_000;
+pub const MAX_CHANGES: u64 = 200_000;
 
 impl Store {
     /// Oldest first, whether or not they are taken back.
@@ -60,6 +60,13 @@ impl Store {
 
     pub async fn latest_execution(&self, tree: SessionId, child: SessionId) -> Result<Option<execution::Model>, DbErr> {
         executions_of(tree, child).order_by_desc(execution::Column::Id).row(&self.db).await
+    }
+
+    /// The execution with which each of a child's tasks began, oldest first.
+    pub async fn first_tasks(&self, tree: SessionId, child: SessionId) -> Result<Vec<TaskId>, DbErr> {
+        use execution::Column as C;
+        let firsts = executions_of(tree, child).filter(C::FirstTaskId.is_null()).order_by_asc(C::Id);
+        firsts.select_only().column(C::Id).into_tuple().all(&self.db).await
     }
 
     /// The execution that stands in the place of a corrected one, after all further corrections.

@@ -79,7 +79,7 @@ impl Table for execution::Entity {
             .update_columns([C::Status, C::EndReason, C::DeliveryStatus, C::Result, C::Error, C::FileChanges])
             .update_columns([C::Branch, C::CompletedAt, C::FinalMessageId, C::TotalRounds, C::TotalToolCalls])
             .update_columns([C::TotalPromptTokens, C::TotalCompletionTokens, C::TotalCachedTokens, C::TotalCostNanos])
-            .update_columns([C::StoppedBy, C::FilesLeftOut, C::ChangesIncomplete])
+            .update_columns([C::StoppedBy, C::FilesLeftOut, C::ChangesIncomplete, C::ErrorDetails])
             // Final is final, whatever a caller sends.
             .action_and_where(Expr::col((Self, C::Status)).eq(Expr::Constant(Status::Running.into())));
         Some(changes)

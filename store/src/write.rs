@@ -238,6 +238,7 @@ fn erase_execution_texts(root: SessionId, sink: &mut impl StatementSink) -> Resu
         .col_expr(C::ChangesIncomplete, Expr::cust("NULL"))
         .col_expr(C::Result, Expr::cust("NULL"))
         .col_expr(C::Error, Expr::cust("NULL"))
+        .col_expr(C::ErrorDetails, Expr::cust("NULL"))
         // A branch is named after its task.
         .col_expr(C::Branch, Expr::cust("NULL"));
     sink.run(erase.filter(C::ParentSessionId.eq(root)).as_query())

@@ -67,7 +67,8 @@ async fn only_an_admin_reads_the_audit_and_only_with_sound_filters() {
     assert_eq!(pluck(&rig.get("/audit/users").await, "name"), json!(["admin", "other"]));
     assert_eq!(rig.request("GET", "/audit/sessions/999/messages", Value::Null).await.0, 404);
 
-    for path in ["/audit/executions", "/audit/users", &transcript] {
+    let [runs, image] = ["executions", "images/any"].map(|part| transcript.replace("messages", part));
+    for path in ["/audit/executions", "/audit/users", &transcript, &runs, &image] {
         assert_eq!(other.request("GET", path, Value::Null).await.0, 403, "{path}");
     }
     for filters in [

@@ -2,6 +2,7 @@
 
 use std::num::NonZeroU32;
 
+use entity::warning::Cause;
 use protocol::text::headline;
 
 use super::tool_list::{MCP_PREFIX, ToolList};
@@ -12,7 +13,7 @@ use crate::tools::permission;
 const WORD_CHARS: usize = 128;
 
 /// `stem` is the file's name without its extension, which stands in for a missing `name`.
-pub(super) fn parse(text: &str, stem: &str) -> Result<AgentType, String> {
+pub(super) fn parse(text: &str, stem: &str) -> Result<AgentType, Cause> {
     let (settings, body) = front_matter::split(text)?;
     let line = |key| settings.get(key).map(|texts| texts.join(", ").replace("\\n", " "));
     let word = |key| line(key).map(|line| headline(&line, WORD_CHARS)).filter(|word| !word.is_empty());
@@ -22,14 +23,10 @@ pub(super) fn parse(text: &str, stem: &str) -> Result<AgentType, String> {
     agent.model = word("model").filter(|model| !model.eq_ignore_ascii_case("inherit"));
     agent.wants_worktree = match word("isolation") {
         Some(word) if word.eq_ignore_ascii_case("worktree") => true,
-        Some(word) if !word.eq_ignore_ascii_case("none") => {
-            return Err(format!("`isolation` is `{word}`, and can only be `worktree`"));
-        }
+        Some(value) if !value.eq_ignore_ascii_case("none") => return Err(Cause::BadIsolation { value }),
         _ => false,
     };
-    let rounds = |word: String| {
-        word.parse().map(NonZeroU32::get).map_err(|_| format!("`maxTurns` is `{word}`, not a whole number above 0"))
-    };
+    let rounds = |value: String| value.parse().map(NonZeroU32::get).map_err(|_| Cause::BadMaxTurns { value });
     agent.definition.reasoning_effort = word("effort").map(|effort| effort.to_lowercase());
     agent.definition.max_rounds = word("maxturns").map(rounds).transpose()?;
 

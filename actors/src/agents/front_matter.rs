@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use entity::warning::Cause;
 use saphyr_parser::{Event, Parser, ScalarStyle};
 
 /// In lower case, without `-` or `_`.
@@ -24,17 +25,17 @@ struct Entry {
     value: String,
 }
 
-pub(super) fn split(text: &str) -> Result<(Settings, String), String> {
+pub(super) fn split(text: &str) -> Result<(Settings, String), Cause> {
     let mut lines = text.trim_start().lines();
     if lines.next().map(str::trim_end) != Some("---") {
-        return Err("it does not start with front matter between two lines of `---`".into());
+        return Err(Cause::NoFrontMatter);
     }
     let mut entries: Vec<Entry> = Vec::new();
     loop {
-        let line = lines.next().ok_or("its front matter has no closing line of `---`")?;
+        let line = lines.next().ok_or(Cause::UnclosedFrontMatter)?;
         // It could hide a key, and a restriction that is not recognised would be dropped.
         if line.contains(|each: char| each.is_control() && each != '\t') {
-            return Err("its front matter has a control character, such as a terminal's colour code".into());
+            return Err(Cause::ControlCharacter);
         }
         match (Entry::start(line), entries.last_mut()) {
             (_, last) if line.trim() == "---" && !last.as_ref().is_some_and(|last| last.nests(indent(line))) => break,
@@ -50,7 +51,7 @@ pub(super) fn split(text: &str) -> Result<(Settings, String), String> {
     for Entry { key, value, .. } in entries {
         let Some((key, value)) = key.zip(read(&value)) else { continue };
         if settings.insert(key, value).is_some() {
-            return Err(format!("it sets `{key}` twice"));
+            return Err(Cause::RepeatedKey { key: key.into() });
         }
     }
     Ok((settings, lines.collect::<Vec<_>>().join("\n").trim().into()))

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use entity::session;
+use entity::warning::Warning;
 use serde_json::{Value, json};
 use workspace::project::{self, MAX_INSTRUCTION_BYTES, ProjectFiles, ProjectRequest, introduce};
 use workspace::tools::EMPTY_FILE;
@@ -32,9 +33,7 @@ pub(crate) async fn read_project(executors: &Executors, hub: &Hub, row: &session
             return files;
         }
         // An executor of release 0.1.0 has only the tools that models call.
-        let warning = "The executor could not read the project, so its agent files are not used, and of its \
-                       instructions only the workspace's AGENTS.md or CLAUDE.md. It may be of an older release.";
-        let mut files = ProjectFiles { warnings: vec![warning.into()], ..ProjectFiles::default() };
+        let mut files = ProjectFiles { warnings: vec![Warning::OldExecutor], ..ProjectFiles::default() };
         for name in ["AGENTS.md", "CLAUDE.md"] {
             let text = call("read_file", json!({"path": name, "limit": MAX_INSTRUCTION_BYTES})).await;
             let text = text.ok().filter(|text| text != EMPTY_FILE).unwrap_or_default().replace("\r\n", "\n");
@@ -45,10 +44,6 @@ pub(crate) async fn read_project(executors: &Executors, hub: &Hub, row: &session
         }
         files
     };
-    tokio::time::timeout(ANSWERED_WITHIN, read).await.unwrap_or_else(|_| {
-        let seconds = ANSWERED_WITHIN.as_secs();
-        unread(vec![format!(
-            "The executor did not send the project's instructions and agent files within {seconds} s."
-        )])
-    })
+    let too_slow = |_| unread(vec![Warning::SlowExecutor { seconds: ANSWERED_WITHIN.as_secs() }]);
+    tokio::time::timeout(ANSWERED_WITHIN, read).await.unwrap_or_else(too_slow)
 }

@@ -11,6 +11,7 @@ mod tests;
 mod tool_list;
 
 use entity::agent::{Definition, Worktree};
+use entity::warning::{Cause, Warning};
 use protocol::text::headline;
 use protocol::{Error, Refusal, wire};
 use workspace::tools::ToolEffect;
@@ -64,7 +65,7 @@ pub(crate) struct AgentType {
 pub(crate) struct AgentTypes {
     all: Vec<AgentType>,
     /// What was skipped or cut, each with the cause, and the models that are not configured.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     /// Whether the project's own files, which can replace any type, have yet to be read through an executor.
     pub lacks_project: bool,
 }
@@ -105,7 +106,7 @@ impl AgentTypes {
             let known: Vec<_> = self.all.iter().map(AgentType::name).collect();
             let name = headline(name, 80);
             let mut reason = format!("There is no agent type `{name}`. Use one of: {}.", known.join(", "));
-            reason.extend(self.warnings.iter().take(QUOTED_WARNINGS).flat_map(|warning| [" ", warning]));
+            reason.extend(self.warnings.iter().take(QUOTED_WARNINGS).map(|warning| format!(" {}", warning.text())));
             Refusal::UnknownAgentType.because(reason)
         })
     }
@@ -143,9 +144,9 @@ impl AgentType {
         Self { description: description.into(), definition, model: None, wants_worktree: false }
     }
 
-    fn from_file(name: &str, description: &str, role: &str) -> Result<Self, String> {
+    fn from_file(name: &str, description: &str, role: &str) -> Result<Self, Cause> {
         if name.chars().count() > MAX_NAME_CHARS || name.contains(char::is_control) {
-            return Err(format!("its name has a control character, or more than {MAX_NAME_CHARS} characters"));
+            return Err(Cause::BadName { limit: MAX_NAME_CHARS });
         }
         Ok(Self::new(name, &headline(description, DESCRIPTION_CHARS), role, &[]))
     }

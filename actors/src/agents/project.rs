@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use entity::warning::{Cause, Warning};
 use entity::{ExecutionMode, session};
 use llm::Models;
 use parking_lot::Mutex;
@@ -67,7 +68,7 @@ impl ProjectLoader {
     /// What a session in this workspace would be warned of. Blocks.
     pub fn warnings(&self, workspace: Option<&Path>) -> Vec<String> {
         let files = self.open(workspace).map(|folder| folder.files()).unwrap_or_default();
-        [files.warnings, self.parse(files.agents, false).warnings].concat()
+        files.warnings.iter().chain(&self.parse(files.agents, false).warnings).map(Warning::text).collect()
     }
 
     /// Adds the user's own files and the built-in types to a project's. Blocks.
@@ -80,12 +81,12 @@ impl ProjectLoader {
                 let added = parse_file(&file, sandboxed).and_then(|agent| {
                     match found.iter().position(|other| other.is_named(agent.name())) {
                         Some(index) if index < from_earlier_folders => {}
-                        Some(_) => return Err(format!("another file there has the name `{}`", agent.name())),
+                        Some(_) => return Err(Cause::NameTaken { name: agent.name().into() }),
                         None => found.push(agent),
                     }
                     Ok(())
                 });
-                warnings.extend(added.err().map(|cause| format!("{} is skipped: {cause}.", file.path)));
+                warnings.extend(added.err().map(|cause| Warning::FileSkipped { path: file.path, cause }));
             }
         }
 
@@ -93,13 +94,11 @@ impl ProjectLoader {
         all.retain(|built_in| !found.iter().any(|other| other.is_named(built_in.name())));
         all.extend(found);
         warnings.extend(self.choose_models(&mut all));
-        // A file's name and content are not to be trusted with a terminal.
-        let warnings = warnings.into_iter().map(|warning| warning.replace(char::is_control, " ")).collect();
         AgentTypes { all, warnings, lacks_project: false }
     }
 
     /// Returns one warning for each model that is not configured, since many files name the same one.
-    fn choose_models(&self, types: &mut [AgentType]) -> Vec<String> {
+    fn choose_models(&self, types: &mut [AgentType]) -> Vec<Warning> {
         let mut unknown = BTreeMap::<String, Vec<String>>::new();
         for agent in types {
             let chosen = self.chosen_models.iter().find(|(name, _)| agent.is_named(name)).map(|(_, model)| model);
@@ -111,14 +110,7 @@ impl ProjectLoader {
                 unknown.entry(wanted).or_default().push(agent.name().into());
             }
         }
-        let warning = |(model, types): (String, Vec<String>)| {
-            format!(
-                "The model `{model}` is not configured, so these agent types use their parent's: {}. Configure it, or \
-                 choose another under [agent_models].",
-                types.join(", ")
-            )
-        };
-        unknown.into_iter().map(warning).collect()
+        unknown.into_iter().map(|(model, types)| Warning::UnknownModel { model, types }).collect()
     }
 
     fn open(&self, workspace: Option<&Path>) -> Option<ProjectFolder> {
@@ -132,14 +124,14 @@ impl ProjectLoader {
         if logged.len() > REMEMBERED_WARNINGS {
             logged.clear();
         }
-        for warning in types.warnings.iter().filter(|warning| logged.insert((*warning).clone())) {
+        for warning in types.warnings.iter().map(Warning::text).filter(|warning| logged.insert(warning.clone())) {
             tracing::warn!("{warning}");
         }
         types
     }
 }
 
-fn parse_file(AgentFile { path, text }: &AgentFile, sandboxed: bool) -> Result<AgentType, String> {
+fn parse_file(AgentFile { path, text }: &AgentFile, sandboxed: bool) -> Result<AgentType, Cause> {
     let stem = Path::new(path).file_stem().unwrap_or_default().to_string_lossy();
     let is_toml = Path::new(path).extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
     let mut agent = if is_toml { codex_file::parse(text, &stem) } else { file::parse(text, &stem) }?;

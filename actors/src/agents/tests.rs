@@ -39,7 +39,7 @@ fn project_where(sandboxed: bool, files: &[(&str, &[u8])]) -> AgentTypes {
 
 fn read(content: &[u8]) -> Result<AgentType, String> {
     let AgentTypes { mut all, mut warnings, .. } = project(&[("workspace/.claude/agents/stem.md", content)]);
-    warnings.pop().map_or_else(|| Ok(all.remove(3)), Err)
+    warnings.pop().map_or_else(|| Ok(all.remove(3)), |warning| Err(warning.text()))
 }
 
 fn with(settings: &str) -> AgentType {
@@ -148,7 +148,9 @@ fn a_model_that_is_not_configured_is_the_parents_and_gives_one_warning() {
     let types = project(&[("workspace/.claude/agents/a.md", file), ("user/b.md", file), ("user/researcher.md", file)]);
     let models = ["a", "researcher"].map(|name| types.find(name).unwrap().model.as_deref());
     assert_eq!((models, types.warnings.len()), ([None, Some("fast")], 1));
-    assert!(types.warnings[0].contains("`sonnet` is not configured, so these agent types use their parent's: a, b."));
+    assert!(
+        types.warnings[0].text().contains("`sonnet` is not configured, so these agent types use their parent's: a, b.")
+    );
 }
 
 #[test]
@@ -194,7 +196,7 @@ fn a_codex_file_reads_the_same_however_it_is_saved_or_is_named_with_the_cause() 
         ("developer_", "", "it has no `developer_instructions`"),
         ("model", "sandbox_mode", "`sandbox_mode` is `fast`"),
     ] {
-        let warning = read(&clean.replace(from, to)).warnings.remove(0);
+        let warning = read(&clean.replace(from, to)).warnings[0].text();
         assert!(warning.contains("stem.toml is skipped") && warning.contains(cause), "{warning}");
     }
 }
@@ -248,5 +250,5 @@ fn the_nearest_folder_with_a_name_wins() {
 #[test]
 fn a_folder_that_links_to_itself_is_read_to_an_end() {
     let looped = project(&[("workspace/.claude/agents/again", b"->workspace/.claude/agents")]);
-    assert!(looped.warnings[0].contains("too many symbolic links"), "{:?}", looped.warnings);
+    assert!(looped.warnings[0].text().contains("too many symbolic links"), "{:?}", looped.warnings);
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use entity::warning::Cause;
 use workspace::mcp;
 
 use super::{CHANGING, READING};
@@ -32,7 +33,7 @@ pub(super) struct ToolList(Vec<(String, String)>);
 
 impl ToolList {
     /// A tool that we lack, such as `WebSearch` or `edit/editFiles`, is passed over.
-    pub fn allowed(list: &str) -> Result<Self, String> {
+    pub fn allowed(list: &str) -> Result<Self, Cause> {
         Self::read(list, |word| match word.split(JOINERS).all(|part| our_name(part).is_some()) {
             true => word.split(JOINERS).filter_map(our_name).collect(),
             false => Vec::new(),
@@ -40,19 +41,17 @@ impl ToolList {
     }
 
     /// In doubt a tool is taken away, so `Write/Edit/NotebookEdit` names two of ours.
-    pub fn disallowed(list: &str) -> Result<Self, String> {
+    pub fn disallowed(list: &str) -> Result<Self, Cause> {
         Self::read(list, |word| word.split(JOINERS).filter_map(our_name).collect())
     }
 
-    fn read(list: &str, our_names: impl Fn(&str) -> Vec<String>) -> Result<Self, String> {
+    fn read(list: &str, our_names: impl Fn(&str) -> Vec<String>) -> Result<Self, Cause> {
         let is_all = |text: &str| ["*", "all", "all tools"].contains(&text.trim().to_lowercase().as_str());
         let mut found = Vec::new();
         for (word, patterns) in words(list)? {
             let patterns = if patterns.trim().chars().all(|c| c == '*') { String::new() } else { patterns };
             if is_all(&word) && !list.split(',').any(is_all) {
-                return Err(format!(
-                    "`{word}` in a list of tools must stand alone. `disallowedTools` takes tools away"
-                ));
+                return Err(Cause::AllNotAlone { word });
             } else if is_all(&word) {
                 let all = tools::names(&[READING, CHANGING, &[mcp::names::ALL]]);
                 found.extend(all.into_iter().map(|name| (name, String::new())));
@@ -71,13 +70,13 @@ impl ToolList {
     }
 
     /// The patterns that the shell is kept to, or none if all of it is listed.
-    pub fn commands(&self) -> Result<Vec<String>, String> {
+    pub fn commands(&self) -> Result<Vec<String>, Cause> {
         let whole: HashSet<_> =
             self.0.iter().filter(|(_, patterns)| patterns.is_empty()).map(|(name, _)| name).collect();
         let mut commands = Vec::new();
         for (name, patterns) in self.0.iter().filter(|(name, _)| !whole.contains(name)) {
             if name != "shell" {
-                return Err(format!("it limits {name} by a pattern in brackets, which can be enforced only for Bash"));
+                return Err(Cause::UnenforceablePattern { tool: name.clone() });
             }
             commands
                 .extend(patterns.split(',').map(|pattern| pattern.split_whitespace().collect::<Vec<_>>().join(" ")));
@@ -94,7 +93,7 @@ fn our_name(word: &str) -> Option<String> {
 }
 
 /// Each word, with what the brackets after it hold: `Bash(git diff:*, git log:*)` names one tool.
-fn words(list: &str) -> Result<Vec<(String, String)>, String> {
+fn words(list: &str) -> Result<Vec<(String, String)>, Cause> {
     let (mut words, mut depth, mut in_word) = (Vec::<(String, String)>::new(), 0_usize, false);
     for c in list.replace('（', "(").replace('）', ")").chars() {
         let depth_before = depth;
@@ -110,7 +109,7 @@ fn words(list: &str) -> Result<Vec<(String, String)>, String> {
     // As in `write: false`, where reading only the names would grant what is denied.
     let is_key = |word: &str| [":", ":true", ":false"].iter().any(|end| word.replace('：', ":").ends_with(end));
     if words.iter().any(|(word, _)| is_key(word)) {
-        return Err("tools must be given as a list, or as names with commas between them".into());
+        return Err(Cause::ToolsNotAList);
     }
-    if depth > 0 { Err("a list of tools has a `(` that is not closed".into()) } else { Ok(words) }
+    if depth > 0 { Err(Cause::UnclosedBracket) } else { Ok(words) }
 }

@@ -1,6 +1,9 @@
 //! What an admin may read of other users' work. Nothing here changes it.
 
+use bytes::Bytes;
+use futures::{Stream, TryStreamExt};
 use protocol::Error;
+use protocol::wire::grown::ExecutionDetails;
 use protocol::wire::{AuditPage, AuditQuery, MessagePage, MessageQuery, Session, SessionId, User};
 
 use super::Client;
@@ -30,6 +33,22 @@ impl Client {
         let store = &self.services().store;
         store.session(id).await?.ok_or_else(|| Error::no_session(id))?;
         self.message_page(id, &query).await
+    }
+
+    /// The executions of any user's session, as [`execution_pages`](Self::execution_pages) gives them.
+    #[doc(hidden)]
+    pub async fn audit_execution_pages(
+        &self,
+        id: SessionId,
+    ) -> Result<impl Stream<Item = Result<Vec<ExecutionDetails>, Error>> + use<>, Error> {
+        self.audit_session(id).await?;
+        Ok(self.services().store.clone().executions(id).map_err(Error::from))
+    }
+
+    /// The media type and the bytes of an image in any user's transcript.
+    pub async fn audit_image(&self, id: SessionId, image_id: &str) -> Result<(String, Bytes), Error> {
+        self.check_auditor()?;
+        self.stored_image(id, image_id).await
     }
 
     fn check_auditor(&self) -> Result<(), Error> {

@@ -45,8 +45,9 @@ impl Client {
         let agent = agent::Model { session_id: id, definition };
         let mut writes = vec![Write::Session(Box::new(row)), Write::Agent(agent)];
         for (warning, position) in warnings.into_iter().zip(0..) {
-            let row = message::Model::new(services.store.ids.message(), id, Role::System, warning, created.created_at);
-            let (position, metadata) = (Some(position), Some(Metadata { warning: true, ..Metadata::default() }));
+            let row =
+                message::Model::new(services.store.ids.message(), id, Role::System, warning.text(), created.created_at);
+            let (position, metadata) = (Some(position), Some(Metadata::from(warning)));
             writes.push(Write::Message(Box::new(message::Model { position, metadata, ..row })));
         }
         if let Some(claim) = &claim {

@@ -18,6 +18,10 @@ impl Client {
     /// The media type and the bytes of an image in the `metadata.images` of one of the session's messages.
     pub async fn image(&self, id: SessionId, image_id: &str) -> Result<(String, Bytes), Error> {
         self.readable(id).await?;
+        self.stored_image(id, image_id).await
+    }
+
+    pub(super) async fn stored_image(&self, id: SessionId, image_id: &str) -> Result<(String, Bytes), Error> {
         let row = self.services().store.image(id, image_id).await?;
         let row = row.ok_or_else(|| Error::NotFound(format!("Session {id} has no such image.")))?;
         Ok((row.media_type, row.data.into()))

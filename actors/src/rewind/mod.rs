@@ -13,10 +13,10 @@ use chrono::{DateTime, Utc};
 use entity::execution::BranchState;
 use entity::rewind::{self, RewindScope};
 use entity::{RecordedChangeId, SessionId, Status, message, recorded_change, session};
-use protocol::Error;
 use protocol::changes::{
     ChangesReply, ChangesRequest, Direction, NotRewound, NotRewoundReason, RecordedChange, Rewind, Rewound,
 };
+use protocol::{Error, Refusal};
 use store::{Ids, Task, Write};
 use tokio_util::sync::CancellationToken;
 
@@ -91,7 +91,7 @@ async fn attempt(client: &ChangesClient<'_>, finished: &mut FinishedRewind) -> R
     let mut changes = store.recorded_changes(tree, scope).await?;
     let unrecorded = if is_redo { BTreeSet::new() } else { unrecorded_paths(client, scope, &changes).await? };
     if changes.is_empty() && !unrecorded.is_empty() {
-        return Err(Error::Conflict(format!("Nothing was taken back. {}", NotRewoundReason::NotRecorded)));
+        return Err(Refusal::NotRecorded.because(format!("Nothing was taken back. {}", NotRewoundReason::NotRecorded)));
     }
     let latest_rewind = changes.iter().filter_map(|change| change.rewind_id).max();
     changes.retain(|change| {

@@ -77,5 +77,6 @@ pub(super) fn message(
 /// For a rewind that a crash cut short and that could not be finished, since whoever asked for it is gone.
 pub(super) fn unfinished(error: &Error, id: MessageId, parent: SessionId) -> message::Model {
     let text = format!("Taking changes back was cut short, and could not be finished. Some files may be done. {error}");
-    message::Model::new(id, parent, Role::System, text, Utc::now().trunc_subsecs(6))
+    let metadata = Some(Metadata { rewind_unfinished: true, ..Metadata::default() });
+    message::Model { metadata, ..message::Model::new(id, parent, Role::System, text, Utc::now().trunc_subsecs(6)) }
 }

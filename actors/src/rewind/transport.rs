@@ -8,7 +8,7 @@ use protocol::changes::{self, ChangesReply, ChangesRequest};
 use protocol::limits::seconds;
 use protocol::wire::ToolExecute;
 use protocol::wire::grown::{GrownEvent, TOOLS_VERSION, ToolExecuteDetails};
-use protocol::{Error, ToolOutput, frame};
+use protocol::{Error, Refusal, ToolOutput, frame};
 use serde_json::json;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -66,13 +66,12 @@ impl<'a> ChangesClient<'a> {
         let bound = store.session(self.root.id).await?.and_then(|row| row.executor);
         let query = ExecutorQuery { user: self.root.user_id, root: self.root.id, workspace, bound: bound.as_deref() };
         let executor = timeout(self.executor_wait, executors.find(&query, hub)).await.map_err(|_| {
-            Error::Conflict(
-                "The session's executor is not connected. Start it with `midcourse local`, and try again.".into(),
-            )
+            Refusal::NoExecutor
+                .because("The session's executor is not connected. Start it with `midcourse local`, and try again.")
         })?;
         if executor.tools_version < TOOLS_VERSION {
-            return Err(Error::Conflict(
-                "The session's executor keeps no record of changes. `midcourse local` of this release does.".into(),
+            return Err(Refusal::NoExecutor.because(
+                "The session's executor keeps no record of changes. `midcourse local` of this release does.",
             ));
         }
         let mut call = ToolExecuteDetails::from(ToolExecute {
@@ -96,9 +95,8 @@ impl<'a> ChangesClient<'a> {
             }
         };
         timeout(ANSWERED_WITHIN, answered).await.ok().flatten().ok_or_else(|| {
-            Error::Conflict(
-                "The executor did not answer, and may have done part of the work. Try again once it is back.".into(),
-            )
+            Refusal::NoExecutor
+                .because("The executor did not answer, and may have done part of the work. Try again once it is back.")
         })
     }
 }

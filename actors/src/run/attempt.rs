@@ -3,6 +3,7 @@
 use std::pin::pin;
 
 use entity::Usage;
+use entity::run_error::Advice;
 use futures::StreamExt;
 use llm::{Admission, Chunk, Chunks, Failure, FailureKind, Model};
 use protocol::Limits;
@@ -12,8 +13,6 @@ use tokio::time::{Instant, sleep};
 use super::{RunContext, RunReport};
 use crate::metrics::GaugeGuard;
 use crate::spans;
-
-const RAISE_LIMIT: &str = "Raise that limit, or ask for the work in smaller steps.";
 
 /// Sends the request, and reports its reply.
 pub(super) async fn attempt(
@@ -54,14 +53,14 @@ async fn stream(
     // One timer that is put off, which costs far less than a new one for each chunk.
     let mut silence = pin!(sleep(idle));
     let retryable = |message| Failure::new(FailureKind::Retryable { retry_after: None }, message);
-    let past_limit = |message| Failure::new(FailureKind::Permanent, message).with_advice(RAISE_LIMIT);
+    let past_limit = |message| Failure::new(FailureKind::Permanent, message).with_advice(Advice::RaiseReplyLimit);
     loop {
         let next = tokio::select! {
             biased;
             next = chunks.next() => next,
             () = &mut silence => {
                 let message = format!("The model was silent for {} s (model_idle_secs).", limits.model_idle_secs);
-                return Err(retryable(message).with_advice("Raise that limit if the model needs longer to think."));
+                return Err(retryable(message).with_advice(Advice::RaiseIdleLimit));
             }
         };
         let now = Instant::now();

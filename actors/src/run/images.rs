@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use entity::run_error::Advice;
 use llm::{Failure, FailureKind, Request};
 use protocol::ToolOutput;
 use protocol::content::Image;
@@ -36,7 +37,7 @@ pub(super) async fn load(
         }
         let row = run.services.store.image(run.tree.root, &info.id).await.map_err(|error| {
             Failure::new(FailureKind::Permanent, format!("An image could not be read from the store: {error}"))
-                .with_advice("Send a message to try again.")
+                .with_advice(Advice::TryAgain)
         })?;
         images.extend(row.map(|row| Image { info: info.clone(), data: row.data.into() }));
     }

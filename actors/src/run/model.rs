@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
+use entity::run_error::Advice;
 use futures::FutureExt;
 use llm::{Admission, Busy, Endpoint, Failure, FailureKind, Model, Request};
 use protocol::limits::seconds;
@@ -40,7 +41,7 @@ pub(super) async fn call(run: &RunContext, mut request: Arc<Request>, mut commit
         let Some(model) = &run.tree.model(&request.model) else {
             let failure =
                 Failure::new(FailureKind::Permanent, format!("No model named \"{}\" is configured.", request.model));
-            return Err(failure.with_advice("Add it to the settings, or choose another model."));
+            return Err(failure.with_advice(Advice::AddModel));
         };
         if model.images != Some(false) {
             images::load(run, &mut request, &mut committed).await?;
@@ -79,7 +80,7 @@ impl ModelCall<'_> {
                 })
             };
             if let Some(busy) = busy {
-                admission.refused(busy, asked, &failure.message);
+                admission.refused(busy, asked, &failure);
                 self.run.report(retry(self.endpoint.pause().unwrap_or_default()));
                 continue;
             }
@@ -91,7 +92,7 @@ impl ModelCall<'_> {
             // Putting a request right is no retry that a watcher needs to hear of.
             if failure.kind != FailureKind::Adjusted {
                 self.run.report(retry(delay));
-                self.report_wait(WaitReason::Retry, failure.message, Some(delay));
+                self.report_wait(WaitReason::Retry, Some(failure), Some(delay));
                 sleep(delay).await;
             }
         }
@@ -113,7 +114,7 @@ impl ModelCall<'_> {
                 committed.wait().await;
             }
             let chunks =
-                chunks.map_err(|_| permanent("The model client is gone.".into()).with_advice("Restart the server."))?;
+                chunks.map_err(|_| permanent("The model client is gone.".into()).with_advice(Advice::RestartServer))?;
             if std::mem::take(&mut self.is_waiting) {
                 self.run.report(RunReport::Wait(None));
             }
@@ -132,10 +133,10 @@ impl ModelCall<'_> {
         let since = *self.busy_since.get_or_insert_with(Instant::now);
         // Boxed, so that a call that never waits does not carry the room for it.
         Box::pin(queued.admitted(since, self.patience())).await.ok_or_else(|| {
-            let failure = Failure::new(FailureKind::Permanent, self.endpoint.last_refusal());
-            with_remark(failure, &format!("no call has got through for {} s", self.patience().as_secs_f64())).with_advice(
-                "Check the provider's status and your rate limits, or raise model_patience_secs. Then send a message to go on.",
-            )
+            let (message, quote) = words_of(self.endpoint.last_refusal());
+            let failure = Failure { quote, ..Failure::new(FailureKind::Permanent, message) };
+            with_remark(failure, &format!("no call has got through for {} s", self.patience().as_secs_f64()))
+                .with_advice(Advice::CheckRateLimits)
         })
     }
 
@@ -145,20 +146,25 @@ impl ModelCall<'_> {
         match turn.as_mut().now_or_never() {
             Some(slot) => slot,
             None => {
-                self.report_wait(WaitReason::Slot, String::new(), None);
+                self.report_wait(WaitReason::Slot, None, None);
                 turn.await
             }
         }
     }
 
-    fn report_wait(&mut self, reason: WaitReason, detail: String, length: Option<Duration>) {
+    fn report_wait(&mut self, reason: WaitReason, cause: Option<Failure>, length: Option<Duration>) {
+        let (detail, quote) = words_of(cause);
         self.is_waiting = true;
-        self.run.report(RunReport::Wait(Some(ModelWait::starting_now(reason, detail, length))));
+        self.run.report(RunReport::Wait(Some(ModelWait::starting_now(reason, detail, quote, length))));
     }
 
     fn patience(&self) -> Duration {
         seconds(self.run.services.limits.model_patience_secs)
     }
+}
+
+fn words_of(failure: Option<Failure>) -> (String, Option<String>) {
+    failure.map(|failure| (failure.message, failure.quote)).unwrap_or_default()
 }
 
 fn with_remark(failure: Failure, remark: &str) -> Failure {

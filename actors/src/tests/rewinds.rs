@@ -74,6 +74,10 @@ fn a_rewind_takes_back_the_corrected_executions_too_and_no_other_childs_work() {
         let waited = parent.tool("wait_subagents", json!({"until": "any"})).await;
         assert_eq!(waited["results"][0]["files_changed"], json!(["third.txt"]));
         assert_eq!(waited["background_subagents"][0]["files_changed"], json!(["other.txt"]));
+
+        parent.tool("subagent_followup", json!({"child_session_id": child.id, "task": "more"})).await;
+        write(&rig, "child", &rig.model.next("child").await, "fourth.txt").await;
+        assert_eq!(changed(&parent, json!({"childSessionId": child.id})).await, ["fourth.txt", "third.txt"]);
     });
 }
 
@@ -212,6 +216,9 @@ fn changes_that_have_no_record_are_refused_with_that_reason() {
         rig.model.next("child").await.finish("Done.");
         stuck.parent.wait().await;
         let refused = rig.client.rewind_task(stuck.parent.id, stuck.child.task, Undo).await;
-        assert!(matches!(&refused, Err(Error::Conflict(reason)) if reason.contains("kept no contents")), "{refused:?}");
+        assert!(
+            matches!(&refused, Err(Error::Refused(Refusal::NotRecorded, reason)) if reason.contains("kept no contents")),
+            "{refused:?}"
+        );
     });
 }

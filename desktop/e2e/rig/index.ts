@@ -41,6 +41,7 @@ export async function newWindow(server: Server, token?: string, options: Browser
 export class Child {
   constructor(
     readonly id: number,
+    readonly taskId: number,
     public turn: Turn,
     private readonly request: () => Promise<Turn>,
   ) {}
@@ -76,7 +77,8 @@ export class Chat {
   async spawn(task: string, agent_type = 'researcher', isolation?: 'worktree'): Promise<Child> {
     await this.call(['spawn_subagent', { agent_type, task, isolation }])
     const request = (): Promise<Turn> => this.model.next(task)
-    return new Child(JSON.parse(this.turn.result).child_session_id, await request(), request)
+    const { child_session_id, task_id } = JSON.parse(this.turn.result)
+    return new Child(child_session_id, task_id, await request(), request)
   }
 
   async openAgain(options: BrowserContextOptions = {}): Promise<Window> {

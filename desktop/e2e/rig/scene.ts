@@ -1,6 +1,6 @@
-// A chat that has a little of everything in it.
+// Chats that have a little of everything in them.
 
-import { startChat, type Chat } from '.'
+import { PARENT, startChat, type Chat } from '.'
 
 export async function startBusyChat(): Promise<Chat> {
   const chat = await startChat({ permissionLevel: 'FULL' })
@@ -40,5 +40,44 @@ export async function startBusyChat(): Promise<Chat> {
     ['edit_file', { path: 'pool.rs', old_string: 'Pool;', new_string: 'Pool(Vec<Connection>);' }],
     ['shell', { command: 'cargo test' }],
   )
+  return chat
+}
+
+/** Everything that can go wrong has, and a command is still printing. */
+export async function startTroubledChat(): Promise<Chat> {
+  const chat = await startChat({ permissionLevel: 'FULL' })
+  const { server, model, window, id } = chat
+  for (const name of ['gone.txt', 'old.txt']) server.write(name, `${name}\n`)
+  server.commit()
+  const failing = await chat.spawn('Measure the pool under load')
+  failing.turn.refuse('Insufficient credits')
+  const nested = await chat.spawn('Start a library of its own', 'coder', 'worktree')
+  await nested.call(['shell', { command: 'echo a > outer; git init -q nested; echo b > nested/inner' }])
+  nested.turn.finish('- [x] The library\n- [ ] Its tests, in [tests/pool.rs](tests/pool.rs)\n\n**注意：**尚未测试。')
+  await chat.call(['wait_subagents', {}])
+  await chat.call(['shell', { command: String.raw`rm gone.txt; mv old.txt new.txt; printf 'a\0b' > logo.bin; exit 1` }])
+  chat.turn.say('The first half of')
+  chat.turn.cutOff()
+  ;(await model.next(PARENT)).refuse('The prompt was flagged')
+  await window.shows('The run failed')
+
+  const picture = await window.page.screenshot({ clip: { x: 0, y: 0, width: 480, height: 300 } })
+  const images = [`data:image/png;base64,${picture.toString('base64')}`]
+  await server.api('POST', `/sessions/${id}/messages`, { content: 'Try again. This is what I see.', images })
+  chat.turn = await model.next(PARENT)
+  await server.api('PATCH', `/sessions/${id}`, { permissionLevel: 'READ_ONLY' })
+  const denied = chat.call(['write_file', { path: 'notes.md', content: 'Notes\n' }])
+  await window.page.getByLabel('Reason for a denial').fill('Keep notes out of the repository')
+  await window.button('Deny').click()
+  await denied
+  await server.api('POST', `/sessions/${id}/side-tasks`, { content: 'Explain the pool' })
+  ;(await model.next('Explain the pool')).finish('It keeps connections open between requests.')
+  await server.api('PATCH', `/sessions/${id}`, { permissionLevel: 'FULL' })
+  chat.turn.call(
+    ['shell', { command: 'seq -f "Compiling part %g" 9; until [ -e never ]; do sleep 1; done' }],
+    ['glob_search', { pattern: '*.rs' }],
+  )
+  await window.shows('Compiling part 9')
+  await window.send('And then the docs')
   return chat
 }

@@ -28,7 +28,7 @@ async function submit(): Promise<void> {
       </label>
       <p v-if="refusal" class="bad plain" role="alert">{{ refusal }}</p>
       <button type="submit" class="button primary" :disabled="busy">{{ t('signIn.submit') }}</button>
-      <div class="meta">
+      <div class="field meta">
         <p>{{ t('signIn.ownServer') }} <code class="fixed">midcourse open</code></p>
         <p>{{ t('signIn.othersServer') }} <code class="fixed">midcourse user add NAME</code></p>
       </div>

@@ -5,7 +5,7 @@ import EmptyState from '../controls/EmptyState.vue'
 import LoadFailure from '../controls/LoadFailure.vue'
 import LoadingLines from '../controls/LoadingLines.vue'
 import StateMark from '../controls/StateMark.vue'
-import { formatCount, formatDuration, formatMoment, t } from '../locales'
+import { formatDuration, formatMoment, formatTokens, t } from '../locales'
 import type { AuditedExecution } from '../server/wire'
 import PageHeader from '../shell/PageHeader.vue'
 import { hrefOf } from '../shell/route'
@@ -53,7 +53,7 @@ if (!rows.value) void loadExecutions()
           <td>{{ t(`invocation.${row.invocationType}`) }}</td>
           <td><StateMark :state="stateOf(row.status, row.endReason)" named /></td>
           <td class="meta">{{ durationOf(row) }}</td>
-          <td class="meta">{{ formatCount(row.totalPromptTokens + row.totalCompletionTokens) }}</td>
+          <td class="meta">{{ formatTokens(row.totalPromptTokens + row.totalCompletionTokens) }}</td>
           <td>
             <!-- Deleting a session erases the texts of its executions. -->
             <span v-if="!row.taskDescription" class="meta">{{ t('audit.deleted') }}</span>
@@ -112,5 +112,30 @@ b {
 }
 .more {
   margin-top: 12px;
+}
+/* Scrolling sideways would hide the state and the links. */
+@media (max-width: 640px) {
+  table,
+  tbody {
+    display: block;
+  }
+  thead {
+    display: none;
+  }
+  tr {
+    display: flex;
+    flex-wrap: wrap;
+    align-items: center;
+    gap: 2px 12px;
+    padding-block: 8px;
+    border-top: 1px solid var(--line);
+  }
+  td {
+    padding: 0;
+    border: 0;
+  }
+  .task {
+    max-width: none;
+  }
 }
 </style>

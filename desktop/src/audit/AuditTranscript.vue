@@ -6,13 +6,12 @@ import LoadFailure from '../controls/LoadFailure.vue'
 import DiffPane from '../diffs/DiffPane.vue'
 import { t } from '../locales'
 import { get, reasonOf } from '../server/rest'
-import type { FileChange, Session } from '../server/wire'
+import type { Execution, FileChange, Session } from '../server/wire'
 import PageHeader from '../shell/PageHeader.vue'
 import { go, hrefOf } from '../shell/route'
 import { Feed } from '../transcript/feed'
 import type { Surroundings } from '../transcript/surroundings'
 import TranscriptView from '../transcript/TranscriptView.vue'
-import { rows } from './executions'
 
 const props = defineProps<{ id: number }>()
 const feed = new Feed(`/audit/sessions/${props.id}/messages`)
@@ -24,9 +23,11 @@ const surroundings = shallowRef<Surroundings>()
 async function load(): Promise<void> {
   error.value = ''
   try {
-    const [{ sessionType }] = await Promise.all([get<Session>(`/audit/sessions/${props.id}`), feed.loadStored()])
-    const own = rows.value?.filter(({ parentSessionId }) => parentSessionId === props.id) ?? []
-    const executions = own.toReversed().map((row) => ({ firstTaskId: row.id, undone: false, ...row }))
+    const [{ sessionType }, executions] = await Promise.all([
+      get<Session>(`/audit/sessions/${props.id}`),
+      get<Execution[]>(`/audit/sessions/${props.id}/executions`),
+      feed.loadStored(),
+    ])
     surroundings.value = {
       sessionId: props.id,
       isChild: sessionType === 'SUBAGENT',

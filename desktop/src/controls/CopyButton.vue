@@ -3,6 +3,7 @@
 import { Check, Copy } from '@lucide/vue'
 import { useClipboard } from '@vueuse/core'
 import { t } from '../locales'
+import IconButton from './IconButton.vue'
 
 defineProps<{ text: string }>()
 
@@ -11,13 +12,5 @@ const { copy, copied } = useClipboard({ legacy: true })
 </script>
 
 <template>
-  <button
-    type="button"
-    class="button quiet small square"
-    :aria-label="t(copied ? 'action.copied' : 'action.copy')"
-    :title="t('action.copy')"
-    @click="copy(text)"
-  >
-    <component :is="copied ? Check : Copy" />
-  </button>
+  <IconButton :icon="copied ? Check : Copy" :label="t(copied ? 'action.copied' : 'action.copy')" @click="copy(text)" />
 </template>

@@ -1,13 +1,10 @@
 <!-- The heading line of something that folds. -->
 <script setup lang="ts">
-import { ChevronRight } from '@lucide/vue'
-
 const open = defineModel<boolean>({ required: true })
 </script>
 
 <template>
   <button type="button" class="fold line" :aria-expanded="open" @click="open = !open">
-    <ChevronRight class="chevron" />
     <slot />
   </button>
 </template>
@@ -23,12 +20,19 @@ const open = defineModel<boolean>({ required: true })
 .fold:hover {
   background: var(--sunken);
 }
-.chevron {
-  width: 13px;
-  color: var(--muted);
+/* Drawn with borders, since an icon component in each row makes a long list slower to scroll. */
+.fold::before {
+  content: '';
+  flex: none;
+  width: 5px;
+  height: 5px;
+  margin-inline: 2px 5px;
+  border-top: 1px solid var(--muted);
+  border-right: 1px solid var(--muted);
+  rotate: 45deg;
   transition: rotate 0.12s;
 }
-[aria-expanded='true'] > .chevron {
-  rotate: 90deg;
+.fold[aria-expanded='true']::before {
+  rotate: 135deg;
 }
 </style>

@@ -1,6 +1,9 @@
 <!-- A dialog that is open for as long as it is mounted, centred or as a drawer at one side. -->
 <script setup lang="ts">
+import { X } from '@lucide/vue'
 import { DialogContent, DialogOverlay, DialogPortal, DialogRoot, DialogTitle } from 'reka-ui'
+import { t } from '../locales'
+import IconButton from './IconButton.vue'
 
 defineProps<{ title: string; side?: 'left' | 'right'; wide?: boolean }>()
 const emit = defineEmits<{ close: [] }>()
@@ -13,6 +16,8 @@ const emit = defineEmits<{ close: [] }>()
       <DialogContent class="modal" :class="[side ?? 'centre stack', { wide }]" :aria-describedby="undefined">
         <DialogTitle :class="{ unseen: side }">{{ title }}</DialogTitle>
         <slot />
+        <!-- Last, so that the dialog's own first control takes the focus. -->
+        <IconButton v-if="!side" class="closer" :icon="X" :label="t('action.dismiss')" @click="emit('close')" />
       </DialogContent>
     </DialogPortal>
   </DialogRoot>
@@ -38,13 +43,23 @@ const emit = defineEmits<{ close: [] }>()
     border-radius: 12px;
 
     > h2 {
+      padding-right: 24px;
       font-size: 15px;
+      overflow-wrap: anywhere;
+    }
+
+    > .closer {
+      position: absolute;
+      top: 18px;
+      right: 14px;
     }
   }
 
   &.wide {
     top: 5vh;
-    max-width: 1100px;
+    width: fit-content;
+    min-width: 240px;
+    max-width: min(1100px, 100vw - 24px);
     max-height: 90vh;
   }
 

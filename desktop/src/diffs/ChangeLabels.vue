@@ -14,9 +14,5 @@ const labels = computed(() => labelsOf(props.change).filter((label) => !props.br
   <span v-for="label in labels" :key="label" class="chip" :class="{ ask: label === 'uncertain' }">
     {{ t(`diff.${label}`) }}
   </span>
-  <LineCounts
-    v-if="change.linesAdded || change.linesDeleted"
-    :added="change.linesAdded"
-    :deleted="change.linesDeleted"
-  />
+  <LineCounts :added="change.linesAdded" :deleted="change.linesDeleted" />
 </template>

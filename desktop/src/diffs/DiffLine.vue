@@ -50,4 +50,14 @@ defineProps<{ line: Line; path: string }>()
   background: var(--sunken);
   color: var(--muted);
 }
+/* There is room for one number: the old one of a deleted line, and else the new. */
+@media (max-width: 480px) {
+  .diff-line {
+    grid-template-columns: 5ch 3ch minmax(0, 1fr);
+  }
+  .diff-line:not(.deleted) > span:nth-child(1),
+  .deleted > span:nth-child(2) {
+    display: none;
+  }
+}
 </style>

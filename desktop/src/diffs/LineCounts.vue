@@ -1,10 +1,10 @@
-<!-- How many lines were added and deleted. -->
+<!-- How many lines were added and deleted, if any were. -->
 <script setup lang="ts">
 defineProps<{ added: number; deleted: number }>()
 </script>
 
 <template>
-  <span class="meta fixed">
+  <span v-if="added || deleted" class="meta fixed">
     <span class="added">+{{ added }}</span> <span class="bad">−{{ deleted }}</span>
   </span>
 </template>

@@ -2,6 +2,7 @@
 <script setup lang="ts">
 import { ImagePlus } from '@lucide/vue'
 import { useFileDialog } from '@vueuse/core'
+import IconButton from '../controls/IconButton.vue'
 import { t } from '../locales'
 import { attach, IMAGE_TYPES } from './attachments'
 
@@ -11,13 +12,5 @@ picker.onChange((files) => attach(props.sessionId, files ?? []))
 </script>
 
 <template>
-  <button
-    type="button"
-    class="button quiet small square"
-    :aria-label="t('images.add')"
-    :title="t('images.add')"
-    @click="picker.open()"
-  >
-    <ImagePlus />
-  </button>
+  <IconButton :icon="ImagePlus" :label="t('images.add')" @click="picker.open()" />
 </template>

@@ -9,6 +9,7 @@ import StoredImage from './StoredImage.vue'
 
 const props = defineProps<{ message: Message }>()
 const { sessionId, user } = useSurroundings()
+const session = `${user === 'you' ? '' : '/audit'}/sessions/${sessionId}`
 const ids = computed(() =>
   objectsOf(props.message.metadata.images)
     .filter(({ id }) => id != null)
@@ -18,13 +19,10 @@ const ids = computed(() =>
 
 <template>
   <div v-if="ids.length" class="files line wrap">
-    <!-- Only its owner can fetch a session's images. -->
-    <span v-if="user !== 'you'" class="chip">{{ t('images.count', { n: ids.length }) }}</span>
     <StoredImage
       v-for="(id, index) in ids"
-      v-else
       :key="index"
-      :path="`/sessions/${sessionId}/images/${id}`"
+      :path="`${session}/images/${id}`"
       :name="t('images.numbered', { n: index + 1 })"
     />
   </div>

@@ -1,4 +1,4 @@
-<!-- The net changes of one task or of a tree: their sums, a filter and the files. -->
+<!-- The net changes of one task, of one child or of a tree: their sums, a filter and the files. -->
 <script setup lang="ts">
 import { FileCheck } from '@lucide/vue'
 import { computed, ref } from 'vue'
@@ -9,10 +9,10 @@ import LineCounts from '../diffs/LineCounts.vue'
 import { t } from '../locales'
 import { report } from '../shell/alerts'
 import ChangedFiles from './ChangedFiles.vue'
-import { useChanges } from './changes'
+import { useChanges, type Scope } from './changes'
 
-const props = defineProps<{ parentId: number; taskId?: number; first?: string }>()
-const changes = useChanges(props.parentId, props.taskId)
+const props = defineProps<{ parentId: number; scope: Scope; first?: string }>()
+const changes = useChanges(props.parentId, props.scope)
 
 const filter = ref('')
 const files = computed(

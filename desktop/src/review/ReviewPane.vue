@@ -2,6 +2,7 @@
 <script setup lang="ts">
 import { GitBranch } from '@lucide/vue'
 import { computed } from 'vue'
+import OriginalText from '../controls/OriginalText.vue'
 import { t } from '../locales'
 import type { Execution } from '../server/wire'
 import { isTreeRunning } from '../sessions/activity'
@@ -64,7 +65,8 @@ const offered = (execution: Execution, wanted: TaskAction[]): TaskAction[] =>
     <h2 v-if="!taskId" class="label">{{ t('branch.title') }}</h2>
     <div v-for="each in branches" :key="each.id" class="line wrap">
       <span class="branch line"
-        ><GitBranch class="muted" /><code class="clip">{{ each.branch }}</code></span
+        ><GitBranch class="muted" /><b v-if="!taskId" class="label fixed">{{ nameOf(each) }}</b
+        ><code class="clip">{{ each.branch }}</code></span
       >
       <span v-if="each.branchState && each.branchState !== 'open'" class="chip">{{
         t(`branch.${each.branchState}`)
@@ -82,10 +84,12 @@ const offered = (execution: Execution, wanted: TaskAction[]): TaskAction[] =>
       >
         {{ t(`steer.${action}`) }}
       </button>
-      <p v-if="each.branchError" class="error bad plain">{{ t('branch.error', { error: each.branchError }) }}</p>
+      <OriginalText v-if="each.branchError" class="error bad" :text="each.branchError">{{
+        t('branch.error')
+      }}</OriginalText>
     </div>
   </section>
-  <NetChanges :key="taskId" :parent-id :task-id :first="tab.path" />
+  <NetChanges :key="taskId" :parent-id :scope="{ taskId }" :first="tab.path" />
 </template>
 
 <style scoped>
@@ -95,7 +99,7 @@ const offered = (execution: Execution, wanted: TaskAction[]): TaskAction[] =>
   border-bottom: 1px solid var(--line);
 }
 select {
-  flex: 1 1 200px;
+  flex: 1 1 300px;
   width: 0;
 }
 .branches {

@@ -4,17 +4,32 @@ import { useThrottleFn } from '@vueuse/core'
 import { onScopeDispose, ref, shallowReactive, watch } from 'vue'
 import { get, reasonOf } from '../server/rest'
 import { onFrame } from '../server/socket'
-import type { ChangesPage, Execution, NetChange, ServerFrame } from '../server/wire'
+import type { ChangesPage, NetChange, ServerFrame } from '../server/wire'
 
 const RELOAD_MS = 1500
 const FILES_PER_PAGE = 500
 /** Past this many files, the list says how many are left out. */
 const MAX_FILES = 5000
 
-const fetchChanges = (
-  parentId: number,
-  query: { taskId?: number; offset?: number; limit?: number },
-): Promise<ChangesPage> => get(`/sessions/${parentId}/changes`, query)
+/** One task's changes, all of one child's, or with neither those in the shared workspace. */
+export interface Scope {
+  taskId?: number
+  childSessionId?: number
+}
+
+const fetchChanges = (parentId: number, query: Scope & { offset?: number; limit?: number }): Promise<ChangesPage> =>
+  get(`/sessions/${parentId}/changes`, { ...query })
+
+/** Each page as it comes, with the files of those before it. */
+export async function* pagesOf(parentId: number, scope: Scope): AsyncGenerator<ChangesPage> {
+  let files: NetChange[] = []
+  for (let offset: number | undefined = 0; offset !== undefined;) {
+    const page: ChangesPage = await fetchChanges(parentId, { ...scope, offset, limit: FILES_PER_PAGE })
+    files = [...files, ...page.files]
+    offset = files.length < MAX_FILES ? (page.nextOffset ?? undefined) : undefined
+    yield { ...page, files, nextOffset: offset }
+  }
+}
 
 /** The first of a list of files, and how many there are. */
 export interface Paths {
@@ -24,21 +39,9 @@ export interface Paths {
 
 export const PATHS_SHOWN = 200
 
-export async function fetchPaths(parentId: number, taskId: number): Promise<Paths> {
-  const { files, total } = await fetchChanges(parentId, { taskId, limit: PATHS_SHOWN })
+export async function fetchPaths(parentId: number, scope: Scope): Promise<Paths> {
+  const { files, total } = await fetchChanges(parentId, { ...scope, limit: PATHS_SHOWN })
   return { paths: files.map(({ path }) => path), total }
-}
-
-/** A branch holds the work of all its child's tasks, and not only of the one that names it. */
-export async function fetchBranchPaths(parentId: number, taskId: number): Promise<Paths> {
-  const executions = await get<Execution[]>(`/sessions/${parentId}/executions`)
-  const child = executions.find(({ id }) => id === taskId)?.childSessionId
-  const tasks = executions.filter(
-    ({ childSessionId, endReason }) => childSessionId === child && endReason !== 'CORRECTED',
-  )
-  const lists = await Promise.all(tasks.map(({ id }) => fetchPaths(parentId, id)))
-  const paths = [...new Set(lists.flatMap((list) => list.paths))]
-  return { paths, total: lists.reduce((total, list) => total + list.total - list.paths.length, paths.length) }
 }
 
 export interface Changes {
@@ -57,25 +60,20 @@ export const actionsDone = ref(0)
 
 /** Another window's undo or apply is followed by a notice, or by an execution's update. */
 const mayChangeFiles = (frame: ServerFrame): boolean =>
-  ['session_snapshot', 'file_change', 'subagent_execution_updated', 'subagent_progress'].includes(frame.type) ||
+  ['session_snapshot', 'file_change', 'subagent_execution_updated'].includes(frame.type) ||
   (frame.type === 'message_saved' && frame.data.message.role === 'SYSTEM')
 
 /** Follows them for as long as the calling component lives. */
-export function useChanges(parentId: number, taskId?: number): Changes {
+export function useChanges(parentId: number, scope: Scope): Changes {
   const changes = shallowReactive<Changes>({ total: 0, notRecorded: 0, incomplete: false, load, loadWhole })
   const alone = new WeakSet<NetChange>()
   let [loading, stale] = [false, false]
 
   async function read(): Promise<void> {
     const isFirst = !changes.files
-    let files: NetChange[] = []
-    for (let offset: number | undefined = 0; offset !== undefined;) {
-      const page: ChangesPage = await fetchChanges(parentId, { taskId, offset, limit: FILES_PER_PAGE })
-      files = [...files, ...page.files]
-      offset = files.length < MAX_FILES ? (page.nextOffset ?? undefined) : undefined
-      const { total, notRecorded, incomplete } = page
+    for await (const { files, total, notRecorded, incomplete, nextOffset } of pagesOf(parentId, scope)) {
       // A list that is on show is replaced whole, so that the reader keeps their place.
-      if (isFirst || offset === undefined)
+      if (isFirst || nextOffset === undefined)
         Object.assign(changes, { files, total, notRecorded, incomplete: !!incomplete })
     }
   }
@@ -93,14 +91,24 @@ export function useChanges(parentId: number, taskId?: number): Changes {
     const offset = changes.files?.indexOf(change) ?? -1
     if (offset < 0 || alone.has(change)) return
     alone.add(change)
-    const [whole] = (await fetchChanges(parentId, { taskId, offset, limit: 1 })).files
+    const [whole] = (await fetchChanges(parentId, { ...scope, offset, limit: 1 })).files
     if (whole?.path !== change.path) return
     alone.add(whole)
     changes.files = changes.files?.map((file) => (file === change ? whole : file))
   }
 
   const loadSoon = useThrottleFn(load, RELOAD_MS, true)
-  onScopeDispose(onFrame((frame) => frame.sessionId === parentId && mayChangeFiles(frame) && void loadSoon()))
+  const lastChanges = new Map<number, number | null | undefined>()
+  onScopeDispose(
+    onFrame((frame) => {
+      if (frame.sessionId !== parentId) return
+      if (mayChangeFiles(frame)) void loadSoon()
+      if (frame.type !== 'subagent_progress') return
+      const { childSessionId, lastChangeId } = frame.data
+      if (lastChangeId && lastChangeId !== lastChanges.get(childSessionId)) void loadSoon()
+      lastChanges.set(childSessionId, lastChangeId)
+    }),
+  )
   watch(actionsDone, load)
   void load()
   return changes

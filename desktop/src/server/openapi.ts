@@ -7,6 +7,11 @@ export type paths = Record<string, never>;
 export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
+        /**
+         * @description What a user can do about a failed model call.
+         * @enum {string}
+         */
+        Advice: "check_key" | "check_server" | "check_url" | "check_certificate" | "check_settings" | "check_rate_limits" | "correct_url" | "correct_model_id" | "add_model" | "add_credit" | "make_room" | "raise_max_tokens" | "raise_reply_limit" | "raise_idle_limit" | "restart_server" | "try_again";
         /** @description The agent that a session's user talks to. */
         Agent: {
             /** Format: int64 */
@@ -101,6 +106,149 @@ export interface components {
          * @enum {string}
          */
         CallStatus: "success" | "error";
+        /** @description Why a file or an MCP server is not used. */
+        Cause: {
+            /** @enum {string} */
+            code: "quoted";
+            text: string;
+        } | {
+            /** @enum {string} */
+            code: "bad_link";
+            text: string;
+        } | {
+            /** @enum {string} */
+            code: "not_utf8";
+            line: number;
+        } | {
+            /** @enum {string} */
+            code: "file_too_large";
+            limit: number;
+        } | {
+            /** @enum {string} */
+            code: "files_too_large";
+            limit: number;
+        } | {
+            /** @enum {string} */
+            code: "too_many_files";
+            limit: number;
+        } | {
+            /** @enum {string} */
+            code: "too_deep";
+            limit: number;
+        } | {
+            /** @enum {string} */
+            code: "no_such_file";
+        } | {
+            /** @enum {string} */
+            code: "outside_project";
+        } | {
+            /** @enum {string} */
+            code: "no_front_matter";
+        } | {
+            /** @enum {string} */
+            code: "unclosed_front_matter";
+        } | {
+            /** @enum {string} */
+            code: "control_character";
+        } | {
+            /** @enum {string} */
+            code: "bad_toml";
+            line: number;
+            text: string;
+        } | {
+            /** @enum {string} */
+            code: "repeated_key";
+            key: string;
+        } | {
+            /** @enum {string} */
+            code: "not_a_string";
+            key: string;
+        } | {
+            /** @enum {string} */
+            code: "no_instructions";
+        } | {
+            /** @enum {string} */
+            code: "bad_name";
+            limit: number;
+        } | {
+            /** @enum {string} */
+            code: "name_taken";
+            name: string;
+        } | {
+            /** @enum {string} */
+            code: "bad_isolation";
+            value: string;
+        } | {
+            /** @enum {string} */
+            code: "bad_max_turns";
+            value: string;
+        } | {
+            /** @enum {string} */
+            code: "bad_sandbox_mode";
+            value: string;
+        } | {
+            /** @enum {string} */
+            code: "tools_not_a_list";
+        } | {
+            /** @enum {string} */
+            code: "unclosed_bracket";
+        } | {
+            /** @enum {string} */
+            code: "all_not_alone";
+            word: string;
+        } | {
+            /** @enum {string} */
+            code: "unenforceable_pattern";
+            tool: string;
+        } | {
+            /** @enum {string} */
+            code: "bad_settings";
+            text: string;
+        } | {
+            /** @enum {string} */
+            code: "cannot_start";
+            folder: string;
+            text: string;
+        } | {
+            /** @enum {string} */
+            code: "cannot_run";
+            program: string;
+            text: string;
+        } | {
+            /** @enum {string} */
+            code: "exited";
+            /** Format: int32 */
+            status: number;
+            text: string;
+        } | {
+            /** @enum {string} */
+            code: "slow_start";
+            /** Format: double */
+            seconds: number;
+        } | {
+            /** @enum {string} */
+            code: "slow_listing";
+            /** Format: double */
+            seconds: number;
+        } | {
+            /** @enum {string} */
+            code: "stopped_answering";
+        } | {
+            /** @enum {string} */
+            code: "connection_closed";
+        } | {
+            /** @enum {string} */
+            code: "unauthorized";
+        } | {
+            /** @enum {string} */
+            code: "too_many_tools";
+            limit: number;
+        } | {
+            /** @enum {string} */
+            code: "tool_too_large";
+            limit: number;
+            tool: string;
+        };
         /**
          * @description What happened to a file.
          * @enum {string}
@@ -528,6 +676,7 @@ export interface components {
             /** @description Why the work may not all be on its branch. */
             branchError?: string | null;
             branchState?: components["schemas"]["BranchState"] | null;
+            errorDetails?: components["schemas"]["RunError"] | null;
             /** @description The execution with which the task began: its own id, unless it is a correction. */
             firstTaskId: components["schemas"]["TaskId"];
             startedBy?: components["schemas"]["Initiator"] | null;
@@ -544,9 +693,11 @@ export interface components {
         Failure: {
             /** Format: int32 */
             code: number;
+            /** @description Present when a branch was not applied: the first 100 files that conflict or cannot be written. */
+            files?: string[];
             /** @description What is wrong, and what to do. */
             message: string;
-            /** @description Present when one of the five tools refused. */
+            /** @description Present when one of the five tools, or a request about changes, was refused. */
             reason?: components["schemas"]["Refusal"];
         };
         /** @description One change to one file. */
@@ -593,9 +744,9 @@ export interface components {
             id: components["schemas"]["MessageId"];
             /**
              * @description `TOOL`: `toolName`, `status`, `summary`. `SYSTEM`: one of `subagentOutcomes`,
-             *     `subagentCorrectionInterrupted`, `compaction`, `continuation`, `runError` and `warning`, the last perhaps with
-             *     `compactionFailed` or `leftOut`. `ASSISTANT`: `interrupted` or `finishReason`. `USER`: `queued`, while in the inbox.
-             *     `USER` and `TOOL`: `images`.
+             *     `subagentCorrectionInterrupted`, `compaction`, `continuation`, `runError` (with `runErrorDetails`, a `RunError`)
+             *     and `warning` (with `compactionFailed`, `leftOut` or `warningDetails`, a `Warning`). `ASSISTANT`: `interrupted` or
+             *     `finishReason`. `USER`: `queued`, while in the inbox. `USER` and `TOOL`: `images`.
              */
             metadata: {
                 [key: string]: unknown;
@@ -628,8 +779,10 @@ export interface components {
         };
         /** @description Why a model call is not under way. */
         ModelWait: {
-            /** @description The provider's words, if it gave any. */
+            /** @description In English, how the last attempt failed. It may be empty. */
             detail: string;
+            /** @description What the provider or the network said then. */
+            quote?: string | null;
             reason: components["schemas"]["WaitReason"];
             /** Format: date-time */
             since: string;
@@ -734,7 +887,7 @@ export interface components {
          * @description The `code` of a subagent tool's refusal.
          * @enum {string}
          */
-        Refusal: "invalid_arguments" | "unknown_agent_type" | "not_found" | "not_a_subagent" | "not_your_subagent" | "correction_in_progress" | "correction_timeout" | "stop_timeout" | "cancelled" | "limit_reached" | "conflict";
+        Refusal: "invalid_arguments" | "unknown_agent_type" | "not_found" | "not_a_subagent" | "not_your_subagent" | "correction_in_progress" | "correction_timeout" | "stop_timeout" | "cancelled" | "limit_reached" | "conflict" | "no_executor" | "not_recorded";
         /** @description How far an approval reaches within its tree. */
         Remember: boolean | components["schemas"]["Scope"] | {
             prefix: string;
@@ -779,6 +932,15 @@ export interface components {
          * @enum {string}
          */
         Role: "USER" | "ASSISTANT" | "TOOL" | "SYSTEM";
+        /** @description Why a run failed. */
+        RunError: {
+            advice?: components["schemas"]["Advice"] | null;
+            code: components["schemas"]["RunErrorCode"];
+            /** @description What the provider or the network said. */
+            quote?: string | null;
+        };
+        /** @enum {string} */
+        RunErrorCode: "model_call" | "no_answer" | "compaction" | "round_limit" | "repeated_calls" | "token_budget" | "internal";
         /**
          * @description Every call of the tool, or commands that start with the approval's `prefix`.
          * @enum {string}
@@ -898,7 +1060,7 @@ export interface components {
             invocationType?: components["schemas"]["InvocationType"] | null;
             /**
              * Format: int64
-             * @description Over all the child's executions.
+             * @description The sum over all the child's calls, with what was taken back. `GET …/changes` gives the net change.
              */
             linesAdded: number;
             /** Format: int64 */
@@ -911,6 +1073,11 @@ export interface components {
         SubagentProgress: {
             callWait?: components["schemas"]["CallActivity"] | null;
             childSessionId: components["schemas"]["SessionId"];
+            /**
+             * Format: int64
+             * @description Becomes another number whenever the child changes a file, so that a list of its changes can be read again.
+             */
+            lastChangeId?: number | null;
             /** Format: int32 */
             rounds: number;
             /** Format: int32 */
@@ -1009,6 +1176,71 @@ export interface components {
          * @enum {string}
          */
         WaitReason: "provider_busy" | "retry" | "slot";
+        /** @description Something that a session does without. */
+        Warning: {
+            cause: components["schemas"]["Cause"];
+            /** @enum {string} */
+            code: "file_skipped";
+            path: string;
+        } | {
+            /** @enum {string} */
+            code: "folder_cut";
+            limit: number;
+            path: string;
+        } | {
+            bytes: number;
+            /** @enum {string} */
+            code: "instructions_cut";
+            limit: number;
+            path: string;
+        } | {
+            /** @enum {string} */
+            code: "imports_cut";
+            limit: number;
+            path: string;
+        } | {
+            cause: components["schemas"]["Cause"];
+            /** @enum {string} */
+            code: "import_skipped";
+            import: string;
+            path: string;
+        } | {
+            /** @enum {string} */
+            code: "above_root";
+            root: string;
+            top: string;
+        } | {
+            /** @enum {string} */
+            code: "old_executor";
+        } | {
+            /** @enum {string} */
+            code: "slow_executor";
+            /** Format: int64 */
+            seconds: number;
+        } | {
+            /** @enum {string} */
+            code: "unknown_model";
+            model: string;
+            types: string[];
+        } | {
+            /** @enum {string} */
+            code: "awaited_model";
+            model: string;
+        } | {
+            cause: components["schemas"]["Cause"];
+            /** @enum {string} */
+            code: "mcp_tools_missing";
+            server: string;
+        } | {
+            /** @enum {string} */
+            code: "mcp_instructions_cut";
+            limit: number;
+            server: string;
+        } | {
+            /** @enum {string} */
+            code: "more";
+            more: number;
+        };
     };
     responses: {
         /** @description Bad input (code 2001) */

@@ -102,7 +102,9 @@ async function stop(): Promise<void> {
           :title="t('composer.stopHint')"
           @click="stop"
         >
-          <Square class="stop" />{{ t(stopping ? 'composer.stopping' : 'composer.stop') }}
+          <Square class="stop" /><span class="stop-words">{{
+            t(stopping ? 'composer.stopping' : 'composer.stop')
+          }}</span>
         </button>
         <button type="submit" class="button primary square" :disabled="!canSend" :aria-label="t('composer.send')">
           <ArrowUp />
@@ -138,5 +140,11 @@ async function stop(): Promise<void> {
 .stop {
   width: 10px;
   fill: currentColor;
+}
+@media (max-width: 420px) {
+  .stop-words {
+    position: absolute;
+    clip-path: inset(50%);
+  }
 }
 </style>

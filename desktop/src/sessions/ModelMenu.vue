@@ -29,7 +29,10 @@ defineProps<{ session: Session; running: boolean }>()
       @update:model-value="(modelName) => updateSession(session.id, { modelName }).catch(report)"
     />
     <DropdownMenuSeparator />
-    <DropdownMenuItem :disabled="running" @select="post(`/sessions/${session.id}/compact`).catch(report)">
+    <DropdownMenuItem
+      :disabled="running"
+      @select="post(`/sessions/${session.id}/compact`, {}, { 409: t('error.noCompaction') }).catch(report)"
+    >
       <FoldVertical />
       <div>
         {{ t('composer.compact') }}
@@ -41,7 +44,7 @@ defineProps<{ session: Session; running: boolean }>()
 
 <style scoped>
 .model {
-  flex: 1 1 96px;
+  flex: 1 1 64px;
   min-width: 0;
   max-width: max-content;
 }

@@ -4,6 +4,7 @@ import { Folder, GitCompareArrows, Laptop, PanelRight } from '@lucide/vue'
 import { useLocalStorage } from '@vueuse/core'
 import { TabsContent, TabsRoot } from 'reka-ui'
 import { computed, defineAsyncComponent, onUnmounted, ref } from 'vue'
+import IconButton from '../controls/IconButton.vue'
 import ModalDialog from '../controls/ModalDialog.vue'
 import DiffPane from '../diffs/DiffPane.vue'
 import { t } from '../locales'
@@ -63,7 +64,7 @@ function newSideTask(): void {
         <button
           v-if="session.executionMode === 'LOCAL'"
           type="button"
-          class="button quiet small"
+          class="local button quiet small"
           @click="dialog = 'executor'"
         >
           <Laptop /><span class="roomy-words">{{ t('local.chip') }}</span>
@@ -72,16 +73,13 @@ function newSideTask(): void {
           <GitCompareArrows /><span class="roomy-words">{{ t('review.title') }}</span>
         </button>
         <SessionMenu :session />
-        <button
-          type="button"
-          class="button quiet square"
-          :aria-label="t('subagents.panel')"
-          :title="t('subagents.panel')"
+        <IconButton
+          large
+          :icon="PanelRight"
+          :label="t('subagents.panel')"
           :aria-expanded="treeBeside || drawer === 'tree'"
           @click="toggleTree"
-        >
-          <PanelRight />
-        </button>
+        />
       </PageHeader>
       <TabsRoot v-model="activeKey" class="pane">
         <TabStrip :desk />

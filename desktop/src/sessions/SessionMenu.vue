@@ -3,6 +3,7 @@
 import { Ellipsis, Pencil, Trash2 } from '@lucide/vue'
 import { DropdownMenuItem } from 'reka-ui'
 import { ref } from 'vue'
+import IconButton from '../controls/IconButton.vue'
 import ModalDialog from '../controls/ModalDialog.vue'
 import PopupMenu from '../controls/PopupMenu.vue'
 import { t } from '../locales'
@@ -39,13 +40,7 @@ async function confirm(): Promise<void> {
 <template>
   <PopupMenu>
     <template #button>
-      <button
-        type="button"
-        class="actions button quiet small square"
-        :aria-label="t('sessions.actions', { title: titleOf(session) })"
-      >
-        <Ellipsis />
-      </button>
+      <IconButton class="actions" :icon="Ellipsis" :label="t('sessions.actions', { title: titleOf(session) })" />
     </template>
     <DropdownMenuItem @select="begin('rename')"><Pencil />{{ t('sessions.rename') }}</DropdownMenuItem>
     <DropdownMenuItem class="bad" @select="begin('delete')"><Trash2 />{{ t('sessions.delete') }}</DropdownMenuItem>

@@ -4,6 +4,7 @@ import { WifiOff, X } from '@lucide/vue'
 import { watchDebounced } from '@vueuse/core'
 import { computed, defineAsyncComponent, ref } from 'vue'
 import { checkToken, user } from '../account/account'
+import IconButton from '../controls/IconButton.vue'
 import ModalDialog from '../controls/ModalDialog.vue'
 import StateMark from '../controls/StateMark.vue'
 import { t } from '../locales'
@@ -48,24 +49,17 @@ useNotifications()
       <SessionPage v-if="route.page === 'session'" :id="route.id" :key="route.id" />
       <AuditPage v-else-if="route.page === 'audit' && user?.isAdmin" :id="route.id" />
       <HomePage v-else />
-    </div>
-    <div class="alerts stack">
-      <p v-if="waiting && waitedLong" class="status card line" role="status">
-        <StateMark state="RUNNING" aria-hidden="true" />{{ t('link.slow') }}
-      </p>
-      <p v-if="confirmation" class="status card line" role="status">
-        <StateMark state="COMPLETED" aria-hidden="true" />{{ confirmation }}
-      </p>
-      <div v-for="{ text } in alerts" :key="text" class="alert card line" role="alert">
-        <span class="grow plain">{{ text }}</span>
-        <button
-          type="button"
-          class="button quiet small square"
-          :aria-label="t('action.dismiss')"
-          @click="dismiss(text)"
-        >
-          <X />
-        </button>
+      <div class="alerts stack">
+        <p v-if="waiting && waitedLong" class="status card line" role="status">
+          <StateMark state="RUNNING" aria-hidden="true" />{{ t('link.slow') }}
+        </p>
+        <p v-if="confirmation" class="status card line" role="status">
+          <StateMark state="COMPLETED" aria-hidden="true" />{{ confirmation }}
+        </p>
+        <div v-for="{ text } in alerts" :key="text" class="alert card line" role="alert">
+          <span class="grow plain">{{ text }}</span>
+          <IconButton :icon="X" :label="t('action.dismiss')" @click="dismiss(text)" />
+        </div>
       </div>
     </div>
   </div>
@@ -87,6 +81,7 @@ useNotifications()
   height: 100%;
 }
 .panels {
+  position: relative;
   display: flex;
   flex: 1;
   min-height: 0;
@@ -103,7 +98,7 @@ useNotifications()
   color: var(--ask);
 }
 .alerts {
-  position: fixed;
+  position: absolute;
   z-index: 40;
   top: 56px;
   right: 12px;

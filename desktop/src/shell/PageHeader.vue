@@ -2,6 +2,7 @@
 <script setup lang="ts">
 import { Menu } from '@lucide/vue'
 import { watchEffect } from 'vue'
+import IconButton from '../controls/IconButton.vue'
 import { t } from '../locales'
 import { askingCount } from '../sessions/activity'
 import { drawer, sessionsFit } from './layout'
@@ -16,16 +17,15 @@ watchEffect(() => {
 
 <template>
   <header class="page-header line">
-    <button
+    <IconButton
       v-if="!sessionsFit"
-      type="button"
-      class="button quiet square opener"
+      class="opener"
       :class="{ flagged: askingCount }"
-      :aria-label="t('sessions.title')"
+      large
+      :icon="Menu"
+      :label="t('sessions.title')"
       @click="drawer = 'sessions'"
-    >
-      <Menu />
-    </button>
+    />
     <h1 class="clip grow">{{ title }}</h1>
     <slot />
   </header>

@@ -3,6 +3,7 @@
 import { Bell, Check, LogOut, Settings2 } from '@lucide/vue'
 import { DropdownMenuCheckboxItem, DropdownMenuItem, DropdownMenuSeparator } from 'reka-ui'
 import { signOut, user } from '../account/account'
+import IconButton from '../controls/IconButton.vue'
 import MenuChoice from '../controls/MenuChoice.vue'
 import PopupMenu from '../controls/PopupMenu.vue'
 import { language, LANGUAGES, t } from '../locales'
@@ -15,9 +16,7 @@ const THEMES = ['auto', 'light', 'dark'] as const
 <template>
   <PopupMenu>
     <template #button>
-      <button type="button" class="button quiet square" :aria-label="t('settings.title')" :title="t('settings.title')">
-        <Settings2 />
-      </button>
+      <IconButton large :icon="Settings2" :label="t('settings.title')" />
     </template>
     <MenuChoice
       v-model="theme"

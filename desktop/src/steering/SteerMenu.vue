@@ -3,6 +3,7 @@
 import { ChevronDown, Ellipsis } from '@lucide/vue'
 import { DropdownMenuItem, DropdownMenuSeparator } from 'reka-ui'
 import { computed } from 'vue'
+import IconButton from '../controls/IconButton.vue'
 import PopupMenu from '../controls/PopupMenu.vue'
 import { t } from '../locales'
 import type { Execution } from '../server/wire'
@@ -18,9 +19,7 @@ const label = computed(() => t('steer.menuOf', { name: nameOf(props.execution) }
 <template>
   <PopupMenu>
     <template #button>
-      <button v-if="compact" type="button" class="button quiet small square" :aria-label="label" :title="label">
-        <Ellipsis />
-      </button>
+      <IconButton v-if="compact" :icon="Ellipsis" :label />
       <button v-else type="button" class="button small" :aria-label="label">
         {{ t('steer.menu') }}<ChevronDown />
       </button>

@@ -2,7 +2,7 @@
 
 import { shallowRef } from 'vue'
 import { t } from '../locales'
-import { fetchBranchPaths, fetchPaths, PATHS_SHOWN, type Paths } from '../review/changes'
+import { fetchPaths, PATHS_SHOWN, type Paths } from '../review/changes'
 import { post } from '../server/rest'
 import type { Execution, Rewound } from '../server/wire'
 import { confirmation } from '../shell/alerts'
@@ -34,8 +34,10 @@ export function offerAction(
   execution: Execution,
   rest: Pick<Offer, 'words' | 'onDone'> = {},
 ): void {
-  const list = action === 'apply' || action === 'discard' ? fetchBranchPaths : fetchPaths
-  const files = (): Promise<Paths> => list(execution.parentSessionId, execution.id)
+  const { id: taskId, childSessionId, parentSessionId } = execution
+  // A branch holds the work of all its child's tasks.
+  const scope = action === 'apply' || action === 'discard' ? { childSessionId } : { taskId }
+  const files = (): Promise<Paths> => fetchPaths(parentSessionId, scope)
   async function carryOut(words: string): Promise<Partial<Rewound>> {
     const reply = await act(action, execution, words)
     if (takesWords(action)) confirmSent(action, execution)

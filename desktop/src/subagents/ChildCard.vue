@@ -4,11 +4,14 @@ import { ArrowUpRight, CornerUpRight, GitBranch } from '@lucide/vue'
 import { computed } from 'vue'
 import CopyButton from '../controls/CopyButton.vue'
 import FoldButton from '../controls/FoldButton.vue'
+import OriginalText from '../controls/OriginalText.vue'
 import StateMark from '../controls/StateMark.vue'
 import FileChips from '../diffs/FileChips.vue'
 import { t } from '../locales'
+import { describeRefusal } from '../server/failures'
 import SteerMenu from '../steering/SteerMenu.vue'
 import CallDetails from '../transcript/CallDetails.vue'
+import { describeRunError } from '../transcript/failures'
 import { asCount, asText, fieldsOf } from '../transcript/json'
 import type { Call } from '../transcript/rows'
 import { summaryOfDelegation } from '../transcript/summaries'
@@ -54,7 +57,10 @@ const totals = computed(() =>
 
 const failure = computed(() => {
   if (state.value !== 'FAILED') return undefined
-  return current.value?.error ?? asText(answer.value.error)
+  const { error, errorDetails } = current.value ?? {}
+  if (error) return { text: error, words: describeRunError(errorDetails) }
+  const text = asText(answer.value.error)
+  return text && { text, words: describeRefusal(answer.value.code) ?? t('call.refused') }
 })
 </script>
 
@@ -88,10 +94,10 @@ const failure = computed(() => {
           t(`branch.${current.branchState}`)
         }}</span>
       </p>
-      <p v-if="current?.branchError" class="bad plain">
-        {{ t('branch.error', { error: current.branchError }) }}
-      </p>
-      <p v-if="failure" class="bad plain">{{ failure }}</p>
+      <OriginalText v-if="current?.branchError" class="bad" :text="current.branchError">{{
+        t('branch.error')
+      }}</OriginalText>
+      <OriginalText v-if="failure" class="bad" :text="failure.text">{{ failure.words }}</OriginalText>
       <div class="line wrap end">
         <LiveExcerpt v-if="current?.status === 'RUNNING'" class="progress" :execution="current" />
         <RunTotals v-else class="progress" v-bind="totals" />
@@ -128,6 +134,9 @@ b:empty {
   grid-template-columns: minmax(0, 1fr);
   gap: 2px;
   padding: 0 6px 0 23px;
+}
+.bad {
+  margin-bottom: 4px;
 }
 .progress {
   flex: 1 1 200px;

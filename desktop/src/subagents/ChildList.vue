@@ -6,11 +6,14 @@ import { formatDuration } from '../locales'
 import type { Execution } from '../server/wire'
 import SteerMenu from '../steering/SteerMenu.vue'
 import { firstLine } from '../transcript/excerpts'
+import { useNetCounts } from './counts'
 import { spanOf } from './timeline'
 import type { Tree } from './tree'
 
 const props = defineProps<{ tree: Tree; now: number; current?: number }>()
 const emit = defineEmits<{ open: [childId: number]; review: [execution: Execution] }>()
+
+const counts = useNetCounts(props.tree)
 
 function timeOf(childId: number): string {
   const spans = props.tree.executionsOf(childId).map((execution) => spanOf(execution, props.now))
@@ -26,11 +29,7 @@ function timeOf(childId: number): string {
           <StateMark :state="tree.stateOfChild(child.id)" />
           <b class="clip">{{ tree.nameOf(child.id).agentType }}</b>
           <span class="meta grow">#{{ child.id }}</span>
-          <LineCounts
-            v-if="child.linesAdded || child.linesDeleted"
-            :added="child.linesAdded"
-            :deleted="child.linesDeleted"
-          />
+          <LineCounts :added="counts.get(child.id)?.added ?? 0" :deleted="counts.get(child.id)?.deleted ?? 0" />
           <span class="meta fixed">{{ timeOf(child.id) }}</span>
         </span>
         <span class="task clip meta">{{ firstLine(child.taskDescription ?? child.title) }}</span>

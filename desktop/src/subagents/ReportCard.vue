@@ -3,10 +3,12 @@
 import { ArrowUpRight, FileDiff } from '@lucide/vue'
 import { computed } from 'vue'
 import FoldButton from '../controls/FoldButton.vue'
+import OriginalText from '../controls/OriginalText.vue'
 import StateMark from '../controls/StateMark.vue'
-import { t } from '../locales'
+import { language, t } from '../locales'
 import MarkdownText from '../text/MarkdownText.vue'
 import { firstMarkdownLine } from '../transcript/excerpts'
+import { describeRunError } from '../transcript/failures'
 import { useExpanded, useSurroundings } from '../transcript/surroundings'
 import type { Report } from './reports'
 import RunTotals from './RunTotals.vue'
@@ -20,19 +22,26 @@ const name = computed(() =>
 )
 const { executions, openChild, openReview } = useSurroundings()
 const execution = computed(() => executions().find(({ id }) => id === props.report.taskId))
+const failure = computed(() => describeRunError(execution.value?.errorDetails))
+const excerpt = computed(() => {
+  const { error, result } = props.report
+  return firstMarkdownLine(error && language.value !== 'en' ? failure.value : (error ?? result))
+})
 </script>
 
 <template>
   <div class="report card">
     <FoldButton v-model="open">
       <b class="clip">{{ t('subagents.report', { name }) }}</b>
-      <span class="clip muted grow">{{ open ? '' : firstMarkdownLine(report.error ?? report.result) }}</span>
+      <span class="clip muted grow">{{ open ? '' : excerpt }}</span>
       <RunTotals v-if="report.files" class="fixed roomy" :files="report.files" />
       <StateMark :state="report.state" named />
     </FoldButton>
-    <p v-if="report.branchError" class="body bad plain">{{ t('branch.error', { error: report.branchError }) }}</p>
+    <OriginalText v-if="report.branchError" class="body bad" :text="report.branchError">{{
+      t('branch.error')
+    }}</OriginalText>
     <div v-if="open" class="body stack">
-      <p v-if="report.error" class="bad plain">{{ report.error }}</p>
+      <OriginalText v-if="report.error" class="bad" :text="report.error">{{ failure }}</OriginalText>
       <MarkdownText :text="report.result" />
       <p v-if="report.truncated" class="meta">{{ t('subagents.truncated') }}</p>
       <div class="line">

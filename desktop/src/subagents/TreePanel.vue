@@ -2,6 +2,7 @@
 <script setup lang="ts">
 import { Plus } from '@lucide/vue'
 import { computed } from 'vue'
+import IconButton from '../controls/IconButton.vue'
 import LoadFailure from '../controls/LoadFailure.vue'
 import LoadingLines from '../controls/LoadingLines.vue'
 import StateMark from '../controls/StateMark.vue'
@@ -50,6 +51,7 @@ const openChild = (sessionId: number): void =>
       <LoadingLines v-else-if="!tree.children.value" />
       <p v-else-if="tree.children.value.length === 0" class="hint meta">{{ t('subagents.none') }}</p>
       <ChildList
+        :key="tree.parentId"
         class="bounded"
         :tree
         :now
@@ -69,15 +71,7 @@ const openChild = (sessionId: number): void =>
     <section class="side-tasks">
       <header class="line">
         <h2 class="grow">{{ t('side.title') }}</h2>
-        <button
-          type="button"
-          class="button quiet small square"
-          :aria-label="t('side.new')"
-          :title="t('side.new')"
-          @click="emit('newSideTask')"
-        >
-          <Plus />
-        </button>
+        <IconButton :icon="Plus" :label="t('side.new')" @click="emit('newSideTask')" />
       </header>
       <p v-if="sideTasks.length === 0" class="hint meta">{{ t('side.about') }}</p>
       <div v-for="side in sideTasks" :key="side.id" class="with-menu line">

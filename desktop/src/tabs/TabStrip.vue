@@ -119,6 +119,8 @@ function scrollSideways(event: WheelEvent): void {
   flex: none;
   min-width: 0;
   padding-inline: 16px;
+  /* The other tabs scroll under it. */
+  border-right: 1px solid var(--line);
   background: var(--page);
 }
 .diff,

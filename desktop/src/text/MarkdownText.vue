@@ -53,6 +53,13 @@ const blocks = computed(() => (props.text.length > MAX_MARKDOWN ? undefined : bl
   :is(li + li, li > * + *, blockquote > * + *) {
     margin-top: 3px;
   }
+  ul > .to-do {
+    list-style: none;
+    text-indent: -16px;
+  }
+  .to-do :is(ul, ol, pre, p + p) {
+    text-indent: 0;
+  }
   ::marker {
     color: var(--muted);
   }

@@ -42,6 +42,7 @@ markdown.core.ruler.before('inline', 'task_boxes', ({ tokens }) => {
   for (const [index, token] of tokens.entries()) {
     if (token.type !== 'inline' || tokens[index - 2]?.type !== 'list_item_open') continue
     token.content = token.content.replace(/^\[ \] /, '☐ ').replace(/^\[x\] /i, '☑ ')
+    if (/^[☐☑] /.test(token.content)) tokens[index - 2]?.attrSet('class', 'to-do')
   }
 })
 

@@ -12,7 +12,7 @@ test.each([
   ['a file address shows as its path', '[a](file:///tmp/a.rs)', '<p>a (<code>/tmp/a.rs</code>)</p>'],
   ['a script is no link', '[run](javascript:go)', '<p>run (<code>javascript:go</code>)</p>'],
   ['a web address is a link', '[docs](https://example.com)', '<p><a href="https://example.com">docs</a></p>'],
-  ['tasks have boxes', '- [ ] open\n- [x] done', '<ul><li>☐ open</li><li>☑ done</li></ul>'],
+  ['tasks have boxes', '- [ ] open\n- [x] done', '<ul><li class="to-do">☐ open</li><li class="to-do">☑ done</li></ul>'],
 ])('%s', (_, text, html) => {
   expect(blocksOf(text).map((block) => block.kind === 'html' && block.html.replaceAll('\n', ''))).toEqual([html])
 })

@@ -13,8 +13,8 @@ import { startsChild } from '../subagents/links'
 import ReportCard from '../subagents/ReportCard.vue'
 import { reportsOfCall } from '../subagents/reports'
 import CallDetails from './CallDetails.vue'
-import { outputOf, stateOfOpenCall, stateOfResult } from './calls'
-import { asText, fieldsOf } from './json'
+import { failureOf, outputOf, stateOfOpenCall, stateOfResult } from './calls'
+import { asText } from './json'
 import type { Call } from './rows'
 import { outcomeOf, summaryOf } from './summaries'
 import { useExpanded, useTranscript } from './surroundings'
@@ -37,7 +37,9 @@ const outcome = computed(() => {
   if (state.value === 'RUNNING' && activity.value) return formatSince(activity.value.since, now.value)
   return outcomeOf(props.call) || (state.value === 'COMPLETED' ? '' : t(`state.${state.value}`))
 })
-const denial = computed(() => (state.value === 'DENIED' ? asText(fieldsOf(props.call.result?.text).reason) : ''))
+const denial = computed(
+  () => state.value === 'DENIED' && props.call.result && asText(failureOf(props.call.result).reason),
+)
 </script>
 
 <template>

@@ -1,31 +1,20 @@
-<!-- Why a run failed. The stored cause is English, so in another language its kind is worded above it. -->
+<!-- Why a run failed. -->
 <script setup lang="ts">
 import { CircleX } from '@lucide/vue'
 import { computed } from 'vue'
-import { language, t } from '../locales'
-import type { Message } from '../server/wire'
-
-const CODES = [
-  'model_call',
-  'no_answer',
-  'compaction',
-  'round_limit',
-  'repeated_calls',
-  'token_budget',
-  'internal',
-] as const
+import OriginalText from '../controls/OriginalText.vue'
+import { t } from '../locales'
+import type { Message, RunError } from '../server/wire'
+import { describeRunError } from './failures'
 
 const props = defineProps<{ message: Message }>()
-const code = computed(
-  () => language.value !== 'en' && CODES.find((known) => known === props.message.metadata.runErrorCode),
-)
+const words = computed(() => describeRunError(props.message.metadata.runErrorDetails as RunError | undefined))
 </script>
 
 <template>
   <div class="failure">
     <p class="line bad label"><CircleX />{{ t('transcript.runFailed') }}</p>
-    <p v-if="code">{{ t(`runError.${code}`) }}</p>
-    <p class="plain" :class="{ meta: code }" lang="en">{{ message.content }}</p>
+    <OriginalText :text="message.content">{{ words }}</OriginalText>
   </div>
 </template>
 

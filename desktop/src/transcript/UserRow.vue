@@ -2,6 +2,7 @@
 <script setup lang="ts">
 import { Clock, Undo2 } from '@lucide/vue'
 import { computed } from 'vue'
+import IconButton from '../controls/IconButton.vue'
 import MessageImages from '../images/MessageImages.vue'
 import { formatMoment, formatRecent, t } from '../locales'
 import type { Message } from '../server/wire'
@@ -30,16 +31,13 @@ const heading = computed(() => {
         <time class="grow" :datetime="message.createdAt" :title="formatMoment(message.createdAt)">
           {{ formatRecent(message.createdAt) }}
         </time>
-        <button
+        <IconButton
           v-if="undoSince"
-          type="button"
-          class="undo button quiet small square"
-          :aria-label="t('steer.undoSince')"
-          :title="t('steer.undoSince')"
+          class="undo"
+          :icon="Undo2"
+          :label="t('steer.undoSince')"
           @click="undoSince(message)"
-        >
-          <Undo2 />
-        </button>
+        />
       </template>
     </p>
     <FoldedText v-if="text" v-model="open" class="said" :text />

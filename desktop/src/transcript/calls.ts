@@ -2,7 +2,7 @@
 
 import stripAnsi from 'strip-ansi'
 import type { State } from '../subagents/state'
-import { asCount, fieldsOf } from './json'
+import { asCount, asText, fieldsOf, type Fields } from './json'
 import { isRunning, type Transcript } from './reducer'
 import type { Call, CallResult } from './rows'
 
@@ -19,13 +19,31 @@ const ENDINGS = new Map<unknown, State>([
   ['outcome_unknown', 'CUT_OFF'],
 ])
 
+/** Release 0.1.0 stored no codes, and began each such result with fixed words. */
+const RELEASED_OPENINGS = [
+  ['The user denied this call.', 'denied'],
+  ['Interrupted: the run was stopped before this call finished. Tool outcome unknown: ', 'outcome_unknown'],
+  ['Interrupted: the run was stopped before this call finished.', 'interrupted'],
+  ['Tool outcome unknown: ', 'outcome_unknown'],
+  ['No executor connected within ', 'no_executor'],
+  ['The executor that this session is bound to did not connect within ', 'no_executor'],
+] as const
+
+/** The fields of a result that is an error. */
+export function failureOf({ text }: CallResult): Fields {
+  const fields = fieldsOf(text)
+  const error = asText(fields.error) ?? text
+  const [opening, code] = RELEASED_OPENINGS.find(([words]) => error.startsWith(words)) ?? []
+  return opening && !fields.code ? { ...fields, code, reason: error.slice(opening.length).trim() } : fields
+}
+
 export const exitCodeOf = (name: string, result: CallResult): number | undefined =>
   COMMAND_TOOLS.includes(name) ? asCount(fieldsOf(result.text).exit_code) : undefined
 
 export function stateOfResult({ name, result }: Call): State | undefined {
   if (!result) return undefined
   if (!result.failed) return exitCodeOf(name, result) ? 'FAILED' : 'COMPLETED'
-  const { code, interrupted } = fieldsOf(result.text)
+  const { code, interrupted } = failureOf(result)
   return interrupted === true ? 'STOPPED' : (ENDINGS.get(code) ?? 'FAILED')
 }
 

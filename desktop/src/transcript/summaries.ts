@@ -1,7 +1,7 @@
 // Words a call and its result from their values, in the reader's language.
 
 import { t, type Key } from '../locales'
-import { exitCodeOf } from './calls'
+import { exitCodeOf, failureOf } from './calls'
 import { firstLine } from './excerpts'
 import { asCount, asText, fieldsOf, objectsOf, type Fields } from './json'
 import type { Call } from './rows'
@@ -42,7 +42,7 @@ export function outcomeOf({ name, result }: Call): string {
   if (!result || (!result.failed && name === 'read_file')) return ''
   const fields = fieldsOf(result.text)
   if (result.failed && fields.timed_out === true) return t('call.timedOut')
-  if (result.failed) return fields.code === 'no_executor' ? t('call.noExecutor') : ''
+  if (result.failed) return failureOf(result).code === 'no_executor' ? t('call.noExecutor') : ''
   const code = exitCodeOf(name, result)
   if (code) return t('call.exitCode', { code })
   if (name === 'shell' && fields.process_id != null) return t('call.background')

@@ -14,7 +14,7 @@ use state::{Epoch, Pace};
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout_at};
 
-use crate::Model;
+use crate::{Failure, Model};
 
 /// Past this many, the endpoints that no call is using are forgotten.
 const MAX_IDLE_ENDPOINTS: usize = 1024;
@@ -48,7 +48,7 @@ struct Shared {
     last_ticket: u64,
     has_answered: bool,
     last_accepted: Option<Instant>,
-    last_refusal: String,
+    last_refusal: Option<Failure>,
 }
 
 type Place = (Priority, u64);
@@ -83,8 +83,7 @@ impl Endpoint {
         self.0.lock().has_answered
     }
 
-    /// The provider's words at its latest refusal.
-    pub fn last_refusal(&self) -> String {
+    pub fn last_refusal(&self) -> Option<Failure> {
         self.0.lock().last_refusal.clone()
     }
 
@@ -171,10 +170,10 @@ impl Admission {
         });
     }
 
-    pub fn refused(&mut self, busy: Busy, retry_after: Option<Duration>, words: &str) {
+    pub fn refused(&mut self, busy: Busy, retry_after: Option<Duration>, failure: &Failure) {
         self.settle(|shared, epoch, now| {
             shared.pace.refused(epoch, busy, retry_after, now);
-            (shared.has_answered, shared.last_refusal) = (true, words.into());
+            (shared.has_answered, shared.last_refusal) = (true, Some(failure.clone()));
         });
     }
 

@@ -56,7 +56,11 @@ impl Provider {
                 return Some(now);
             }
             self.refused.set(self.refused.get() + 1);
-            admission.refused(self.busy, (self.retry_after)(wait).map(Duration::from_secs_f64), "busy");
+            admission.refused(
+                self.busy,
+                (self.retry_after)(wait).map(Duration::from_secs_f64),
+                &Failure::retryable("busy"),
+            );
         }
     }
 
@@ -129,11 +133,15 @@ async fn corrections_go_first_and_then_parents() {
 async fn a_parent_that_is_always_refused_does_not_keep_children_from_probing() {
     let endpoint = Endpoint::default();
     let Ok(mut first) = endpoint.enter(Priority::Parent) else { panic!("a new endpoint is open") };
-    first.refused(Busy::Unavailable, None, "busy");
+    first.refused(Busy::Unavailable, None, &Failure::retryable("busy"));
     let Err(child) = endpoint.enter(Priority::Child) else { panic!("the endpoint is paused") };
     let parent = async {
         while let Err(queued) = endpoint.enter(Priority::Parent) {
-            queued.admitted(Instant::now(), PATIENCE).await.unwrap().refused(Busy::Unavailable, None, "busy");
+            queued.admitted(Instant::now(), PATIENCE).await.unwrap().refused(
+                Busy::Unavailable,
+                None,
+                &Failure::retryable("busy"),
+            );
         }
     };
     tokio::select! {
@@ -156,7 +164,7 @@ async fn patience_ends_only_when_nothing_gets_through() {
 async fn a_probe_that_is_stopped_or_silent_holds_nobody_up_for_long() {
     for (is_stopped, seconds) in [(true, 0), (false, 2)] {
         let endpoint = Endpoint::default();
-        endpoint.enter(Priority::Child).ok().unwrap().refused(Busy::RateLimited, None, "busy");
+        endpoint.enter(Priority::Child).ok().unwrap().refused(Busy::RateLimited, None, &Failure::retryable("busy"));
         let [first, second] = [(); 2].map(|()| endpoint.enter(Priority::Child).err().unwrap());
         let _probe = first.admitted(Instant::now(), PATIENCE).await.filter(|_| !is_stopped);
         let since = Instant::now();
@@ -176,7 +184,11 @@ async fn an_endpoint_that_has_recovered_spaces_nothing_out() {
 #[tokio::test(start_paused = true)]
 async fn a_pause_holds_the_models_of_one_url_and_key_and_no_others() {
     let (endpoints, model) = (Endpoints::default(), |name, url| Model::new(name, Api::Chat, url));
-    endpoints.of(&model("a", "one")).enter(Priority::Child).ok().unwrap().refused(Busy::RateLimited, None, "busy");
+    endpoints.of(&model("a", "one")).enter(Priority::Child).ok().unwrap().refused(
+        Busy::RateLimited,
+        None,
+        &Failure::retryable("busy"),
+    );
     let mut other_key = model("a", "one");
     other_key.key = Some("other".into());
     let is_open = |model| endpoints.of(&model).enter(Priority::Child).is_ok();

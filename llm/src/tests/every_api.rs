@@ -176,6 +176,7 @@ async fn an_error_is_sorted_in_a_response_or_a_stream_and_quoted_without_the_key
                 let failure = mock.answer(&[user("Go.")], head, body).await.unwrap_err();
                 assert_eq!(failure.kind, kind, "{api:?} {head} {body}");
                 assert!(failure.message.ends_with(": Not with [hidden]."), "{failure:?}");
+                assert!(failure.quote.is_some_and(|quote| quote.ends_with("Not with [hidden].")), "{api:?} {head}");
             }
         }
     }

@@ -37,6 +37,8 @@ pub struct SubagentProgress {
     pub usage: Usage,
     /// Present while a call waits for an executor.
     pub call_wait: Option<CallActivity>,
+    /// Becomes another number whenever the child changes a file, so that a list of its changes can be read again.
+    pub last_change_id: Option<i64>,
 }
 
 impl CallActivity {
@@ -48,8 +50,13 @@ impl CallActivity {
 
 impl SubagentProgress {
     #[doc(hidden)]
-    pub fn new(child: SessionId, run: &entity::session::RunState, call_wait: Option<CallActivity>) -> Self {
+    pub fn new(
+        child: SessionId,
+        run: &entity::session::RunState,
+        call_wait: Option<CallActivity>,
+        last_change_id: Option<i64>,
+    ) -> Self {
         let (rounds, tool_calls, usage) = (run.rounds, run.tool_calls, Usage::of(run.usage));
-        Self { child_session_id: child, rounds, tool_calls, usage, call_wait }
+        Self { child_session_id: child, rounds, tool_calls, usage, call_wait, last_change_id }
     }
 }

@@ -229,8 +229,10 @@ pub struct Retry {
 #[non_exhaustive]
 pub struct ModelWait {
     pub reason: WaitReason,
-    /// The provider's words, if it gave any.
+    /// In English, how the last attempt failed. It may be empty.
     pub detail: String,
+    /// What the provider or the network said then.
+    pub quote: Option<String>,
     pub since: DateTime<Utc>,
     /// The earliest that the call is made. Behind other calls it can be later.
     pub until: Option<DateTime<Utc>>,
@@ -238,9 +240,14 @@ pub struct ModelWait {
 
 impl ModelWait {
     #[doc(hidden)]
-    pub fn starting_now(reason: WaitReason, detail: String, length: Option<std::time::Duration>) -> Self {
+    pub fn starting_now(
+        reason: WaitReason,
+        detail: String,
+        quote: Option<String>,
+        length: Option<std::time::Duration>,
+    ) -> Self {
         let since = Utc::now();
-        Self { reason, detail, since, until: length.map(|length| since + length) }
+        Self { reason, detail, quote, since, until: length.map(|length| since + length) }
     }
 }
 

@@ -198,6 +198,7 @@ impl grown::ExecutionDetails {
             undone: row.is_undone,
             branch_state: row.branch.as_ref().map(|branch| branch.state),
             branch_error: row.branch.as_ref().and_then(|branch| branch.error.clone()),
+            error_details: row.error_details.clone(),
         }
     }
 }

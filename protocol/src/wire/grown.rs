@@ -151,6 +151,8 @@ pub struct ExecutionDetails {
     pub branch_error: Option<String>,
     /// Null without a worktree.
     pub branch_state: Option<BranchState>,
+    /// The `error` of a failure as codes. Null in what release 0.1.0 or an import stored.
+    pub error_details: Option<RunError>,
 }
 
 /// The settings of a session that can change.

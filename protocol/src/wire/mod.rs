@@ -15,6 +15,7 @@ pub use activity::*;
 pub use audit::*;
 pub use entity::execution::BranchState;
 pub use entity::metadata::CallStatus;
+pub use entity::run_error::{Advice, RunError, RunErrorCode};
 pub use entity::{
     ChangeType, DeliveryStatus, EndReason, ExecutionMode, Initiator, InvocationType, MessageId, PermissionLevel, Phase,
     Role, SessionId, SessionType, Status, TaskId, TokenId, UserId,

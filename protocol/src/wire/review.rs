@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{MessageId, TaskId};
+use super::{MessageId, SessionId, TaskId};
 
 /// Whose changes to list.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
@@ -13,6 +13,8 @@ use super::{MessageId, TaskId};
 pub struct ChangesQuery {
     /// One task's, with the executions that it corrected. By default, all in the tree's shared workspace.
     pub task_id: Option<TaskId>,
+    /// In place of `taskId`: those of all of one child's tasks.
+    pub child_session_id: Option<SessionId>,
     /// How many files to pass over: the `nextOffset` of the page before.
     #[param(format = Int64, maximum = 4294967295u32)]
     pub offset: Option<u32>,

@@ -81,9 +81,9 @@ pub struct Message {
     pub tool_calls: Vec<ToolCall>,
     pub tool_call_id: Option<String>,
     /// `TOOL`: `toolName`, `status`, `summary`. `SYSTEM`: one of `subagentOutcomes`,
-    /// `subagentCorrectionInterrupted`, `compaction`, `continuation`, `runError` and `warning`, the last perhaps with
-    /// `compactionFailed` or `leftOut`. `ASSISTANT`: `interrupted` or `finishReason`. `USER`: `queued`, while in the inbox.
-    /// `USER` and `TOOL`: `images`.
+    /// `subagentCorrectionInterrupted`, `compaction`, `continuation`, `runError` (with `runErrorDetails`, a `RunError`)
+    /// and `warning` (with `compactionFailed`, `leftOut` or `warningDetails`, a `Warning`). `ASSISTANT`: `interrupted` or
+    /// `finishReason`. `USER`: `queued`, while in the inbox. `USER` and `TOOL`: `images`.
     #[schema(value_type = HashMap<String, Value>)]
     pub metadata: Map<String, Value>,
     pub file_changes: Vec<FileChange>,
@@ -174,7 +174,7 @@ pub struct Subagent {
     pub task_description: Option<String>,
     pub invocation_type: Option<InvocationType>,
     pub end_reason: Option<EndReason>,
-    /// Over all the child's executions.
+    /// The sum over all the child's calls, with what was taken back. `GET …/changes` gives the net change.
     pub lines_added: i64,
     pub lines_deleted: i64,
 }

@@ -9,7 +9,7 @@ use utoipa_actix_web::service_config::ServiceConfig;
 use crate::server::State;
 use crate::server::auth::Caller;
 use crate::server::client_settings::ResolvedClient;
-use crate::server::envelope::{ApiResult, Failure, success};
+use crate::server::envelope::{ApiResult, Failure, image, success};
 use crate::server::input::Body;
 
 pub fn configure(config: &mut ServiceConfig) {
@@ -99,8 +99,7 @@ async fn send_message(caller: Caller, id: Path<i64>, body: Body<NewMessageWithIm
 #[utoipa::path(tag = "sessions", responses((status = OK, description = "The image", content_type = "image/*")))]
 #[get("/sessions/{id}/images/{imageId}")]
 async fn read_image(caller: Caller, path: Path<(i64, String)>) -> Result<HttpResponse, Failure> {
-    let (media_type, bytes) = caller.image(SessionId(path.0), &path.1).await?;
-    Ok(HttpResponse::Ok().content_type(media_type).insert_header(("x-content-type-options", "nosniff")).body(bytes))
+    Ok(image(caller.image(SessionId(path.0), &path.1).await?))
 }
 
 /// Stop the session's run and its children. The reply comes once they have stopped.

@@ -12,6 +12,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{self, Command};
 use std::time::Duration;
 
+use entity::warning::Cause;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 use rustix::process::Pid;
@@ -23,11 +24,26 @@ use super::time_left;
 /// A program sees the end of its input too, and gets this long to exit by itself.
 const GRACE: Duration = Duration::from_secs(1);
 
+const EXITED: &str = "It exited with code ";
+const CANNOT_RUN: &str = " cannot be run: ";
+
+/// Reads how a program ended from the end of its keeper's standard error.
+pub(crate) fn cause_of_end(stderr: &str) -> Cause {
+    let exited = stderr.trim_end().strip_suffix('.').and_then(|rest| rest.rsplit_once(EXITED));
+    if let Some((text, Ok(status))) = exited.map(|(text, status)| (text, status.parse())) {
+        Cause::Exited { text: text.into(), status }
+    } else if let Some((program, text)) = stderr.split_once(CANNOT_RUN) {
+        Cause::CannotRun { program: program.into(), text: text.into() }
+    } else {
+        Cause::quoted(stderr)
+    }
+}
+
 /// The last line on standard error says how the program ended.
 pub(super) fn run(arguments: Vec<OsString>) -> ! {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let _ = match runtime.as_ref().map(|runtime| runtime.block_on(keep(&arguments))) {
-        Ok(Ok(code)) => writeln!(io::stderr(), "It exited with code {code}."),
+        Ok(Ok(code)) => writeln!(io::stderr(), "{EXITED}{code}."),
         Ok(Err(error)) => writeln!(io::stderr(), "{error}"),
         Err(error) => writeln!(io::stderr(), "{error}"),
     };
@@ -47,7 +63,7 @@ async fn keep(arguments: &[OsString]) -> io::Result<i32> {
     }
 
     let started = Command::new(program).args(arguments).process_group(0).spawn();
-    let child = started.map_err(|error| io::Error::other(format!("{} cannot be run: {error}", program.display())))?;
+    let child = started.map_err(|error| io::Error::other(format!("{}{CANNOT_RUN}{error}", program.display())))?;
     let mut descendants = Descendants::of(Pid::from_child(&child));
     let exited = async {
         while !descendants.shell_has_exited() {

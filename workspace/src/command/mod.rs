@@ -35,6 +35,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::config::{CommandSettings, Confinement, ToolboxConfig};
 pub use self::environment::is_inherited;
+pub(crate) use self::keeper::cause_of_end;
 pub use self::launcher::Launcher;
 pub(crate) use self::printed::Printed;
 pub(crate) use self::reaper::shell;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use entity::agent::{Definition, McpTool};
+use entity::warning::{Cause, Warning};
 use protocol::Limits;
 use protocol::limits::seconds;
 use protocol::text::shortened;
@@ -35,7 +36,7 @@ pub struct Catalog {
 /// Starts the HTTP client for a URL, with the settings that all the program's connections share.
 pub type HttpClient = fn(&str) -> reqwest::ClientBuilder;
 
-type Listing = Result<Arc<Listed>, String>;
+type Listing = Result<Arc<Listed>, Cause>;
 
 #[derive(Default)]
 struct Listed {
@@ -50,7 +51,7 @@ pub struct Offer {
     /// What the server says about the use of its tools.
     pub instructions: String,
     /// Why some or all of its tools are missing.
-    pub fault: Option<String>,
+    pub fault: Option<Cause>,
 }
 
 impl Catalog {
@@ -65,15 +66,14 @@ impl Catalog {
     }
 
     /// Gives a new session's agent the servers' tools and instructions. Returns a warning for all that it lacks.
-    pub async fn equip(&self, agent: &mut Definition) -> Vec<String> {
+    pub async fn equip(&self, agent: &mut Definition) -> Vec<Warning> {
         let mut warnings = Vec::new();
         for Offer { server, tools, instructions, fault } in self.offers().await {
-            warnings.extend(fault.map(|fault| format!("This session lacks tools of the MCP server {server}: {fault}")));
+            warnings.extend(fault.map(|cause| Warning::McpToolsMissing { server: server.clone(), cause }));
             agent.mcp_tools.extend(tools);
             let kept = shortened(&instructions, MAX_INSTRUCTION_CHARS);
             if kept != instructions {
-                let limit = MAX_INSTRUCTION_CHARS;
-                warnings.push(format!("The instructions of the MCP server {server} are cut after {limit} characters."));
+                warnings.push(Warning::McpInstructionsCut { server: server.clone(), limit: MAX_INSTRUCTION_CHARS });
             }
             if !kept.is_empty() {
                 agent.mcp_instructions.insert(server, kept);
@@ -96,9 +96,9 @@ impl Catalog {
             }
             let listing = match timeout(seconds(limits.mcp_start_secs), list(server, self)).await {
                 // A quick failure is not kept, so that a server that has been mended is used at once.
-                Ok(Err(cause)) => return (server, Err(server.fault(&cause))),
+                Ok(Err(cause)) => return (server, Err(server.fault(cause))),
                 Ok(tools) => tools,
-                Err(_) => Err(format!("it did not list its tools within {} s (mcp_start_secs)", limits.mcp_start_secs)),
+                Err(_) => Err(Cause::SlowListing { seconds: limits.mcp_start_secs }),
             };
             (server, kept.insert((Instant::now(), listing)).1.clone())
         });
@@ -129,7 +129,7 @@ fn offer(server: &str, listing: Listing, taken: &mut Vec<String>, limit: usize) 
             continue;
         }
         if taken.len() >= limit {
-            offer.fault = Some(format!("a session has at most {limit} MCP tools (max_mcp_tools)"));
+            offer.fault = Some(Cause::TooManyTools { limit });
             break;
         }
         let tool = McpTool {
@@ -140,7 +140,7 @@ fn offer(server: &str, listing: Listing, taken: &mut Vec<String>, limit: usize) 
             parameters: portable((*listed.input_schema).clone()),
         };
         if json!(tool).to_string().len() > MAX_TOOL_BYTES {
-            offer.fault = Some(format!("{} takes over {} KiB to describe", tool.name, MAX_TOOL_BYTES >> 10));
+            offer.fault = Some(Cause::ToolTooLarge { tool: tool.name, limit: MAX_TOOL_BYTES >> 10 });
             continue;
         }
         taken.push(tool.name.clone());
@@ -194,7 +194,7 @@ mod tests {
         ] {
             let mut taken = Vec::new();
             let listed = Arc::new(Listed { tools, ..Listed::default() });
-            assert_eq!(offer("s", Ok(listed), &mut taken, 2).fault.as_deref(), fault);
+            assert_eq!(offer("s", Ok(listed), &mut taken, 2).fault.map(|cause| cause.to_string()).as_deref(), fault);
             assert_eq!(taken, ["mcp__s__a", "mcp__s__b"]);
         }
     }

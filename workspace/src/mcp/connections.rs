@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use entity::agent::McpTool;
+use entity::warning::Cause;
 use protocol::ToolOutput;
 use protocol::limits::seconds;
 use rmcp::ServiceError;
@@ -42,12 +43,12 @@ impl Connections {
             return ToolOutput::failure(format!("The MCP server {name} is no longer configured."));
         };
         let slot = self.0.lock().entry(name.clone()).or_default().clone();
-        let late = |_| Err(format!("it did not start within {} s (mcp_start_secs)", limits.mcp_start_secs));
+        let late = |_| Err(Cause::SlowStart { seconds: limits.mcp_start_secs });
         let link =
             match timeout(seconds(limits.mcp_start_secs), open(&slot, server, catalog)).await.unwrap_or_else(late) {
                 Ok(link) => link,
                 Err(cause) => {
-                    let cause = server.fault(&cause);
+                    let cause = server.fault(cause);
                     return ToolOutput::failure(format!(
                         "The call did not run, since the MCP server {name} failed: {cause}"
                     ));
@@ -74,7 +75,7 @@ impl Connections {
                 ));
             }
         };
-        let cause = server.fault(&link.explain(&error).await);
+        let cause = server.fault(link.explain(&error).await).to_string();
         if let ServiceError::McpError(_) = error {
             return ToolOutput::failure(cause);
         }
@@ -85,7 +86,7 @@ impl Connections {
     }
 }
 
-async fn open(slot: &Slot, server: &McpServer, catalog: &Catalog) -> Result<Arc<McpConnection>, String> {
+async fn open(slot: &Slot, server: &McpServer, catalog: &Catalog) -> Result<Arc<McpConnection>, Cause> {
     let mut slot = slot.lock().await;
     slot.take_if(|link| link.peer().is_transport_closed());
     match &*slot {

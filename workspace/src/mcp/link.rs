@@ -5,6 +5,7 @@ use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
 
+use entity::warning::Cause;
 use futures::future::{BoxFuture, FutureExt, Shared};
 use rmcp::model::{ClientConfig, Implementation, ProtocolVersion};
 use rmcp::service::{ClientInitializeError, RunningService};
@@ -17,6 +18,7 @@ use tokio::process::Child;
 use tokio::time::timeout;
 
 use super::{Catalog, McpServer, McpTransport};
+use crate::command::cause_of_end;
 
 const STDERR_TAIL_BYTES: usize = 600;
 /// A server whose output has closed has all but exited.
@@ -32,14 +34,14 @@ type StderrTail = Shared<BoxFuture<'static, String>>;
 
 enum Failure {
     /// It answered the handshake with an error, as a server does that only speaks the versions without one.
-    Refused(String),
-    Other(String),
+    Refused(Cause),
+    Other(Cause),
 }
 
 impl McpConnection {
     /// An error may hold a secret.
-    pub async fn open(server: &McpServer, catalog: &Catalog) -> Result<Self, String> {
-        let transport = server.transport.as_ref()?;
+    pub async fn open(server: &McpServer, catalog: &Catalog) -> Result<Self, Cause> {
+        let transport = server.transport.as_ref().map_err(|text| Cause::BadSettings { text: text.clone() })?;
         // The handshake comes first, because some older servers exit on any other first request.
         match Self::attempt(transport, catalog, ClientLifecycleMode::Initialize).await {
             Ok(link) => Ok(link),
@@ -56,13 +58,13 @@ impl McpConnection {
     }
 
     /// The text may hold a secret.
-    pub async fn explain(&self, error: &ServiceError) -> String {
+    pub async fn explain(&self, error: &ServiceError) -> Cause {
         match (error, &self.stderr_tail) {
             (ServiceError::TransportClosed | ServiceError::TransportSend(_), Some(words)) => exit(words).await,
             (ServiceError::TransportSend(error), None) => root_cause(&*error.error),
-            (ServiceError::TransportClosed, None) => "the connection closed".into(),
-            (ServiceError::McpError(error), _) => error.message.to_string(),
-            (other, _) => other.to_string(),
+            (ServiceError::TransportClosed, None) => Cause::ConnectionClosed,
+            (ServiceError::McpError(error), _) => Cause::quoted(&error.message),
+            (other, _) => Cause::quoted(other),
         }
     }
 
@@ -73,7 +75,9 @@ impl McpConnection {
                 (client.serve_with_lifecycle(http(catalog, url, headers).map_err(Failure::Other)?, mode).await, None)
             }
             McpTransport::Stdio { command, args, env, cwd } => {
-                let unstarted = |error| Failure::Other(format!("it cannot start in {}: {error}", cwd.display()));
+                let unstarted = |error: std::io::Error| {
+                    Failure::Other(Cause::CannotStart { folder: cwd.display().to_string(), text: error.to_string() })
+                };
                 let started =
                     catalog.runner.launcher().keep(|keeper| keeper.arg(command).args(args).envs(env).current_dir(cwd));
                 let mut process = started.map_err(unstarted)?;
@@ -85,7 +89,7 @@ impl McpConnection {
         };
         match (opened, stderr_tail) {
             (Ok(service), stderr_tail) => Ok(Self { service, stderr_tail }),
-            (Err(ClientInitializeError::JsonRpcError(error)), _) => Err(Failure::Refused(error.message.into())),
+            (Err(ClientInitializeError::JsonRpcError(error)), _) => Err(Failure::Refused(Cause::quoted(error.message))),
             (Err(_), Some(words)) => Err(Failure::Other(exit(&words).await)),
             (Err(error), None) => Err(Failure::Other(root_cause(&error))),
         }
@@ -96,11 +100,12 @@ fn http(
     catalog: &Catalog,
     url: &str,
     headers: &BTreeMap<String, String>,
-) -> Result<StreamableHttpClientTransport<reqwest::Client>, String> {
+) -> Result<StreamableHttpClientTransport<reqwest::Client>, Cause> {
     let mut config = StreamableHttpClientTransportConfig::with_uri(url);
     for (name, value) in headers {
         let header = name.parse().ok().zip(value.parse().ok());
-        config.custom_headers.extend([header.ok_or_else(|| format!("the header {name} is not valid in HTTP"))?]);
+        let invalid = || Cause::BadSettings { text: format!("the header {name} is not valid in HTTP") };
+        config.custom_headers.extend([header.ok_or_else(invalid)?]);
     }
     // By default a call would try for ever to resume the stream of a server that has died.
     let mut retries = ExponentialBackoff::default();
@@ -126,19 +131,19 @@ async fn read_to_exit(mut process: Child) -> String {
     String::from_utf8_lossy(&words).into_owned()
 }
 
-async fn exit(words: &StderrTail) -> String {
+async fn exit(words: &StderrTail) -> Cause {
     match timeout(STDERR_ENDS_WITHIN, words.clone()).await {
-        Ok(words) if !words.trim().is_empty() => words,
-        _ => "it stopped answering as an MCP server does".into(),
+        Ok(words) if !words.trim().is_empty() => cause_of_end(&words),
+        _ => Cause::StoppedAnswering,
     }
 }
 
-fn root_cause(error: &(dyn Error + 'static)) -> String {
+fn root_cause(error: &(dyn Error + 'static)) -> Cause {
     // rmcp leaves these two out of the chain of sources.
     match (error.downcast_ref(), error.downcast_ref::<StreamableHttpError<reqwest::Error>>()) {
         (Some(ClientInitializeError::TransportError { error, .. }), _) => root_cause(&*error.error),
         (_, Some(StreamableHttpError::Client(error))) => root_cause(error),
-        (_, Some(StreamableHttpError::AuthRequired(_))) => "it wants a valid Authorization header (HTTP 401)".into(),
-        _ => error.source().map_or_else(|| error.to_string(), root_cause),
+        (_, Some(StreamableHttpError::AuthRequired(_))) => Cause::Unauthorized,
+        _ => error.source().map_or_else(|| Cause::quoted(error), root_cause),
     }
 }

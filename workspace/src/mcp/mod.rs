@@ -11,6 +11,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use entity::warning::Cause;
 use protocol::text::{headline, redacted};
 
 pub use catalog::Catalog;
@@ -53,10 +54,18 @@ pub enum McpTransport {
 
 impl McpServer {
     /// One line about this server, with no secret in it.
-    fn fault(&self, cause: &str) -> String {
+    fn fault(&self, mut cause: Cause) -> Cause {
         /// A shorter value is a switch such as `1` or `true`, and hiding it would garble the message.
         const SHORTEST_SECRET: usize = 6;
         let secrets = self.secrets.iter().map(String::as_str).filter(|secret| secret.len() >= SHORTEST_SECRET);
-        headline(&redacted(cause, secrets), 1_000)
+        let texts = match &mut cause {
+            Cause::Quoted { text } | Cause::BadSettings { text } | Cause::Exited { text, .. } => vec![text],
+            Cause::CannotStart { folder: name, text } | Cause::CannotRun { program: name, text } => vec![name, text],
+            _ => Vec::new(),
+        };
+        for text in texts {
+            *text = headline(&redacted(text, secrets.clone()), 1_000);
+        }
+        cause
     }
 }

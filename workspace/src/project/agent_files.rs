@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use entity::warning::{Cause, Warning};
 use serde::{Deserialize, Serialize};
 
 use super::reader::Reader;
@@ -18,7 +19,7 @@ pub struct AgentFiles {
     /// The files of each folder of agents, in order of precedence.
     pub folders: Vec<Vec<AgentFile>>,
     /// The files that were skipped, each with the cause.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -51,18 +52,16 @@ impl AgentFiles {
                     continue;
                 }
                 let cause = match reader.text(&path, MAX_FILE_BYTES) {
-                    Ok(text) if text.len() > MAX_FILE_BYTES => {
-                        format!("it is larger than {} KiB", MAX_FILE_BYTES >> 10)
-                    }
-                    Ok(text) if text.len() > room => format!("the agent files are over {} MiB", MAX_TOTAL_BYTES >> 20),
+                    Ok(text) if text.len() > MAX_FILE_BYTES => Cause::FileTooLarge { limit: MAX_FILE_BYTES >> 10 },
+                    Ok(text) if text.len() > room => Cause::FilesTooLarge { limit: MAX_TOTAL_BYTES >> 20 },
                     Ok(text) => {
                         room -= text.len();
                         files.push(AgentFile { path: within.root.join(path).display().to_string(), text });
                         continue;
                     }
-                    Err(cause) => cause.to_string(),
+                    Err(cause) => cause.into(),
                 };
-                reader.warn(&path, &format!("is skipped: {cause}"));
+                reader.skip(&path, cause);
             }
             found.push(files);
         }

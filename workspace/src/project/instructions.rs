@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use entity::warning::{Cause, Warning};
 use protocol::text::fair_share;
 
 use super::imports;
@@ -46,7 +47,7 @@ pub(super) fn read(reader: &mut Reader, subfolder: &Path) -> String {
     for (path, text) in files {
         if text.len() > share {
             let limit = MAX_INSTRUCTION_BYTES >> 10;
-            reader.warn(&path, &format!("is cut after {share} bytes, since all instructions share {limit} KiB"));
+            reader.warn(&path, |path| Warning::InstructionsCut { path, bytes: share, limit });
         }
         instructions.extend(introduce(&seen_from(subfolder, &path).to_string_lossy(), &text, share));
     }
@@ -77,17 +78,17 @@ impl Gathered<'_, '_> {
             Ok((text, _)) if text.trim().is_empty() => return false,
             Ok((text, real)) => (text.trim().to_owned(), real),
             Err(cause) => {
-                self.reader.warn(path, &format!("is skipped: {cause}"));
+                self.reader.skip(path, cause.into());
                 return false;
             }
         };
         if self.visited.len() == MAX_FILES && !self.visited.contains(&real) {
-            self.reader.warn(path, &format!("is skipped: at most {MAX_FILES} files of instructions are read"));
+            self.reader.skip(path, Cause::TooManyFiles { limit: MAX_FILES });
         } else if self.visited.insert(real.clone()) {
             let mut imports = imports::find(&text);
             if imports.len() > MAX_IMPORTS {
                 imports.truncate(MAX_IMPORTS);
-                self.reader.warn(path, &format!("has only its first {MAX_IMPORTS} imports followed"));
+                self.reader.warn(path, |path| Warning::ImportsCut { path, limit: MAX_IMPORTS });
             }
             // The same text in another folder imports other files.
             if self.files.iter().all(|(_, other)| *other != text) {
@@ -110,15 +111,15 @@ impl Gathered<'_, '_> {
                     self.add(&path, depth);
                     return;
                 }
-                format!("it is more than {MAX_IMPORT_DEPTH} imports deep")
+                Cause::TooDeep { limit: MAX_IMPORT_DEPTH }
             }
             // `@alice` and `@types/node` are not meant as files.
             Some(_) if !written.to_lowercase().ends_with(".md") => return,
-            Some(_) => "there is no such file".into(),
+            Some(_) => Cause::NoSuchFile,
             None if Path::new(written).extension().is_none() => return,
-            None => "it is outside the project".into(),
+            None => Cause::OutsideProject,
         };
-        self.reader.warn(from, &format!("imports @{written}, which is not read: {cause}"));
+        self.reader.warn(from, |path| Warning::ImportSkipped { path, import: written.into(), cause });
     }
 
     /// The path as it is spelled on disk, if there is such a file.

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use entity::agent::{Checkout, Environment};
+use entity::warning::Warning;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
@@ -39,7 +40,7 @@ pub struct ProjectFiles {
     /// Ready to be appended to a prompt. Empty if there are none.
     pub instructions: String,
     /// The instructions that were skipped or cut, each with the cause.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     pub agents: AgentFiles,
 }
 
@@ -73,11 +74,8 @@ impl ProjectFolder {
         let mut reader = Reader::new(&self.top);
         let instructions = instructions::read(&mut reader, &self.subfolder);
         if let Some(repository) = self.repository.as_ref().filter(|repository| repository.top != self.top.root) {
-            let (root, top) = (self.top.root.display(), repository.top.display());
-            reader.warnings.push(format!(
-                "Instructions and agent files above the executor's root, {root}, are not read. To use them, give it \
-                 the repository's root, {top}."
-            ));
+            let [root, top] = [&self.top.root, &repository.top].map(|path| path.display().to_string());
+            reader.warnings.push(Warning::AboveRoot { root, top });
         }
         let checkout = |repository: &Repository| Checkout { branch: repository.branch(), has_uncommitted_work: None };
         let environment = Environment {

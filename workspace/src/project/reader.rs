@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use entity::warning::{Cause, Warning};
 
 use crate::folder::{Folder, or_dot};
 
@@ -13,7 +14,7 @@ const MAX_ENTRIES: usize = 512;
 
 pub(super) struct Reader<'a> {
     pub within: &'a Folder,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 impl<'a> Reader<'a> {
@@ -31,7 +32,7 @@ impl<'a> Reader<'a> {
             text if text.len() == bytes.len() || text.len() > 2 * limit => {
                 Ok(text.replace("\r\n", "\n").replace('\r', "\n").replace('\0', ""))
             }
-            text => Err(io::Error::other(format!("line {} is not UTF-8 text", text.split('\n').count()))),
+            text => Err(io::Error::other(Cause::NotUtf8 { line: text.split('\n').count() })),
         }
     }
 
@@ -52,11 +53,11 @@ impl<'a> Reader<'a> {
                     pending.extend(entries.into_iter().filter(|path| !is_hidden(path)));
                 }
                 Err(error) if is_missing(&error) => {}
-                Err(cause) => self.warn(&path, &format!("is skipped: {cause}")),
+                Err(cause) => self.skip(&path, cause.into()),
             }
         }
         if room == 0 {
-            self.warn(folder, &format!("is read only up to {MAX_ENTRIES} files and folders"));
+            self.warn(folder, |path| Warning::FolderCut { path, limit: MAX_ENTRIES });
         }
         files
     }
@@ -70,13 +71,17 @@ impl<'a> Reader<'a> {
     }
 
     pub fn resolve(&self, path: &Path) -> io::Result<PathBuf> {
-        self.within.resolve_relative(path).map_err(io::Error::other)
+        let bad_link = |text: String| io::Error::other(Cause::BadLink { text: text.trim_end_matches('.').into() });
+        self.within.resolve_relative(path).map_err(bad_link)
     }
 
-    /// A file's name and content are not to be trusted with a terminal.
-    pub fn warn(&mut self, path: &Path, what: &str) {
-        let warning = format!("{} {}.", self.within.root.join(path).display(), what.trim_end_matches('.'));
-        self.warnings.push(warning.replace(char::is_control, " "));
+    /// `warning` is given the whole path.
+    pub fn warn(&mut self, path: &Path, warning: impl FnOnce(String) -> Warning) {
+        self.warnings.push(warning(self.within.root.join(path).display().to_string()));
+    }
+
+    pub fn skip(&mut self, path: &Path, cause: Cause) {
+        self.warn(path, |path| Warning::FileSkipped { path, cause });
     }
 }
 

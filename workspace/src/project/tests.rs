@@ -77,7 +77,10 @@ fn imports_are_followed_five_deep_from_the_file_that_has_them() {
     ]);
     assert_eq!(listed(&files)[5..], ["../docs/5.md=@6.md", "docs/1.md=Own"]);
     let [warning] = &files.warnings[..] else { panic!("{:?}", files.warnings) };
-    assert!(warning.ends_with("5.md imports @6.md, which is not read: it is more than 5 imports deep."), "{warning}");
+    assert!(
+        warning.text().ends_with("5.md imports @6.md, which is not read: it is more than 5 imports deep."),
+        "{warning}"
+    );
 }
 
 #[test]
@@ -91,7 +94,7 @@ fn what_cannot_be_read_is_named_with_the_cause_and_nothing_outside_is_read() {
         (b"One\ncaf\xe9", "line 2 is not UTF-8"),
     ] {
         let files = read(&[("AGENTS.md", content), ("../secret.md", b"SECRET"), ("link.md", b"->../secret.md")]);
-        assert!(files.warnings.len() == 1 && files.warnings[0].contains(cause), "{cause}: {:?}", files.warnings);
+        assert!(files.warnings.len() == 1 && files.warnings[0].text().contains(cause), "{cause}: {:?}", files.warnings);
         assert!(!files.instructions.contains("SECRET"));
     }
 }
@@ -102,7 +105,9 @@ fn the_size_limit_cuts_the_longest_file_and_says_so() {
     let [root, own] = &listed(&files)[..] else { panic!() };
     assert!(root.ends_with("é\n[Truncated: read the file for the rest.]") && root.len() < 65 << 10);
     assert_eq!(own, "AGENTS.md=Own");
-    assert!(files.warnings[0].ends_with("AGENTS.md is cut after 65533 bytes, since all instructions share 64 KiB."));
+    assert!(
+        files.warnings[0].text().ends_with("AGENTS.md is cut after 65533 bytes, since all instructions share 64 KiB.")
+    );
 }
 
 #[test]
@@ -110,7 +115,10 @@ fn an_executor_reads_nothing_above_its_root_and_says_so() {
     let files =
         read_under(Some("api"), &[("AGENTS.md", b"Root"), (".claude/agents/a.md", b""), ("api/AGENTS.md", b"Own")]);
     assert_eq!(listed(&files), ["AGENTS.md=Own"]);
-    assert!(files.agents.folders.iter().all(Vec::is_empty) && files.warnings[0].contains("above the executor's root"));
+    assert!(
+        files.agents.folders.iter().all(Vec::is_empty)
+            && files.warnings[0].text().contains("above the executor's root")
+    );
 }
 
 #[test]

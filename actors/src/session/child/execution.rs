@@ -56,6 +56,7 @@ impl Child {
             changes_incomplete: earlier.as_ref().and_then(|row| row.changes_incomplete.clone()),
             original_task: earlier.map(|row| row.original_task.unwrap_or(row.task_description)),
             is_undone: false,
+            error_details: None,
         };
         conversation.first_task = Some(row.first_task());
         conversation.append(message, &[], step);
@@ -91,7 +92,7 @@ impl Child {
         (row.status, row.completed_at, row.stopped_by) = (end.status(), Some(step.now), stopped_by);
         match end {
             RunEnd::Completed => row.final_message_id = answer,
-            RunEnd::Failed(failure) => row.error = Some(failure.message),
+            RunEnd::Failed(failure) => (row.error, row.error_details) = (Some(failure.message), Some(failure.details)),
             RunEnd::Cancelled(reason) => {
                 let (error, delivery) = match reason {
                     EndReason::Cancelled if stopped_by == Some(Initiator::User) => {

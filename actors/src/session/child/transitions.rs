@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 
 use entity::execution::Branch;
-use entity::metadata::{Metadata, RunErrorCode};
+use entity::metadata::Metadata;
 use entity::rewind::RewindScope;
+use entity::run_error::RunErrorCode;
 use entity::session::StopRequest;
 use entity::{EndReason, InvocationType, Role, message};
 use protocol::limits::seconds;

@@ -16,6 +16,7 @@ pub(super) struct PublishedActivity {
     /// By call id.
     calls: BTreeMap<String, CallActivity>,
     progress: Option<SubagentProgress>,
+    pub last_change_id: Option<i64>,
 }
 
 impl PublishedActivity {
@@ -72,7 +73,7 @@ impl Conversation {
     /// The parent's watchers show a child's sums whether or not they watch the child.
     fn publish_progress(&mut self, call_wait: Option<CallActivity>, step: &mut Step) {
         let run = self.row.run.as_ref().filter(|run| run.rounds > 0 && !self.is_parent());
-        let progress = run.map(|run| SubagentProgress::new(self.row.id, run, call_wait));
+        let progress = run.map(|run| SubagentProgress::new(self.row.id, run, call_wait, self.published.last_change_id));
         if std::mem::replace(&mut self.published.progress, progress) != progress
             && let Some(progress) = progress
         {

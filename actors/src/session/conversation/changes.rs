@@ -65,6 +65,7 @@ impl Conversation {
         let rows: Vec<_> =
             listed.into_iter().map(|change| change.into_row(self.tree.ids.change(), self.row.id)).collect();
         step.writes.extend(rows.iter().cloned().map(Write::FileChange));
+        self.published.last_change_id = rows.last().map(|row| row.id.0).or(self.published.last_change_id);
         self.changed.listed.extend(rows.iter().cloned());
         rows
     }

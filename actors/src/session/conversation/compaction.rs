@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use entity::Usage;
-use entity::metadata::{FinishReason, Metadata, RunErrorCode};
+use entity::metadata::{FinishReason, Metadata};
+use entity::run_error::RunErrorCode;
 use llm::{Chunk, Failure, FailureKind};
 use protocol::content::BYTES_PER_TOKEN;
 use protocol::wire::Event;

@@ -1,6 +1,7 @@
 //! What follows a whole reply that is no answer: the model is asked to go on, or the run fails.
 
-use entity::metadata::{FinishReason, Metadata, RunErrorCode};
+use entity::metadata::{FinishReason, Metadata};
+use entity::run_error::RunErrorCode;
 
 use super::{Conversation, RunFailure, RunNotice};
 use crate::session::step::Step;

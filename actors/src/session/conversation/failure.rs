@@ -1,15 +1,21 @@
-//! Why a run failed: a code for clients to word, and the whole cause in English.
+//! Why a run failed: codes for clients to word, and the whole cause in English.
 
-use entity::metadata::RunErrorCode;
+use entity::run_error::{RunError, RunErrorCode};
+use llm::Failure;
 
 #[derive(Clone, Debug)]
 pub(in crate::session) struct RunFailure {
-    pub code: RunErrorCode,
+    pub details: RunError,
     pub message: String,
 }
 
 impl RunFailure {
     pub fn new(code: RunErrorCode, message: impl Into<String>) -> Self {
-        Self { code, message: message.into() }
+        Self { details: RunError::new(code, None, None), message: message.into() }
+    }
+
+    pub fn of_model_call(failure: &Failure) -> Self {
+        let details = RunError::new(RunErrorCode::ModelCall, failure.advice, failure.quote.clone());
+        Self { details, message: failure.to_string() }
     }
 }

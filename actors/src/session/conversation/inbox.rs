@@ -47,11 +47,11 @@ impl Conversation {
             Some(0) => (
                 "More has happened, which is left out here. check_subagent lists your subagents as they are now."
                     .into(),
-                None,
+                Metadata { more_notices: true, ..Metadata::default() },
             ),
-            Some(_) => (text, Some(metadata)),
+            Some(_) => (text, metadata),
         };
-        self.enqueue(message::Model { metadata, ..self.message(Role::System, text, step) }, step);
+        self.enqueue(message::Model { metadata: Some(metadata), ..self.message(Role::System, text, step) }, step);
     }
 
     /// Takes a notice that has been stored already.

@@ -30,7 +30,8 @@ use std::sync::Arc;
 use entity::agent::AgentRestrictions;
 use entity::execution::Branch;
 use entity::message::{self, ToolCall};
-use entity::metadata::{Metadata, RunErrorCode};
+use entity::metadata::Metadata;
+use entity::run_error::RunErrorCode;
 use entity::session::{self, RunState, StopRequest};
 use entity::{EndReason, MessageId, Phase, Role, Status, TaskId, file_change};
 use llm::{Priority, Request};
@@ -345,8 +346,9 @@ impl Conversation {
         let (mut error, mut end_reason) = (None, None);
         match run_end {
             RunEnd::Completed => {}
-            RunEnd::Failed(RunFailure { code, message }) => {
-                let metadata = Metadata { run_error: true, run_error_code: Some(*code), ..Metadata::default() };
+            RunEnd::Failed(RunFailure { details, message }) => {
+                let metadata =
+                    Metadata { run_error: true, run_error_details: Some(details.clone()), ..Metadata::default() };
                 self.notice(message.clone(), metadata, &[], step);
                 error = Some(message.clone());
             }

@@ -1,5 +1,6 @@
 //! Changes a session's model, and says when its client has yet to bring it.
 
+use entity::warning::Warning;
 use protocol::Error;
 
 use super::Conversation;
@@ -21,12 +22,7 @@ impl Conversation {
 
     pub(super) fn warn_if_models_are_awaited(&mut self, step: &mut Step) {
         if self.tree.awaits_models() {
-            let warning = format!(
-                "The server has restarted, and waits for a client to bring its key and settings for the model {}. \
-                 Run `midcourse sessions` in a terminal that has them.",
-                self.row.model
-            );
-            self.warn_once(&[warning], step);
+            self.warn_once(&[Warning::AwaitedModel { model: self.row.model.clone() }], step);
         }
     }
 }

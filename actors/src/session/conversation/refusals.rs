@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use entity::metadata::{LeftOut, Metadata, RunErrorCode};
+use entity::metadata::{LeftOut, Metadata};
 use llm::{Failure, FailureKind, RequestPart};
 use protocol::ToolSpec;
 use protocol::wire::Retry;
@@ -34,7 +34,7 @@ impl Conversation {
             FailureKind::Refused(part) => self.do_without(part, failure, step),
             _ => false,
         };
-        (!goes_on).then(|| RunNotice::Failed(RunFailure::new(RunErrorCode::ModelCall, failure.to_string())))
+        (!goes_on).then(|| RunNotice::Failed(RunFailure::of_model_call(failure)))
     }
 
     /// The session's tools, without those that its provider has refused.

@@ -1,6 +1,6 @@
 //! A run that a client has asked for, and that only compacts the history.
 
-use entity::metadata::RunErrorCode;
+use entity::run_error::RunErrorCode;
 use entity::session::RequestedCompaction;
 use protocol::Error;
 

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use entity::file_change::{self, References};
-use entity::metadata::{FinishReason, MessageImage, Metadata};
+use entity::metadata::{FinishReason, MessageImage};
+use entity::warning::Warning;
 use entity::{MessageId, Role, image, message};
 use protocol::content::Image;
 use protocol::wire::Event;
@@ -106,12 +107,13 @@ impl Conversation {
     }
 
     /// Shows the user those of the warnings that the transcript does not have yet.
-    pub fn warn_once(&mut self, warnings: &[String], step: &mut Step) {
+    pub fn warn_once(&mut self, warnings: &[Warning], step: &mut Step) {
         let more = warnings.len().saturating_sub(SHOWN_WARNINGS);
-        let rest = (more > 0).then(|| format!("{more} more warnings about this project are in the server's log."));
+        let rest = (more > 0).then_some(Warning::More { more });
         for warning in warnings.iter().take(SHOWN_WARNINGS).chain(&rest) {
-            if !self.transcript.warnings.contains(warning) {
-                self.notice(warning.clone(), Metadata { warning: true, ..Metadata::default() }, &[], step);
+            let text = warning.text();
+            if !self.transcript.warnings.contains(&text) {
+                self.notice(text, warning.clone().into(), &[], step);
             }
         }
     }

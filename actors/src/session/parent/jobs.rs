@@ -17,6 +17,9 @@ use crate::worktrees;
 /// The finished executions that `check_subagent` lists.
 pub(super) const LISTED_TASKS: u64 = 200;
 
+/// How long a list of changes waits for an executor. Someone is looking at the screen meanwhile.
+const REVIEW_WAIT: Duration = Duration::from_secs(3);
+
 /// An execution as it is stored.
 pub(crate) struct StoredTask {
     pub task: Task,
@@ -63,7 +66,8 @@ impl ParentJob {
                 ParentJobResult::Discarded(request, worktrees::discard(services, parent, task).await)
             }
             Self::Changes(query, responder) => {
-                let page = rewind::changes_page(&ChangesClient::new(services, row, halt), query).await;
+                let client = ChangesClient::new(services, row, halt).waiting_at_most(REVIEW_WAIT);
+                let page = rewind::changes_page(&client, query).await;
                 responder.send(page.map(|page| json!(page)));
                 ParentJobResult::Nothing
             }

@@ -1,7 +1,7 @@
 //! Applying and discarding a child's worktree at a client's wish. The child takes no follow-up meanwhile.
 
 use entity::execution::{self, BranchState};
-use entity::metadata::Metadata;
+use entity::metadata::{BranchChanged, Metadata};
 use entity::{Initiator, SessionId};
 use protocol::{Error, Refusal, ToolOutput};
 use serde::{Deserialize, Serialize};
@@ -48,18 +48,19 @@ impl Parent {
     }
 
     pub(super) fn applied(&mut self, request: RequestId, key: &str, mut output: ToolOutput, step: &mut Step) {
-        let task = output.applied.as_ref().map(|task| task.id);
+        let task = output.applied.as_ref().map(|task| (task.id, task.child_session_id));
         self.conversation.store_changes("", key, &mut output, step);
-        if let Some(task) = task {
+        if let Some((task, child_session_id)) = task {
             self.tell_of_worktree(
                 format!("The user applied the work of task {task} to your files: {}", output.text),
+                BranchChanged { child_session_id, state: BranchState::Applied },
                 step,
             );
         }
         let result: Value = serde_json::from_str(&output.text).unwrap_or_default();
         let reply = match serde_json::from_value::<Refusal>(result["code"].clone()) {
             _ if !output.is_error => Ok(result),
-            Ok(code) => Err(code.because(refusal_text(&result))),
+            Ok(code) => Err(refusal(code, &result)),
             Err(_) => Err(Error::Conflict(output.text)),
         };
         self.resolve(request, reply, step);
@@ -74,6 +75,7 @@ impl Parent {
         if let Ok(task) = &task {
             self.tell_of_worktree(
                 format!("The user discarded the worktree and the branch of subagent {}.", task.child_session_id),
+                BranchChanged { child_session_id: task.child_session_id, state: BranchState::Discarded },
                 step,
             );
             self.set_branch_state((**task).clone(), BranchState::Discarded, step);
@@ -89,18 +91,22 @@ impl Parent {
         self.announce_execution(&task, false, step);
     }
 
-    fn tell_of_worktree(&mut self, text: String, step: &mut Step) {
+    fn tell_of_worktree(&mut self, text: String, change: BranchChanged, step: &mut Step) {
         if self.outside_initiator() == Initiator::User {
-            self.conversation.enqueue_notice(text, Metadata::default(), step);
+            self.conversation.enqueue_notice(
+                text,
+                Metadata { branch_changed: Some(change), ..Metadata::default() },
+                step,
+            );
         }
     }
 }
 
-/// A failure over REST has only its message, so that names the files.
-fn refusal_text(result: &Value) -> String {
+/// Some clients show only the message, so that names the files too.
+fn refusal(code: Refusal, result: &Value) -> Error {
     let error = result["error"].as_str().unwrap_or_default();
-    match result.get("files") {
-        Some(files) => format!("{error} `files`: {files}"),
-        None => error.into(),
+    match Vec::<String>::deserialize(&result["files"]) {
+        Ok(files) => Error::NotApplied { message: format!("{error} `files`: {}", result["files"]), files },
+        Err(_) => code.because(error),
     }
 }

@@ -6,9 +6,24 @@ use protocol::wire::ClientFrame;
 use serde_json::json;
 use workspace::tools::TOOLS;
 
+use crate::agents::{codex_file, file};
 use crate::tools::{self, permission, questions, subagent};
 
 pub use llm::fuzzing::stream;
+pub use workspace::fuzzing::edit;
+
+/// Everything that reads a text which a project, a provider or a program has written.
+pub fn text(text: &str) {
+    for agent in [file::parse(text, "stem"), codex_file::parse(text, "stem")].into_iter().flatten() {
+        let restrictions = &agent.definition.restrictions;
+        let call =
+            ToolCall { id: String::new(), name: "shell".into(), arguments: json!({"command": "a; b"}).to_string() };
+        let checked = permission::check_command(tools::effect("shell").unwrap(), &call, restrictions);
+        assert_eq!(checked.is_ok(), restrictions.commands.is_empty());
+    }
+    llm::fuzzing::refusal(text);
+    workspace::fuzzing::text(text);
+}
 
 /// A frame that is understood means the same when it is written and read again, as `Connection::handle` does.
 pub fn frame(text: &str) {

@@ -72,6 +72,10 @@ impl CommitSignal {
     pub async fn wait(&self) {
         self.0.cancelled().await;
     }
+
+    pub fn fire(self) {
+        self.0.cancel();
+    }
 }
 
 impl Journal {
@@ -134,8 +138,8 @@ impl Entries {
                 committed.await?;
                 publisher.metrics.commit_seconds.observe(began.elapsed().as_secs_f64());
             }
-            if let Some(CommitSignal(signal)) = signal {
-                signal.cancel();
+            if let Some(signal) = signal {
+                signal.fire();
                 // The requests go out first, so that the models work while the events are sent.
                 tokio::task::yield_now().await;
             }
@@ -148,7 +152,7 @@ impl Entries {
         while self.0.recv().await.is_some() {}
     }
 
-    async fn next_transaction(&mut self) -> Option<(Vec<Write>, Vec<Effect>)> {
+    pub async fn next_transaction(&mut self) -> Option<(Vec<Write>, Vec<Effect>)> {
         let (mut writes, mut effects, mut guards) = (Vec::new(), Vec::new(), 0);
         let mut entry = self.0.recv().await?;
         loop {
@@ -172,7 +176,7 @@ impl Entries {
 }
 
 /// Takes out and starts what can be done meanwhile. Returns its signal, if there is any such thing.
-fn prepare(effects: &mut Vec<Effect>) -> Option<CommitSignal> {
+pub(crate) fn prepare(effects: &mut Vec<Effect>) -> Option<CommitSignal> {
     let mut signal = None;
     for effect in effects.extract_if(.., |effect| matches!(effect, Effect::Prepare(_))) {
         if let Effect::Prepare(prepare) = effect {

@@ -18,7 +18,7 @@ pub struct Client {
 }
 
 impl Client {
-    /// One attempt at a reply.
+    /// One attempt at a reply. The provider has the whole request only once the stream is polled.
     pub fn complete(&mut self, model: Arc<Model>, request: &Request) -> Chunks {
         self.attempt(model, request).unwrap_or_else(|failure| stream::iter([Err(failure)]).boxed())
     }

@@ -1,15 +1,18 @@
-//! Reads any bytes as a provider's reply, whole and in pieces, for the fuzzer.
+//! Reads any bytes as a provider's reply, whole and in pieces, or as its refusal, for the fuzzer.
 
 use std::sync::Arc;
 
 use bytes::Bytes;
 use entity::message::ToolCall;
 use protocol::ToolSpec;
+use reqwest::StatusCode;
+use reqwest::header::{HeaderMap, HeaderName};
 use serde_json::Map;
 
 use crate::anthropic::Anthropic;
 use crate::body::Body;
 use crate::chat::Chat;
+use crate::diagnosis::Sent;
 use crate::format::Format;
 use crate::reader::Reader;
 use crate::responses::Responses;
@@ -24,6 +27,19 @@ pub fn stream(api: Api, input: &[u8]) {
         Api::Chat | Api::Demo => check::<Chat>(&model, body, sizes),
         Api::Responses => check::<Responses>(&model, body, sizes),
         Api::Anthropic => check::<Anthropic>(&model, body, sizes),
+    }
+}
+
+/// The text's length picks the status, the API and a header. Its first line is that header's value.
+pub fn refusal(text: &str) {
+    let status = StatusCode::from_u16([400, 404, 429, 500, 503][text.len() % 5]).unwrap();
+    let api = [Api::Chat, Api::Responses, Api::Anthropic][text.len() % 3];
+    let name = ["retry-after", "retry-after-ms", "x-ratelimit-reset-tokens", "x-should-retry"][text.len() % 4];
+    let value = text.lines().next().and_then(|line| line.parse().ok());
+    let headers = HeaderMap::from_iter(value.map(|value| (HeaderName::from_static(name), value)));
+    let model = Model::new("main", api, "http://model.test/v1");
+    for failure in [Failure::refused(status, &headers, text), Failure::reported(text)] {
+        assert!(!Sent::of(&model, &Request::default()).diagnose(&model, failure).redacted(&model).message.is_empty());
     }
 }
 

@@ -3,6 +3,8 @@
 mod changes;
 mod command;
 mod folder;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 pub mod git;
 pub mod images;
 pub mod mcp;

@@ -8,7 +8,7 @@ use super::AgentType;
 use super::tool_list::ToolList;
 
 /// `stem` is the file's name without its extension, which stands in for a missing `name`.
-pub(super) fn parse(text: &str, stem: &str) -> Result<AgentType, Cause> {
+pub(crate) fn parse(text: &str, stem: &str) -> Result<AgentType, Cause> {
     let document = ImDocument::parse(text).map_err(|error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
         Cause::BadToml { line: before.split('\n').count(), text: headline(error.message(), 200) }

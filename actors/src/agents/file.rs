@@ -13,7 +13,7 @@ use crate::tools::permission;
 const WORD_CHARS: usize = 128;
 
 /// `stem` is the file's name without its extension, which stands in for a missing `name`.
-pub(super) fn parse(text: &str, stem: &str) -> Result<AgentType, Cause> {
+pub(crate) fn parse(text: &str, stem: &str) -> Result<AgentType, Cause> {
     let (settings, body) = front_matter::split(text)?;
     let line = |key| settings.get(key).map(|texts| texts.join(", ").replace("\\n", " "));
     let word = |key| line(key).map(|line| headline(&line, WORD_CHARS)).filter(|word| !word.is_empty());

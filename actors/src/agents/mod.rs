@@ -1,7 +1,7 @@
 //! The agents: the main one, and the types of child that it can spawn.
 
-mod codex_file;
-mod file;
+pub(crate) mod codex_file;
+pub(crate) mod file;
 mod front_matter;
 pub(crate) mod local;
 mod project;

@@ -5,6 +5,8 @@
 mod notice;
 mod recovery;
 mod review;
+#[cfg(test)]
+mod tests;
 mod transport;
 
 use std::collections::{BTreeSet, HashSet};

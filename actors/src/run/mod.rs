@@ -22,10 +22,10 @@ use crate::llm_actor::Complete;
 use crate::services::Services;
 use crate::tools;
 use crate::tree::Tree;
-use workspace_call::WorkspaceCall;
 
 pub(crate) use messages::{CallNumber, Execute, FromRun, RunId, RunOrder, RunReport, Stop, Stopped};
 pub(crate) use remote::Remote;
+pub(crate) use workspace_call::{RunWorkspace, ThisMachine, WorkspaceCall};
 
 pub(crate) struct RunContext {
     pub id: RunId,
@@ -56,8 +56,9 @@ impl RunContext {
     }
 }
 
-pub(crate) struct Run {
+pub(crate) struct Run<W> {
     run: Arc<RunContext>,
+    workspace: W,
     commands: Arc<RunCommands>,
     /// Ends the workspace calls that are open, which between two rounds are the background commands.
     end_calls: CancellationToken,
@@ -70,9 +71,10 @@ pub(crate) struct Run {
     guard: Option<TransactionGuard>,
 }
 
-impl Run {
-    pub fn new(run: RunContext) -> Self {
+impl<W> Run<W> {
+    pub fn new(run: RunContext, workspace: W) -> Self {
         Self {
+            workspace,
             commands: Arc::new(RunCommands::new(run.tree.variables())),
             end_calls: run.stop.child_token(),
             last_call: CallNumber(0),
@@ -98,11 +100,11 @@ impl Run {
     }
 }
 
-impl Actor for Run {
+impl<W: RunWorkspace> Actor for Run<W> {
     type Context = Context<Self>;
 }
 
-impl Handler<Execute> for Run {
+impl<W: RunWorkspace> Handler<Execute> for Run<W> {
     type Result = ();
 
     fn handle(&mut self, Execute(order, committed): Execute, context: &mut Context<Self>) {
@@ -110,10 +112,10 @@ impl Handler<Execute> for Run {
         let asks_model = matches!(order, RunOrder::CallModel(_));
         let opens_call = matches!(order, RunOrder::CallTool { .. } | RunOrder::CallExecutor(_));
         let work = match order {
-            RunOrder::CommitWorktree(worktree, message) => async move {
-                run.report(RunReport::Committed(run.services.runner.git.commit(&worktree, &message).await))
+            RunOrder::CommitWorktree(worktree, message) => {
+                let committed = self.workspace.commit(run.clone(), worktree, message);
+                committed.map(move |branch| run.report(RunReport::Committed(branch))).boxed_local()
             }
-            .boxed_local(),
             // A correction's stop has overtaken this order while it waited for its commit.
             _ if run.stop.is_cancelled() => return,
             RunOrder::CallModel(request) => async move {
@@ -125,7 +127,8 @@ impl Handler<Execute> for Run {
                 return std::mem::replace(&mut self.end_calls, run.stop.child_token()).cancel();
             }
             RunOrder::CallTool { index, job } => {
-                self.open_call(index).run_here(self.commands.clone(), job).boxed_local()
+                let call = self.open_call(index);
+                self.workspace.run_tool(call, self.commands.clone(), job)
             }
             RunOrder::CallMcpTool { index, tool, arguments } => async move {
                 let output = run.stop.run_until_cancelled(run.mcp.call(&run.services.mcp, &tool, *arguments)).await;
@@ -150,7 +153,7 @@ impl Handler<Execute> for Run {
     }
 }
 
-impl Handler<Stop> for Run {
+impl<W: RunWorkspace> Handler<Stop> for Run<W> {
     type Result = ();
 
     fn handle(&mut self, Stop(guard): Stop, _: &mut Context<Self>) {
@@ -162,7 +165,7 @@ impl Handler<Stop> for Run {
     }
 }
 
-impl Drop for Run {
+impl<W> Drop for Run<W> {
     /// A run that panics still ends, as `FAILED`.
     fn drop(&mut self) {
         if std::thread::panicking() {

@@ -5,6 +5,10 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use entity::agent::Worktree;
+use entity::execution::Branch;
+use futures::FutureExt;
+use futures::future::LocalBoxFuture;
 use protocol::{ToolOutput, ToolProgress};
 use tokio::sync::SemaphorePermit;
 use tokio_util::sync::CancellationToken;
@@ -14,7 +18,42 @@ use workspace::{RunCommands, ToolJob};
 use super::{CallNumber, RunContext, RunReport};
 use crate::worktrees::{named_task, run_tool};
 
-pub(super) struct WorkspaceCall {
+/// What touches the server's files and processes for a run. The simulation has one that touches neither.
+pub(crate) trait RunWorkspace: Unpin + 'static {
+    fn run_tool(
+        &self,
+        call: Arc<WorkspaceCall>,
+        commands: Arc<RunCommands>,
+        job: ToolJob,
+    ) -> LocalBoxFuture<'static, ()>;
+
+    fn commit(&self, run: Arc<RunContext>, worktree: Box<Worktree>, message: String)
+    -> LocalBoxFuture<'static, Branch>;
+}
+
+pub(crate) struct ThisMachine;
+
+impl RunWorkspace for ThisMachine {
+    fn run_tool(
+        &self,
+        call: Arc<WorkspaceCall>,
+        commands: Arc<RunCommands>,
+        job: ToolJob,
+    ) -> LocalBoxFuture<'static, ()> {
+        call.run_here(commands, job).boxed_local()
+    }
+
+    fn commit(
+        &self,
+        run: Arc<RunContext>,
+        worktree: Box<Worktree>,
+        message: String,
+    ) -> LocalBoxFuture<'static, Branch> {
+        async move { run.services.runner.git.commit(&worktree, &message).await }.boxed_local()
+    }
+}
+
+pub(crate) struct WorkspaceCall {
     pub run: Arc<RunContext>,
     pub cancel: CancellationToken,
     index: usize,
@@ -27,7 +66,7 @@ impl WorkspaceCall {
         Self { run, cancel, index, number, is_in_background: AtomicBool::new(false) }
     }
 
-    pub async fn run_here(self: Arc<Self>, commands: Arc<RunCommands>, job: ToolJob) {
+    async fn run_here(self: Arc<Self>, commands: Arc<RunCommands>, job: ToolJob) {
         if named_task(&job).is_some() {
             return self.finished(run_tool(&self.run.services, self.run.session_id, job, self.cancel.clone()).await);
         }

@@ -181,3 +181,21 @@ fn cost_adds_up_per_execution_and_per_tree() {
         assert_eq!((tree.total_tokens, tree.cost), (220, Some(0.000_5)));
     });
 }
+
+#[test]
+fn a_compaction_that_a_client_asks_for_is_a_run_that_only_sums_up() {
+    test(async |rig| {
+        let (parent, turn) = rig.parent("parent", json!({})).await;
+        let mut socket = rig.socket(ClientKind::Browser);
+        socket.subscribe(parent.id).await;
+        work(&rig, "parent", turn, 30).await.finish("Done.");
+        socket.until_phase("COMPLETED", parent.id).await;
+
+        rig.client.compact(parent.id).await.unwrap();
+        rig.model.next("parent").await.finish("SUMMARY");
+        socket.until_phase("COMPLETED", parent.id).await;
+        parent.say("Go on.").await;
+        let text = rig.model.next("parent").await.text();
+        assert!(text.contains("SUMMARY") && !text.contains("round-0 "), "{text}");
+    });
+}

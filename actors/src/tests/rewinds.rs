@@ -2,11 +2,16 @@
 
 use std::fs;
 
+use entity::agent::{self, Worktree};
+use entity::execution::{Branch, BranchState};
+use entity::rewind::{self, RewindScope};
+use entity::{MessageId, recorded_change};
 use protocol::changes::Direction::{Redo, Undo};
 use protocol::changes::{ChangesReply, NotRewoundReason, Rewound};
 use protocol::wire::{ChangesQuery, ClientKind, UndoTurn};
 use protocol::{Error, Refusal};
 use serde_json::{Value, json};
+use store::Write;
 
 use super::mock::Turn;
 use super::rig::{Child, Parent, Rig, Socket, Stuck, test};
@@ -36,11 +41,17 @@ async fn changed(parent: &Parent, query: Value) -> Vec<String> {
     parent.client.changes(parent.id, query).await.unwrap().files.into_iter().map(|file| file.change.path).collect()
 }
 
+fn recorded_change() -> Value {
+    json!({"path": "a", "versions": {"before": {"kind": "absent"}, "after": {"kind": "link", "target": "b"}}})
+}
+
+fn listed_change() -> Value {
+    json!({"path": "a", "type": "CREATED", "linesAdded": 1, "linesDeleted": 0, "patchContent": ""})
+}
+
 /// Ends the stuck command with a record of one change, and returns the request that then comes to take it back.
 async fn stop_with_a_change(stuck: &mut Stuck) -> Value {
-    let versions = json!({"before": {"kind": "absent"}, "after": {"kind": "link", "target": "b"}});
-    let output =
-        json!({"text": "stopped", "isError": true, "record": {"recorded": [{"path": "a", "versions": versions}]}});
+    let output = json!({"text": "stopped", "isError": true, "record": {"recorded": [recorded_change()]}});
     stuck.executor.send(json!({"type": "tool_output", "requestId": stuck.call["requestId"], "output": output})).await;
     stuck.executor.until("tool_execute", stuck.parent.id).await
 }
@@ -149,7 +160,8 @@ fn a_turns_undo_reaches_back_to_its_message_and_both_models_are_told() {
         let rewind = async |body, direction| {
             rig.client.rewind_turn(parent.id, serde_json::from_value(body).unwrap(), direction).await
         };
-        assert_eq!(rewind(json!({}), Undo).await.unwrap().rewound, ["childs.txt", "second.txt"]);
+        let undone = rewind(json!({}), Undo).await.unwrap();
+        assert_eq!((undone.rewound, undone.not_rewound), (vec!["childs.txt".into(), "second.txt".into()], vec![]));
         assert_eq!(rewind(json!({"messageId": first}), Undo).await.unwrap().rewound, ["first.txt"]);
         assert_eq!(rewind(json!({}), Redo).await.unwrap().rewound, ["first.txt"]);
         assert!(matches!(rewind(json!({"messageId": first.0 + 1}), Undo).await, Err(Error::NotFound(_))));
@@ -210,8 +222,7 @@ fn a_rewind_that_a_crash_cuts_short_is_finished_before_any_run_resumes() {
 fn changes_that_have_no_record_are_refused_with_that_reason() {
     test(async |rig| {
         let stuck = Stuck::start(&rig).await;
-        let change = json!({"path": "a", "type": "CREATED", "linesAdded": 1, "linesDeleted": 0, "patchContent": ""});
-        let result = json!({"type": "tool_result", "requestId": stuck.call["requestId"], "result": "ok", "fileChanges": [change]});
+        let result = json!({"type": "tool_result", "requestId": stuck.call["requestId"], "result": "ok", "fileChanges": [listed_change()]});
         stuck.executor.send(result).await;
         rig.model.next("child").await.finish("Done.");
         stuck.parent.wait().await;
@@ -220,5 +231,139 @@ fn changes_that_have_no_record_are_refused_with_that_reason() {
             matches!(&refused, Err(Error::Refused(Refusal::NotRecorded, reason)) if reason.contains("kept no contents")),
             "{refused:?}"
         );
+    });
+}
+
+#[test]
+fn a_turn_whose_changes_have_no_record_is_refused_and_one_with_no_changes_is_not() {
+    test(async |rig| {
+        let mut executor = rig.current_executor();
+        let parent = rig.session(json!({"executionMode": "LOCAL", "permissionLevel": "FULL"})).await;
+        let undo = async || rig.client.rewind_turn(parent.id, UndoTurn::default(), Undo).await;
+        assert_eq!(undo().await, Ok(Rewound::default()));
+
+        let mut socket = rig.socket(ClientKind::Browser);
+        socket.subscribe(parent.id).await;
+        parent.say("parent").await;
+        rig.model.next("parent").await.call("shell", json!({"command": "make"}));
+        let call = executor.until("tool_execute", parent.id).await;
+        let result = json!({"type": "tool_result", "requestId": call["requestId"], "result": "ok", "fileChanges": [listed_change()]});
+        executor.send(result).await;
+        rig.model.next("parent").await.finish("Done.");
+        socket.until_phase("COMPLETED", parent.id).await;
+        assert!(matches!(undo().await, Err(Error::Refused(Refusal::NotRecorded, _))));
+    });
+}
+
+#[test]
+fn a_crash_takes_nothing_back_that_nobody_asked_for() {
+    test(async |rig| {
+        let parent = rig.session(json!({})).await;
+        child_that_wrote(&rig, &parent, "child", "a.txt").await;
+        rig.crash().await.model.next("child").await;
+        assert_eq!(files(&parent), ["a.txt"]);
+    });
+}
+
+#[test]
+fn a_cancel_that_a_crash_overtakes_still_takes_back_the_lost_call_which_is_recorded_once() {
+    test(async |mut rig| {
+        let mut stuck = Stuck::start_on(&rig, rig.executor_with_id(Some("laptop"))).await;
+        let (tree, task) = (stuck.parent.id, stuck.child.task);
+        let turn = stuck.parent.say("parent").await;
+        rig.model.next("parent").await.call("cancel_subagent", json!({"task_id": task, "rewind": true}));
+        stuck.executor.until("tool_cancel", stuck.child.id).await;
+        // The intent of another rewind does not stand in for the cancel's.
+        let (store, scope) = (&rig.runtime.services.store, RewindScope::Since(MessageId(i64::MAX)));
+        let (id, created_at) = (store.ids.rewind(), chrono::Utc::now());
+        let other = rewind::Model { id, tree_id: tree, scope, is_redo: false, is_finished: false, created_at };
+        store.commit(vec![Write::Rewind(other)]).await.unwrap();
+
+        let record = json!({"recorded": [recorded_change()]});
+        let recovered = json!({"recovered": {"changes": [listed_change()], "record": record}}).to_string();
+        let mut request = Value::Null;
+        for _ in 0..2 {
+            rig = rig.crash().await;
+            stuck.executor = rig.executor_with_id(Some("laptop"));
+            let recover = stuck.executor.until("tool_execute", tree).await;
+            stuck.executor.reply(&recover, "tool_result", &recovered).await;
+            request = stuck.executor.until("tool_execute", tree).await;
+        }
+        let changes = rig.runtime.services.store.recorded_changes(tree, RewindScope::Since(turn)).await.unwrap();
+        assert_eq!(Vec::from_iter(changes.iter().map(|change| change.first_task_id)), [Some(task)]);
+
+        answer_rewound(&stuck.executor, &request).await;
+        let outcome = rig.model.next("parent").await.results().remove(0);
+        assert_eq!([&outcome["undone"], &outcome["files_changed"]], [&json!(true), &json!([])]);
+    });
+}
+
+/// A finished child that wrote `a.txt`, whose outcome is undelivered. Returns the record of that change too.
+async fn finished_child(rig: &Rig, parent: &Parent) -> (Child, recorded_change::Model) {
+    let mut socket = rig.socket(ClientKind::Browser);
+    let child = child_that_wrote(rig, parent, "child", "a.txt").await;
+    socket.subscribe(child.id).await;
+    child.turn.finish("Done.");
+    socket.until_phase("COMPLETED", child.id).await;
+    let changes = rig.runtime.services.store.recorded_changes(parent.id, RewindScope::Since(MessageId(0))).await;
+    (child, changes.unwrap().remove(0))
+}
+
+/// The same, stored as if the parent had applied that change from the child's branch.
+async fn applied_child(rig: &Rig, parent: &Parent) -> Child {
+    let ((child, own), store) = (finished_child(rig, parent).await, &rig.runtime.services.store);
+    let applied = recorded_change::Model { id: store.ids.recorded_change(), session_id: parent.id, ..own };
+    let branch = Some(Branch { state: BranchState::Applied, ..Branch::default() });
+    let work = Write::Work { task: child.task, is_undone: false, branch };
+    store.commit(vec![Write::RecordedChange(Box::new(applied)), work]).await.unwrap();
+    child
+}
+
+async fn branch(rig: &Rig, child: &Child) -> Branch {
+    rig.runtime.services.store.task(child.task).await.unwrap().unwrap().row.branch.expect("a branch")
+}
+
+#[test]
+fn an_undo_takes_back_the_applying_of_a_task_before_its_own_work() {
+    test(async |rig| {
+        let parent = rig.session(json!({})).await;
+        let child = applied_child(&rig, &parent).await;
+        let state_after = async |direction| {
+            rig.client.rewind_task(parent.id, child.task, direction).await.unwrap();
+            branch(&rig, &child).await.state
+        };
+        assert_eq!(state_after(Undo).await, BranchState::Open);
+        let outcome = parent.tool("check_subagent", json!({"task_id": child.task})).await;
+        assert_eq!([&outcome["undone"], &outcome["files_changed"]], [&json!(true), &json!(["a.txt"])]);
+        let states = [state_after(Undo).await, state_after(Redo).await, state_after(Redo).await];
+        assert_eq!(states, [BranchState::Open, BranchState::Open, BranchState::Applied]);
+    });
+}
+
+#[test]
+fn a_follow_up_with_a_rewind_leaves_what_the_parent_has_applied() {
+    test(async |rig| {
+        let parent = rig.session(json!({})).await;
+        let child = applied_child(&rig, &parent).await;
+        parent.tool("subagent_followup", json!({"child_session_id": child.id, "task": "no", "rewind": true})).await;
+        assert_eq!(branch(&rig, &child).await.state, BranchState::Applied);
+    });
+}
+
+#[test]
+fn an_undo_in_the_worktree_of_an_idle_child_is_committed_there() {
+    test(async |rig| {
+        let parent = rig.session(json!({})).await;
+        let ((child, own), store) = (finished_child(&rig, &parent).await, &rig.runtime.services.store);
+        let (mut definition, folder) = (store.agent(child.id).await.unwrap(), parent.workspace.join("gone"));
+        let worktree = Worktree { checkout: folder.clone(), shared: folder.clone(), folder, ..Worktree::default() };
+        definition.restrictions.worktree = Some(Box::new(worktree));
+        let change = recorded_change::Model { id: store.ids.recorded_change(), is_in_worktree: true, ..own };
+        let agent = Write::Agent(agent::Model { session_id: child.id, definition });
+        store.commit(vec![agent, Write::RecordedChange(Box::new(change))]).await.unwrap();
+
+        rig.client.rewind_task(parent.id, child.task, Undo).await.unwrap();
+        // There is no repository, so the attempt shows by its failure.
+        assert!(branch(&rig, &child).await.error.unwrap().contains("may not all be on the branch"));
     });
 }

@@ -111,10 +111,15 @@ impl Rig {
 
     /// An executor of this release. That of `socket` is one of release 0.1.0.
     pub fn current_executor(&self) -> Socket {
+        self.executor_with_id(None)
+    }
+
+    pub fn executor_with_id(&self, id: Option<&str>) -> Socket {
         let mut details = grown::PeerDetails::default();
         details.tools_version = grown::TOOLS_VERSION;
-        let (connection, frames) =
-            self.client.connect_with(Peer { client: ClientKind::Executor, ..Peer::default() }, details);
+        let (connection, frames) = self
+            .client
+            .connect_with(Peer { client: ClientKind::Executor, executor_id: id.map(Into::into), root: None }, details);
         Socket { connection, frames, seen: Vec::new() }
     }
 
@@ -254,7 +259,10 @@ pub struct Stuck {
 
 impl Stuck {
     pub async fn start(rig: &Rig) -> Self {
-        let mut executor = rig.current_executor();
+        Self::start_on(rig, rig.current_executor()).await
+    }
+
+    pub async fn start_on(rig: &Rig, mut executor: Socket) -> Self {
         let parent = rig.session(json!({"executionMode": "LOCAL", "permissionLevel": "FULL"})).await;
         let child = parent.spawn("child").await;
         child.turn.say("old words");

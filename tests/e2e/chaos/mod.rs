@@ -1,7 +1,8 @@
 //! Kills the server again and again under load, and then checks the promises on all that it has stored.
 //!
-//! `MIDCOURSE_CHAOS_KILLS=500 cargo test --test e2e chaos -- --nocapture` runs longer. The seeds fix what is chosen,
-//! but not how the server's threads interleave.
+//! `MIDCOURSE_CHAOS_KILLS=500 cargo test --test e2e chaos -- --nocapture` runs longer. `MIDCOURSE_CHAOS_SEED` is the
+//! first seed, and `MIDCOURSE_CHAOS_EVENTS` the most events between two kills. The seeds fix what is chosen, but not how
+//! the server's threads interleave.
 
 mod clients;
 mod clock;
@@ -28,19 +29,19 @@ use promises::Tally;
 
 /// More kills start afresh with the next seed, so that histories stay short.
 const KILLS_PER_SEED: u64 = 20;
-const MOST_EVENTS_PER_KILL: u64 = 120;
 
 #[tokio::test]
 async fn the_promises_hold_across_kills_at_random_moments() {
-    let kills: u64 = std::env::var("MIDCOURSE_CHAOS_KILLS").map_or(6, |kills| kills.parse().unwrap());
-    let mut tally = Tally::default();
-    for seed in 0..kills.div_ceil(KILLS_PER_SEED) {
-        endure(seed, KILLS_PER_SEED.min(kills - seed * KILLS_PER_SEED), &mut tally).await;
+    let setting = |name, default: u64| std::env::var(name).map_or(default, |number| number.parse().unwrap());
+    let (kills, first) = (setting("MIDCOURSE_CHAOS_KILLS", 6), setting("MIDCOURSE_CHAOS_SEED", 0));
+    let (most_events, mut tally) = (setting("MIDCOURSE_CHAOS_EVENTS", 120), Tally::default());
+    for (seed, done) in (first..).zip((0..kills).step_by(KILLS_PER_SEED as usize)) {
+        endure(seed, KILLS_PER_SEED.min(kills - done), most_events, &mut tally).await;
         println!("After seed {seed}: {tally:?}");
     }
 }
 
-async fn endure(seed: u64, kills: u64, tally: &mut Tally) {
+async fn endure(seed: u64, kills: u64, most_events: u64, tally: &mut Tally) {
     let (mut rig, mut random) = (Rig::serving_with(&[("log", "warn")]).await, StdRng::seed_from_u64(seed));
     let (workspace, clock) = (rig.folder().join("workspace"), Clock::default());
     fs::create_dir(&workspace).unwrap();
@@ -53,7 +54,7 @@ async fn endure(seed: u64, kills: u64, tally: &mut Tally) {
 
     let (mut processes, mut frames) = (Processes::watch(&workspace), Vec::new());
     for _ in 0..kills {
-        let moment = clock.after(random.random_range(1..=MOST_EVENTS_PER_KILL));
+        let moment = clock.after(random.random_range(1..=most_events));
         frames.extend(load_and_kill(&mut rig, &mut clients, &clock, moment).await);
         let of_the_dead_server = std::mem::replace(&mut processes, Processes::watch(&workspace));
         rig.serve().await;

@@ -26,7 +26,8 @@ async fn reply(mut turn: Turn, number: u64, mut random: StdRng, clock: Clock) {
     // Some replies stay open long enough to be corrected or cancelled.
     clock.after(*[0, 0, 0, 2, 20].choose(&mut random).unwrap()).await;
 
-    let is_parent = turn.body["tools"].to_string().contains("subagent_followup");
+    let is_parent =
+        turn.body["tools"].as_array().into_iter().flatten().any(|tool| tool["function"]["name"] == "subagent_followup");
     let results = turn.messages().iter().filter_map(|message| serde_json::from_str(message["content"].as_str()?).ok());
     let results: Vec<Value> = results.collect();
     let count = if clock.has_ended() { 0 } else { *[0, 1, 1, 2].choose(&mut random).unwrap() };

@@ -118,9 +118,11 @@ impl Rig {
         self.folder.path()
     }
 
-    /// The binary with the rig's settings and nothing else of this machine's.
+    /// The binary with the rig's settings and nothing else of this machine's. `MIDCOURSE_TEST_BINARY` names another
+    /// build of it.
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_midcourse"));
+        let binary = std::env::var_os("MIDCOURSE_TEST_BINARY");
+        let mut command = Command::new(binary.unwrap_or_else(|| env!("CARGO_BIN_EXE_midcourse").into()));
         command.args(arguments).current_dir(self.folder()).stdin(Stdio::null()).kill_on_drop(true);
         command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.folder());
         command.envs(&self.settings);

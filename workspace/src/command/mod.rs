@@ -14,7 +14,7 @@ mod environment;
 mod free_space;
 mod keeper;
 mod launcher;
-mod plain_text;
+pub(crate) mod plain_text;
 mod printed;
 mod reaper;
 mod request;

@@ -5,7 +5,7 @@ use encoding_rs::{Decoder, UTF_8};
 
 const ESCAPE: char = '\x1b';
 
-pub(super) struct PlainText {
+pub(crate) struct PlainText {
     decoder: Decoder,
     /// Present from an escape to the end of its line, so that one that is never closed swallows no more than that.
     /// The library's stripper for `str` forgets an escape that is split between two pieces.

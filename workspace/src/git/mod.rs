@@ -8,7 +8,7 @@ mod dependencies;
 mod repository;
 mod status;
 mod unpack;
-mod worktree;
+pub(crate) mod worktree;
 
 use std::borrow::Cow;
 use std::ffi::OsStr;

@@ -323,7 +323,7 @@ fn reference(worktree: &Worktree) -> String {
 }
 
 /// Reads ` 2 files changed, 3 insertions(+), 1 deletion(-)`, in which a part that is zero is left out.
-fn diff_size(line: &str) -> DiffSize {
+pub(crate) fn diff_size(line: &str) -> DiffSize {
     let count = |what| {
         let part = line.split(',').find(|part| part.contains(what));
         part.and_then(|part| part.split_whitespace().next()?.parse().ok()).unwrap_or(0)

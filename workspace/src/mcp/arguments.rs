@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 const MAX_ALTERNATIVES: usize = 64;
 
 /// A string stays one wherever the schema allows that, or does not say.
-pub(super) fn convert(arguments: &mut Map<String, Value>, schema: &Value) {
+pub(crate) fn convert(arguments: &mut Map<String, Value>, schema: &Value) {
     convert_properties(arguments, &[schema], schema);
 }
 

@@ -1,6 +1,6 @@
 //! The MCP client: other programs' tools, listed once for a session and called over its tree's connections.
 
-mod arguments;
+pub(crate) mod arguments;
 mod catalog;
 mod connections;
 mod link;

@@ -7,7 +7,7 @@ const OPENING: &str = "([*_\"'“‘";
 const CLOSING: &str = ",;)]*\"'”’）！？#";
 
 /// Each path as it is written, in order. Code and comments hold none, and neither does an email address.
-pub(super) fn find(text: &str) -> Vec<String> {
+pub(crate) fn find(text: &str) -> Vec<String> {
     let (mut prose, mut copied) = (String::new(), 0);
     for (event, range) in Parser::new(text).into_offset_iter() {
         let is_comment = || text[range.clone()].trim_start().starts_with("<!--");

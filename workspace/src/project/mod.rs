@@ -1,7 +1,7 @@
 //! Reads what a session is told about its project, on the machine that has the workspace.
 
 mod agent_files;
-mod imports;
+pub(crate) mod imports;
 mod instructions;
 mod reader;
 #[cfg(test)]

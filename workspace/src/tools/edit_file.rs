@@ -38,7 +38,7 @@ impl Tool for EditFile {
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub(super) struct Arguments {
+pub(crate) struct Arguments {
     /// Relative to the workspace.
     path: String,
     /// The text to replace, with its indentation. It must occur once, unless `replace_all` is set.
@@ -85,7 +85,7 @@ impl FileTool for EditFile {
 }
 
 /// The edited content and the number of replacements. LF and CRLF match each other.
-fn apply(edit: &Arguments, content: &[u8]) -> Result<(Vec<u8>, usize), String> {
+pub(crate) fn apply(edit: &Arguments, content: &[u8]) -> Result<(Vec<u8>, usize), String> {
     let (old, new_lf) = (edit.old_string.replace("\r\n", "\n"), edit.new_string.replace("\r\n", "\n"));
     let new_crlf = new_lf.replace('\n', "\r\n");
     if old.is_empty() {

@@ -10,7 +10,7 @@ const MAX_PATTERN_BYTES: usize = 4 << 10;
 /// Each pair of brackets doubles the readings of a pattern.
 const MAX_READINGS: usize = 64;
 
-pub(super) struct Glob {
+pub(crate) struct Glob {
     matcher: GlobSet,
     excludes: bool,
 }

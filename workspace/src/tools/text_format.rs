@@ -55,7 +55,7 @@ pub(super) fn check_replacement_characters(old: &[u8], new: &[u8]) -> Result<(),
 }
 
 /// `new`, with the byte-order mark and the line ends of `old`.
-pub(super) fn in_format_of(old: &str, new: &str) -> String {
+pub(crate) fn in_format_of(old: &str, new: &str) -> String {
     let (mark, old, new) = match old.strip_prefix(BYTE_ORDER_MARK) {
         Some(old) => (BYTE_ORDER_MARK, old, new.strip_prefix(BYTE_ORDER_MARK).unwrap_or(new)),
         None => ("", old, new),

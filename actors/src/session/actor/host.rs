@@ -11,7 +11,7 @@ use workspace::mcp::Connections;
 use super::{TimerElapsed, TreeContext};
 use crate::journal::{Effect, Journal};
 use crate::metrics::GaugeGuard;
-use crate::run::{Execute, FromRun, Run, RunContext, RunId, RunOrder, Stop, Stopped};
+use crate::run::{Execute, FromRun, Run, RunContext, RunId, RunOrder, RunWorkspace, Stop, Stopped, ThisMachine};
 use crate::session::conversation::Conversation;
 use crate::session::step::{Control, Step, TimerId};
 use crate::spans::RunSpans;
@@ -41,7 +41,7 @@ pub(super) struct Host {
 
 struct Current {
     id: RunId,
-    address: Addr<Run>,
+    address: Addr<Run<ThisMachine>>,
     spans: RunSpans,
     _active: GaugeGuard,
 }
@@ -77,21 +77,6 @@ impl Host {
         }
         for control in controls {
             match (control, &self.run) {
-                (Control::Order(id, order), Some(run)) if id == run.id => {
-                    let run = run.address.clone();
-                    effects.push(match order {
-                        RunOrder::CallModel(_) => {
-                            Effect::Prepare(Box::new(move |committed| run.do_send(Execute(order, Some(committed)))))
-                        }
-                        _ => Effect::Then(Box::new(move || run.do_send(Execute(order, None)))),
-                    });
-                }
-                (Control::StopAfterCommit, Some(run)) => {
-                    let run = run.address.clone();
-                    effects.push(Effect::Then(Box::new(move || run.do_send(Stop(None)))));
-                }
-                (Control::StopAtOnce, Some(run)) => run.address.do_send(Stop(Some(self.shared.journal.keep_open()))),
-                (Control::Order(..) | Control::StopAfterCommit | Control::StopAtOnce, _) => {}
                 (Control::StartTimer(timer, after), _) => {
                     self.timers.insert(timer, context.notify_later(TimerElapsed(timer), after));
                 }
@@ -100,6 +85,8 @@ impl Host {
                         context.cancel_future(timer);
                     }
                 }
+                (control, Some(run)) => effects.extend(tell_run(control, run.id, &run.address, &self.shared.journal)),
+                (_, None) => {}
             }
         }
         self.shared.journal.record(writes, effects);
@@ -127,10 +114,39 @@ impl Host {
         };
         Current {
             id,
-            address: Run::new(run_context).start(),
+            address: Run::new(run_context, ThisMachine).start(),
             spans,
             _active: GaugeGuard::new(&tree_context.services.metrics.runs),
         }
+    }
+}
+
+/// Sends the run what must not wait for the commit. Returns what must.
+pub(in crate::session) fn tell_run<W: RunWorkspace>(
+    control: Control,
+    id: RunId,
+    run: &Addr<Run<W>>,
+    journal: &Journal,
+) -> Option<Effect> {
+    match control {
+        Control::Order(meant, order) if meant == id => {
+            let run = run.clone();
+            Some(match order {
+                RunOrder::CallModel(_) => {
+                    Effect::Prepare(Box::new(move |committed| run.do_send(Execute(order, Some(committed)))))
+                }
+                _ => Effect::Then(Box::new(move || run.do_send(Execute(order, None)))),
+            })
+        }
+        Control::StopAfterCommit => {
+            let run = run.clone();
+            Some(Effect::Then(Box::new(move || run.do_send(Stop(None)))))
+        }
+        Control::StopAtOnce => {
+            run.do_send(Stop(Some(journal.keep_open())));
+            None
+        }
+        Control::Order(..) | Control::StartTimer(..) | Control::CancelTimer(_) => None,
     }
 }
 

@@ -22,6 +22,8 @@ use crate::services::Services;
 use crate::tree::Tree;
 use host::TreeShared;
 
+#[cfg(test)]
+pub(super) use host::tell_run;
 pub(crate) use parent::ParentSession;
 
 /// A command for the tree with this root, on its way through the directory.

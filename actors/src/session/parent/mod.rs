@@ -173,7 +173,8 @@ impl Parent {
             }
             ParentInput::Own(SessionInput::Run(run, report)) => {
                 match (self.conversation.handle_report(run, report, step), &mut self.stop) {
-                    (Some(_), Some(stop)) => stop.awaits_run = false,
+                    // A run that has only failed still answers the stop, once its background commands have ended.
+                    (Some(_), Some(stop)) => stop.awaits_run &= !self.conversation.has_run_died,
                     (Some(RunNotice::Failed(error)), None) => self.end_run(&RunEnd::Failed(error), step),
                     (Some(RunNotice::Committed(_)) | None, _) => {}
                 }

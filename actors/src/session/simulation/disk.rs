@@ -10,7 +10,7 @@ use entity::{
     recorded_change, session,
 };
 use protocol::changes::Rewound;
-use protocol::{Refusal, wire};
+use protocol::{Refusal, ToolOutput, wire};
 use store::{StoredChild, StoredSession, StoredTree, Task, Write};
 
 use crate::agents::{AgentTypes, Project};
@@ -27,7 +27,8 @@ pub struct Disk {
     pub prompts: BTreeMap<String, prompt::Model>,
     pub recorded: BTreeMap<RecordedChangeId, recorded_change::Model>,
     pub rewinds: BTreeMap<RewindId, rewind::Model>,
-    agents: BTreeMap<SessionId, Definition>,
+    pub agents: BTreeMap<SessionId, Definition>,
+    pub user_is_admin: bool,
 }
 
 impl Disk {
@@ -54,6 +55,10 @@ impl Disk {
             }
             Write::Delivered(task) => {
                 self.executions.get_mut(&task).unwrap().delivery_status = DeliveryStatus::Delivered
+            }
+            Write::Work { task, is_undone, branch } => {
+                let row = self.executions.get_mut(&task).unwrap();
+                (row.is_undone, row.branch) = (is_undone, branch.or(row.branch.take()));
             }
             _ => {}
         }
@@ -100,7 +105,7 @@ impl Disk {
             children: self.running().map(child).collect(),
             pending: self.pending().map(task).collect(),
             spent: 0,
-            user_is_admin: true,
+            user_is_admin: self.user_is_admin,
         }
     }
 
@@ -125,11 +130,15 @@ impl Disk {
             }
             ParentJob::Worktree(request, agent, _) => ParentJobResult::Worktree(request, agent, Ok(Box::default())),
             ParentJob::Rewind(intent) => ParentJobResult::Rewind(Box::new(self.rewind(intent))),
-            ParentJob::Discard(_)
-            | ParentJob::RemoveContents
-            | ParentJob::Changes(..)
-            | ParentJob::Apply(..)
-            | ParentJob::DiscardWork(..) => ParentJobResult::Nothing,
+            ParentJob::Apply(request, task) => {
+                let applied = Some(Box::new(self.executions[&task].clone()));
+                let output = ToolOutput { text: "{}".into(), applied, ..ToolOutput::default() };
+                ParentJobResult::Applied(request, String::new(), Box::new(output))
+            }
+            ParentJob::DiscardWork(request, task) => {
+                ParentJobResult::Discarded(request, Ok(Box::new(self.executions[&task].clone())))
+            }
+            ParentJob::Discard(_) | ParentJob::RemoveContents | ParentJob::Changes(..) => ParentJobResult::Nothing,
             ParentJob::Tasks(request) => {
                 ParentJobResult::Tasks(request, Ok(self.executions.values().cloned().collect()))
             }
@@ -147,12 +156,13 @@ impl Disk {
         };
         let meant =
             self.recorded.values().filter(is_meant).filter(|change| change.rewind_id.is_some() == intent.is_redo);
+        let sessions = meant.clone().map(|change| change.session_id).collect();
         let (changes, rewound) = meant.map(|change| (change.id, change.path.clone())).unzip();
         FinishedRewind {
             intent,
             result: Ok(Rewound { rewound, ..Rewound::default() }),
             changes,
-            sessions: Default::default(),
+            sessions,
             tasks: Vec::new(),
         }
     }

@@ -12,7 +12,8 @@ use store::Write;
 use workspace::ToolJob;
 
 use super::disk::{Disk, ROOT};
-use super::world::Run;
+use super::run::SimulatedRun;
+use super::world::Memory;
 use crate::tests::mock::history_fault;
 
 pub type Broken = String;
@@ -61,16 +62,36 @@ impl Promises {
         self.watchers = disk.sessions.values().map(|row| (row.id, watcher(row))).collect();
     }
 
-    pub fn check_request<'a>(request: &Request, runs: impl Iterator<Item = &'a Run>) -> Result<(), Broken> {
-        for run in runs {
-            promise!("one run at a time", run.asking.is_none(), "session {} has two model calls", run.session);
-            promise!(
-                "one run at a time",
-                run.tools.is_empty(),
-                "session {} calls its model while a tool works",
-                run.session
-            );
-        }
+    /// Before `runs[index]` starts a model call or a tool, every other run of its session is quiet.
+    pub fn check_alone(runs: &[SimulatedRun], index: usize) -> Result<(), Broken> {
+        let SimulatedRun { session, owner, id, .. } = runs[index];
+        let mut others = runs.iter().filter(|run| run.session == session && (run.owner, run.id) != (owner, id));
+        promise!("one run at a time", !others.any(SimulatedRun::is_at_work), "an old run of {session} still works");
+        Ok(())
+    }
+
+    pub fn check_stopped(run: &SimulatedRun) -> Result<(), Broken> {
+        promise!("one run at a time", !run.is_at_work(), "session {} says too early that it has stopped", run.session);
+        Ok(())
+    }
+
+    pub fn check_idle(child: SessionId, runs: &[SimulatedRun]) -> Result<(), Broken> {
+        let is_at_work = runs.iter().any(|run| run.session == child && (run.is_at_work() || run.commit.is_some()));
+        promise!("taking back loses nothing", !is_at_work, "the worktree of {child} is taken while it works there");
+        Ok(())
+    }
+
+    pub fn check_unloading(memory: &Memory) -> Result<(), Broken> {
+        let is_cut_short = memory.parent.is_at_rest() && memory.runs.iter().any(SimulatedRun::is_at_work);
+        promise!("one run at a time", !is_cut_short, "the tree could be unloaded while a run works");
+        Ok(())
+    }
+
+    pub fn check_request(request: &Request, run: &SimulatedRun) -> Result<(), Broken> {
+        let session = run.session;
+        promise!("one run at a time", !run.is_asking(), "session {session} has two model calls");
+        let is_waited_for = run.tools.iter().any(|tool| !tool.is_in_background);
+        promise!("one run at a time", !is_waited_for, "session {session} calls its model while a tool works");
         let fault = history_fault(&request.history);
         promise!("history stays valid", fault.is_none(), "{fault:?}");
         Ok(())
@@ -89,12 +110,13 @@ impl Promises {
         self.change_count.to_string()
     }
 
-    pub fn forget_unstored_changes(&mut self) {
-        self.changes.clear();
+    /// Of the one session whose run has died, or of all.
+    pub fn forget_unstored_changes(&mut self, session: Option<SessionId>) {
+        self.changes.retain(|_, own| session.is_some_and(|session| session != *own));
     }
 
     /// When files are touched, the intent is stored, nothing that it concerns still works, and none of its changes is missing.
-    pub fn check_rewind(&self, intent: &rewind::Model, disk: &Disk, runs: &[Run]) -> Result<(), Broken> {
+    pub fn check_rewind(&self, intent: &rewind::Model, disk: &Disk, runs: &[SimulatedRun]) -> Result<(), Broken> {
         promise!("taking back loses nothing", disk.rewinds.get(&intent.id) == Some(intent), "{intent:?} is not stored");
         let is_meant = |session: SessionId| match intent.scope {
             RewindScope::Task { child, first_task } => {
@@ -108,12 +130,15 @@ impl Promises {
             RewindScope::LatestTask { child } => session == child,
             RewindScope::Since(_) => true,
         };
-        let is_at_work =
-            runs.iter().any(|run| is_meant(run.session) && (run.asking.is_some() || !run.tools.is_empty()));
+        let is_at_work = runs.iter().any(|run| is_meant(run.session) && run.is_at_work());
         promise!("taking back loses nothing", !is_at_work, "{intent:?} begins while a run works");
+        self.check_recorded(is_meant, disk)
+    }
+
+    fn check_recorded(&self, is_meant: impl Fn(SessionId) -> bool, disk: &Disk) -> Result<(), Broken> {
         let stored: BTreeSet<_> = disk.recorded.values().map(|change| &change.path).collect();
         let missing = self.changes.iter().find(|(path, session)| is_meant(**session) && !stored.contains(path));
-        promise!("taking back loses nothing", missing.is_none(), "{intent:?} begins without {missing:?}");
+        promise!("taking back loses nothing", missing.is_none(), "the change {missing:?} is not recorded");
         Ok(())
     }
 
@@ -196,9 +221,7 @@ impl Promises {
                 if row.run.is_none() && disk.sessions.get(&row.id).is_some_and(|old| old.run.is_some()) =>
             {
                 check_results(&disk.history(row.id))?;
-                // A planted fault leaves delivered outcomes pending, which is for another check to find.
-                let pending = disk.pending().filter(|row| !self.delivered.contains(&row.id.0));
-                let left = disk.running().count() + pending.count() + disk.waiting_messages().count();
+                let left = disk.running().count() + disk.pending().count() + disk.waiting_messages().count();
                 promise!(
                     "delivered once",
                     row.id != ROOT || row.phase != Phase::Completed || left == 0,
@@ -233,7 +256,7 @@ impl Promises {
         &mut self,
         session: SessionId,
         run: Option<Arc<str>>,
-        event: Event,
+        event: &Event,
         disk: &Disk,
     ) -> Result<(), Broken> {
         let watcher = self.watchers.entry(session).or_default();
@@ -256,10 +279,10 @@ impl Promises {
                 );
                 self.ended_runs.extend(watcher.run.take());
             }
-            Event::ContentDelta { delta } => watcher.partial.push_str(&delta),
+            Event::ContentDelta { delta } => watcher.partial.push_str(delta),
             Event::LlmStreamReset(_) => watcher.partial.clear(),
             Event::UserMessageSaved { message_id, .. } => {
-                promise!("acknowledged means stored", disk.messages.contains_key(&message_id), "message {message_id}");
+                promise!("acknowledged means stored", disk.messages.contains_key(message_id), "message {message_id}");
             }
             Event::MessageSaved { message } => {
                 let position = disk.messages.get(&message.id).map(|row| row.position);
@@ -281,7 +304,9 @@ impl Promises {
     }
 
     /// Once nothing more can happen, nothing is running, waiting or undelivered.
-    pub fn check_rest(disk: &Disk) -> Result<(), Broken> {
+    pub fn check_rest(&self, disk: &Disk, memory: &Memory, open_requests: usize) -> Result<(), Broken> {
+        promise!("nothing hangs", open_requests == 0, "{open_requests} requests have no answer");
+        promise!("nothing hangs", memory.is_at_rest(), "the tree cannot be unloaded");
         for row in disk.executions.values() {
             let settled = row.status != Status::Running && row.delivery_status != DeliveryStatus::Pending;
             promise!("delivered once", settled, "{row:?} is left over");
@@ -291,7 +316,7 @@ impl Promises {
         }
         let unfinished = disk.rewinds.values().find(|intent| !intent.is_finished);
         promise!("taking back loses nothing", unfinished.is_none(), "{unfinished:?} is left over");
-        Ok(())
+        self.check_recorded(|_| true, disk)
     }
 }
 

@@ -7,6 +7,7 @@ use protocol::{Error, Refusal};
 use serde_json::{Value, json};
 use store::{Task, Write};
 
+use super::children::ChildSlot;
 use super::commands::ChangesCommand;
 use super::requests::{Awaits, CallOptions, Caller, RequestId};
 use super::{Parent, ParentEffect, ParentJob};
@@ -115,11 +116,12 @@ impl Parent {
         self.rewinds.values().any(|open| open.scope.child().is_none())
     }
 
-    /// The child does not know of such a rewind, so the parent keeps follow-ups from it.
-    pub(super) fn is_rewinding_for_request(&self, child: SessionId) -> bool {
-        self.rewinds
-            .values()
-            .any(|open| open.scope.child() == Some(child) && !matches!(open.waiting, RewindFor::Child(_)))
+    /// The parent keeps follow-ups from a child that does not know of a rewind. It knows only of one that it asked for, and
+    /// no longer once a stop has left it with nothing to do, which ends its actor.
+    pub(super) fn is_rewinding_unknown_to(&self, child: SessionId) -> bool {
+        let is_busy = self.children.get(&child).is_some_and(ChildSlot::is_busy);
+        let is_known = |open: &OpenRewind| is_busy && matches!(open.waiting, RewindFor::Child(_));
+        self.rewinds.values().any(|open| open.scope.child() == Some(child) && !is_known(open))
     }
 
     pub(super) fn rewind_finished(&mut self, finished: FinishedRewind, step: &mut Step) {

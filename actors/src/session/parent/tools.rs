@@ -74,7 +74,7 @@ impl Parent {
     }
 
     fn follow_up(&mut self, child: SessionId, followup: Followup) -> Result<(), Error> {
-        if self.is_rewinding_for_request(child) || self.is_handling_worktree(Some(child)) {
+        if self.is_rewinding_unknown_to(child) || self.is_handling_worktree(Some(child)) {
             return Err(rewinds::files_in_use());
         }
         // A correction keeps the slot that its child has. A child that has to be loaded gets one once it is found.

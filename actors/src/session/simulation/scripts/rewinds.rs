@@ -40,6 +40,23 @@ fn an_undo_is_refused_while_its_child_is_loaded_for_a_follow_up_but_not_for_a_lo
 }
 
 #[test]
+fn a_rewind_that_outlasts_the_parents_stop_still_keeps_follow_ups_from_its_child() {
+    script(|it| {
+        let child = it.finished_child();
+        it.holds_jobs = true;
+        it.tool("subagent_followup", json!({"child_session_id": child.id, "task": "turn", "rewind": true}));
+        let found = it.run_job();
+        it.give(found);
+        let stop = it.ask(Command::Cancel);
+        it.fire_timers();
+        stop.get();
+        assert_eq!(it.follow_up(child).refusal(), Refusal::CorrectionInProgress);
+        it.release_jobs();
+        assert_eq!(it.follow_up(child).get()["status"], "RUNNING");
+    });
+}
+
+#[test]
 fn nothing_starts_while_a_turn_is_undone_and_a_message_is_shown_as_queued() {
     script(|it| {
         it.finished_child();

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::io::{self, Write};
 
 use bytes::Bytes;
-use protocol::EncodedText;
 use serde::Serialize;
-use serde_json::{Map, Value};
+use serde_json::ser::Formatter;
+use serde_json::{Map, Serializer, Value};
 
 use crate::{Model, Request};
 
@@ -21,10 +21,10 @@ pub(crate) struct Body<'a> {
 impl<'a> Body<'a> {
     /// `write` adds the fields of a wire format.
     pub fn of(model: &'a Model, request: &'a Request, write: fn(&Model, &Request, &mut Body)) -> Vec<Bytes> {
-        let texts = request.history.iter().map(|entry| entry.text());
-        let long = texts.filter(|text| text.json().len() >= SHORTEST_SHARED);
+        let texts = request.history.iter().map(|entry| entry.text().json());
+        let long = texts.filter(|text| text.len() >= SHORTEST_SHARED);
         let pieces = Pieces {
-            texts: long.map(|text| (text.json().as_bytes() as *const [u8], text)).collect(),
+            texts: long.map(|text| (&text[..] as *const [u8], text)).collect(),
             written: Vec::with_capacity(16 << 10),
             shared: Vec::new(),
         };
@@ -58,17 +58,27 @@ impl<'a> Body<'a> {
         self.pieces.written.push(if self.pieces.written.is_empty() { b'{' } else { b',' });
         serde_json::to_writer(&mut self.pieces, name).expect("a string serializes");
         self.pieces.written.push(b':');
-        serde_json::to_writer(&mut self.pieces, &value).expect("a request has only string keys");
+        let mut serializer = Serializer::with_formatter(&mut self.pieces, Verbatim);
+        value.serialize(&mut serializer).expect("a request has only string keys");
     }
 }
 
-/// serde_json writes an `EncodedText` as one slice, which its address tells from any other.
+/// The only bytes in a request are those of an `EncodedText`, which are JSON already.
+struct Verbatim;
+
+impl Formatter for Verbatim {
+    fn write_byte_array<W: Write + ?Sized>(&mut self, writer: &mut W, json: &[u8]) -> io::Result<()> {
+        writer.write_all(json)
+    }
+}
+
+/// An `EncodedText` is written as one slice, which its address tells from any other.
 struct Pieces<'a> {
-    texts: HashMap<*const [u8], &'a EncodedText>,
+    texts: HashMap<*const [u8], &'a Bytes>,
     /// Everything but the shared texts.
     written: Vec<u8>,
     /// Each with its place in `written`.
-    shared: Vec<(usize, &'a EncodedText)>,
+    shared: Vec<(usize, &'a Bytes)>,
 }
 
 impl Pieces<'_> {
@@ -77,7 +87,7 @@ impl Pieces<'_> {
         let (written, mut start) = (Bytes::from(self.written), 0);
         let mut pieces = Vec::with_capacity(2 * self.shared.len() + 1);
         for (place, text) in self.shared {
-            pieces.extend([written.slice(start..place), text.share()]);
+            pieces.extend([written.slice(start..place), text.clone()]);
             start = place;
         }
         pieces.push(written.slice(start..));

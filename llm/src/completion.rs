@@ -65,6 +65,13 @@ impl Entry {
         }
     }
 
+    pub fn text_mut(&mut self) -> &mut EncodedText {
+        match self {
+            Self::User(content) | Self::Tool(ToolResult { content, .. }) => &mut content.text,
+            Self::Assistant { text, .. } => text,
+        }
+    }
+
     /// How much of a context it fills, as bytes of text.
     pub fn bytes(&self) -> usize {
         match self {

@@ -2,39 +2,34 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::sync::Arc;
 
 use bytes::Bytes;
 use serde::{Serialize, Serializer};
-use serde_json::value::{RawValue, to_raw_value};
 
-/// A JSON string. It serializes as its own bytes, and a clone shares them.
-#[derive(Clone)]
+/// A JSON string, whose clones share its bytes. It serializes as those bytes, which a request's body takes as they are.
+#[derive(Clone, PartialEq)]
 pub struct EncodedText {
-    json: Arc<RawValue>,
+    json: Bytes,
     len: usize,
     is_blank: bool,
 }
 
 impl EncodedText {
     pub fn decode(&self) -> String {
-        serde_json::from_str(self.json.get()).expect("it was made from a string")
+        serde_json::from_slice(&self.json).expect("it was made from a string")
     }
 
     /// With its quotes.
-    pub fn json(&self) -> &str {
-        self.json.get()
+    pub fn json(&self) -> &Bytes {
+        &self.json
     }
 
-    /// The same bytes as `json`, not a copy.
-    pub fn share(&self) -> Bytes {
-        struct Owner(Arc<RawValue>);
-        impl AsRef<[u8]> for Owner {
-            fn as_ref(&self) -> &[u8] {
-                self.0.get().as_bytes()
-            }
+    /// Moves the texts into one allocation, which lasts as long as any of them.
+    pub fn pack(texts: &mut [&mut Self]) {
+        let mut block = Bytes::from(Vec::from_iter(texts.iter().map(|text| &text.json[..])).concat());
+        for text in texts {
+            text.json = block.split_to(text.json.len());
         }
-        Bytes::from_owner(Owner(self.json.clone()))
     }
 
     /// In bytes of the decoded text.
@@ -60,7 +55,7 @@ impl EncodedText {
 impl<T: AsRef<str>> From<T> for EncodedText {
     fn from(text: T) -> Self {
         let text = text.as_ref();
-        let json = to_raw_value(text).expect("a string serializes").into();
+        let json = serde_json::to_vec(text).expect("a string serializes").into_boxed_slice().into();
         Self { json, len: text.len(), is_blank: text.trim().is_empty() }
     }
 }
@@ -71,20 +66,28 @@ impl Default for EncodedText {
     }
 }
 
-impl PartialEq for EncodedText {
-    fn eq(&self, other: &Self) -> bool {
-        self.json() == other.json()
-    }
-}
-
 impl fmt::Debug for EncodedText {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.json())
+        self.decode().fmt(f)
     }
 }
 
 impl Serialize for EncodedText {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.json.serialize(serializer)
+        serializer.serialize_bytes(&self.json)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn packed_texts_are_the_same_texts_side_by_side() {
+        let originals = ["a \"b\"\n", "", "这"];
+        let mut texts = originals.map(EncodedText::from);
+        EncodedText::pack(&mut texts.each_mut());
+        assert_eq!(texts.each_ref().map(EncodedText::decode), originals);
+        assert!(texts.windows(2).all(|pair| pair[0].json().as_ptr_range().end == pair[1].json().as_ptr()));
     }
 }

@@ -7,12 +7,15 @@ use entity::Role;
 use entity::message::{self, ToolCall};
 use entity::metadata::{CallStatus, CompactionCut, LeftOut, MessageImage};
 use llm::{self, Entry};
+use protocol::EncodedText;
 use protocol::content::{Content, ToolResult};
 use protocol::text::{excerpt, first_chars};
 use serde_json::{Map, Value, json};
 use workspace::mcp::names::{MAX_NAME_CHARS, plain};
 
 const MAX_ID_BYTES: usize = 40;
+/// Texts that each keep an allocation of their own leave holes between them, of a third as much again.
+const PACK_BYTES: usize = 64 << 10;
 /// A part of a message that is cut shorter than this says nothing.
 pub(super) const SHORTEST_EXCERPT: usize = 200;
 
@@ -29,6 +32,9 @@ pub(super) struct History {
     invented_ids: usize,
     /// None of the items before this one is unread.
     read_items: usize,
+    /// The texts of the items before this one are packed, and the rest have `loose_bytes`.
+    packed_items: usize,
+    loose_bytes: usize,
 }
 
 pub(super) struct Item {
@@ -119,6 +125,7 @@ impl History {
             self.read_items = self.items.len();
         }
         self.bytes += entry.bytes();
+        self.loose_bytes += entry.text().len();
         self.items.push(Item {
             entry: Arc::new(entry),
             position: row.position.unwrap_or_default(),
@@ -126,6 +133,15 @@ impl History {
             is_hint: metadata.is_some_and(|metadata| metadata.hint),
             is_unread,
         });
+        if self.loose_bytes >= PACK_BYTES {
+            self.pack();
+        }
+    }
+
+    fn pack(&mut self) {
+        let loose = self.items[self.packed_items..].iter_mut();
+        EncodedText::pack(&mut Vec::from_iter(loose.map(|item| Arc::make_mut(&mut item.entry).text_mut())));
+        (self.packed_items, self.loose_bytes) = (self.items.len(), 0);
     }
 
     fn open(&mut self, call: &ToolCall) -> ToolCall {
@@ -154,7 +170,7 @@ impl History {
         let starts_tail = |item: &Item| Some(item.position) == cut.kept_from && !matches!(*item.entry, Entry::Tool(_));
         let mut tail = self.items.split_off(self.items.iter().position(starts_tail).unwrap_or(self.items.len()));
         self.items.retain(|item| item.is_instruction && cut.pinned.contains(&item.position));
-        self.read_items = 0;
+        (self.read_items, self.packed_items) = (0, 0);
         self.add(Entry::User(summary.content.as_str().into()), summary);
         self.items.append(&mut tail);
         self.rewrite(|_| {});
@@ -190,6 +206,9 @@ impl History {
             }
         }
         self.bytes = self.items.iter().map(|item| item.entry.bytes()).sum();
+        // Otherwise a text that stays would keep those that it was packed with.
+        self.packed_items = 0;
+        self.pack();
     }
 }
 

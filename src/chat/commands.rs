@@ -115,8 +115,9 @@ impl Conversation {
         if self.session.is_some() {
             self.open().await?;
         }
-        let task = number.trim_matches(['[', ']']).parse().ok().and_then(|number| self.tree.task_of(number));
-        task.cloned()
+        self.tree
+            .task_of(number)
+            .cloned()
             .ok_or_else(|| Error::Invalid(format!("There is no subagent {number}. /agents lists their numbers.")))
     }
 
@@ -170,7 +171,7 @@ impl Conversation {
             };
             let (name, about) = (self.tree.name(id), text::clip(&text::one_line(&task.task_description), TASK_COLUMNS));
             let place = if task.branch.is_some() { ", in a worktree" } else { "" };
-            format!("{name:<15} {status:<9}  {about} (task {}{place})", task.id)
+            format!("{name:<15} {status:<9}  {about} (#{id}, task {}{place})", task.id)
         };
         let tasks = self.tree.children.iter().filter_map(|(id, child)| Some((*id, child.latest()?)));
         let lines = Vec::from_iter(tasks.map(line)).join("\n");
@@ -291,7 +292,9 @@ impl Conversation {
             format!("{:<20} {}", format!("/{} {}", command.name, command.arguments), command.about)
         };
         let commands = Vec::from_iter(ALL.iter().map(line)).join("\n");
-        self.report(&format!("{commands}\n\nN is the number beside a subagent. {KEYS}"));
+        self.report(&format!(
+            "{commands}\n\nN is the number beside a subagent, or the #ID by which the model knows it. {KEYS}"
+        ));
     }
 
     fn report(&mut self, text: &str) {

@@ -7,24 +7,21 @@ use std::rc::Rc;
 
 use actors::Error;
 use actors::wire::*;
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use futures::future::{LocalBoxFuture, OptionFuture};
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
-use reqwest::Method;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::transcript;
 use crate::background::OwnServer;
 use crate::prompt::Response;
-use crate::remote::{Remote, Socket};
+use crate::remote::Socket;
 use crate::terminal::{AnswerProgress, Console, EntryKind, Input, LogEntry, Prompts, Tree};
 use crate::text;
 
-/// How many of the user's turns are shown on coming back.
-const SHOWN_TURNS: u32 = 3;
 /// Stands for the session until the first message makes one, so that looking in leaves nothing behind.
-const NO_SESSION: SessionId = SessionId(0);
+pub(super) const NO_SESSION: SessionId = SessionId(0);
 
 pub struct Conversation {
     pub(super) server: Rc<OwnServer>,
@@ -33,12 +30,12 @@ pub struct Conversation {
     pub(super) session: Option<Session>,
     pub(super) tree: Tree,
     /// Absent before there is a session, and while the server is stopped.
-    socket: Option<Socket>,
-    prompts: Prompts,
+    pub(super) socket: Option<Socket>,
+    pub(super) prompts: Prompts,
     default_model: String,
     /// The user's messages that are in the log, but have no place in the history yet. Each means more work to come.
-    unplaced: HashSet<MessageId>,
-    last_logged: Option<MessageId>,
+    pub(super) unplaced: HashSet<MessageId>,
+    pub(super) last_logged: Option<MessageId>,
     /// Requests that can take a while, such as a stop. Events keep coming meanwhile.
     requests: FuturesUnordered<LocalBoxFuture<'static, Result<Vec<LogEntry>, Error>>>,
     pub(super) has_input_ended: bool,
@@ -235,128 +232,6 @@ impl Conversation {
         }
     }
 
-    /// The server and the session, each of which is started if need be.
-    pub(super) async fn open(&mut self) -> Result<(Remote, SessionId), Error> {
-        let remote = self.server.remote().await?;
-        if self.socket.is_none() {
-            let session = match &self.session {
-                Some(session) => self.server.share_environment(session.id, true).await?,
-                None => {
-                    let created: Session = remote.post("/sessions", &self.wanted).await?;
-                    self.server.share_environment(created.id, false).await?
-                }
-            };
-            self.follow(&remote, session).await?;
-        }
-        Ok((remote, self.tree.id))
-    }
-
-    pub(super) async fn resume(&mut self, id: SessionId, level: Option<PermissionLevel>) -> Result<(), Error> {
-        let (attachment, path) = (self.server.attach().await?, format!("/sessions/{id}"));
-        let mut session: Session = attachment.remote.get(&path).await?;
-        if let (SessionType::Subagent, Some(parent)) = (session.session_type, session.parent_session_id) {
-            return Err(Error::Invalid(format!("Session {id} is a subagent. Resume its parent, session {parent}.")));
-        }
-        if level.is_some() {
-            let patch = SessionPatch { permission_level: level, ..SessionPatch::default() };
-            session = attachment.remote.send(Method::PATCH, &path, &patch, None).await?;
-        }
-        if attachment.model.is_ok() {
-            session = self.server.share_environment(id, true).await?;
-        }
-        self.forget_session();
-        self.follow(&attachment.remote, session).await
-    }
-
-    /// The session goes on without this client.
-    pub(super) fn forget_session(&mut self) {
-        (self.session, self.socket, self.last_logged) = (None, None, None);
-        (self.tree, self.prompts) = (Tree::conversation(NO_SESSION), Prompts::default());
-        self.unplaced.clear();
-        self.console.withdraw();
-    }
-
-    /// Subscribes, and logs what was stored before the snapshot.
-    async fn follow(&mut self, remote: &Remote, session: Session) -> Result<(), Error> {
-        let (id, mut socket) = (session.id, remote.open_socket().await?);
-        socket.subscribe(id).await;
-        let snapshot = loop {
-            match socket.next().await.map(|frame| frame.event) {
-                Some(Event::SessionSnapshot(snapshot)) => break snapshot,
-                Some(Event::Error { message }) => return Err(Error::Unavailable(message)),
-                Some(_) => {}
-                None => return Err(Error::Unavailable("The server closed the connection.".into())),
-            }
-        };
-        let mut tree = Tree::conversation(id);
-        for task in remote.get::<Vec<Execution>>(&format!("/sessions/{id}/executions")).await? {
-            tree.record(&task);
-            if task.status == Status::Running {
-                socket.subscribe(task.child_session_id).await;
-            }
-        }
-        let query = format!("roundLimit={SHOWN_TURNS}&upToMessageId={}", snapshot.last_message_id);
-        let page: Option<MessagePage> = match snapshot.last_message_id {
-            MessageId(0) => None,
-            _ => Some(remote.get(&format!("/sessions/{id}/messages?{query}")).await?),
-        };
-
-        let (is_catching_up, inbox) = (self.session.is_some(), snapshot.inbox.clone());
-        tree.apply(id, &Event::SessionSnapshot(snapshot));
-        (self.session, self.socket, self.tree, self.prompts) = (Some(session), Some(socket), tree, Prompts::default());
-        self.console.withdraw();
-        if let Some(page) = page {
-            self.log_stored(page, is_catching_up)?;
-        }
-        self.unplaced.retain(|id| inbox.iter().any(|message| message.id == *id));
-        for message in inbox {
-            self.log_user_message(message.id, &message.content);
-        }
-        if !self.tree.is_busy() {
-            self.tree.end_turn();
-        }
-        Ok(())
-    }
-
-    fn log_stored(&mut self, page: MessagePage, is_catching_up: bool) -> Result<(), Error> {
-        let seen = page.messages.iter().position(|message| Some(message.id) == self.last_logged);
-        if seen.is_none() && page.has_more {
-            self.console.log(LogEntry::new(EntryKind::Step, "Earlier messages are in the desktop", "/open"));
-        }
-        for message in &page.messages[seen.map_or(0, |place| place + 1)..] {
-            self.last_logged = Some(message.id);
-            let is_printed = is_catching_up
-                && self.print_if_answer(message).map_err(|error| Error::Unavailable(error.to_string()))?;
-            if !is_printed
-                && !self.unplaced.remove(&message.id)
-                && let Some(entry) = transcript::entry(&self.tree, self.tree.id, message)
-            {
-                self.console.log(entry);
-            }
-        }
-        Ok(())
-    }
-
-    /// Starts no server, or `midcourse stop` could never stop one.
-    async fn reconnect(&mut self) -> Result<()> {
-        self.socket = None;
-        if let (Some(remote), Some(session)) = (self.server.running(), self.session.clone())
-            && self.follow(&remote, session).await.is_ok()
-        {
-            return Ok(());
-        }
-        if !self.console.is_live() {
-            bail!("The server has stopped. Unfinished runs resume at its next start");
-        }
-        (self.tree, self.prompts) = (Tree::conversation(self.tree.id), Prompts::default());
-        self.console.withdraw();
-        self.warn(
-            "The server has stopped",
-            "Your next message or command starts it again, and unfinished runs resume.",
-        );
-        Ok(())
-    }
-
     fn receive(&mut self, ServerFrame { session_id, event }: ServerFrame) -> Result<()> {
         // Some events go to all of a user's connections.
         let is_ours = |id: &SessionId| *id == self.tree.id || self.tree.children.contains_key(id);
@@ -415,7 +290,7 @@ impl Conversation {
     }
 
     /// Without a terminal, an answer goes to standard output, and a file or a pipe gets it as the model gave it.
-    fn print_if_answer(&self, message: &Message) -> Result<bool> {
+    pub(super) fn print_if_answer(&self, message: &Message) -> Result<bool> {
         let is_answer = message.role == Role::Assistant && message.tool_calls.is_empty();
         if self.console.is_live() || !is_answer || message.metadata.contains_key("interrupted") {
             return Ok(false);
@@ -430,7 +305,7 @@ impl Conversation {
         }
     }
 
-    fn log_user_message(&mut self, id: MessageId, content: &str) {
+    pub(super) fn log_user_message(&mut self, id: MessageId, content: &str) {
         if self.unplaced.insert(id) {
             self.console.log(LogEntry::new(EntryKind::UserMessage, "", content));
         }
@@ -442,7 +317,7 @@ impl Conversation {
         }
     }
 
-    fn warn(&mut self, headline: &str, detail: &str) {
+    pub(super) fn warn(&mut self, headline: &str, detail: &str) {
         self.console.log(LogEntry::new(EntryKind::Warning, headline, detail));
     }
 }

@@ -2,6 +2,7 @@
 
 mod commands;
 mod conversation;
+mod following;
 mod transcript;
 
 use std::io::{Write, stderr};

@@ -137,6 +137,7 @@ async fn leaving_keeps_the_tree_running_and_coming_back_shows_it() {
         child.say("Still at it").await;
         let mut screen = open(&rig, &["--continue"], 110).await;
         screen.until("the tree", |shown| shown.contains("[[parent]] go") && shown.contains("Still at it")).await;
+        screen.expect("[1] coder started").await;
         child.finish(".").await;
         rig.model.next("parent").await.finish("All done").await;
         screen.expect("All done").await;

@@ -187,14 +187,14 @@ fn correct(stray: &Value, output: Option<&str>, language: Language) -> ScriptedR
             };
             worded!(
                 language,
-                "Subagent #{child} has drifted into licences: “…{quote}…” I will correct it now, in mid-run, and take its edits back.",
-                "子代理 #{child} 跑偏到许可证上去了：“…{quote}…”我现在就在它运行途中纠正它，并撤销它的改动。"
+                "The third subagent has drifted into licences: “…{quote}…” I will correct it now, in mid-run, and take its edits back.",
+                "第三个子代理跑偏到许可证上去了：“…{quote}…”我现在就在它运行途中纠正它，并撤销它的改动。"
             )
         }
         None => worded!(
             language,
-            "Subagent #{child} ended without finding the loose ends. I will follow up.",
-            "子代理 #{child} 没找到未了事项就结束了。我来追加任务。"
+            "The third subagent ended without finding the loose ends. I will follow up.",
+            "第三个子代理没找到未了事项就结束了。我来追加任务。"
         ),
     };
     ScriptedReply::say(text).call(

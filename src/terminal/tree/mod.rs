@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use actors::wire::{
     CallStatus, EndReason, Event, Execution, Message, Phase, Role, SessionId, Snapshot, Status, TaskId,
 };
+use chrono::{DateTime, Utc};
 use serde_json::Value;
 
 use super::log_entry::{EntryKind, LogEntry};
@@ -79,9 +80,13 @@ impl Tree {
         self.watched.and_then(|id| self.children.get(&id)).map_or(&self.parent, |child| &child.activity)
     }
 
-    /// The latest task of the child with this short number.
-    pub fn task_of(&self, number: usize) -> Option<&Execution> {
-        self.children.values().nth(number.checked_sub(1)?)?.latest()
+    /// The latest task of the child with this short number or, after a `#`, with this session id.
+    pub fn task_of(&self, word: &str) -> Option<&Execution> {
+        let child = match word.strip_prefix('#') {
+            Some(id) => self.children.get(&SessionId(id.parse().ok()?)),
+            None => self.children.values().nth(word.trim_matches(['[', ']']).parse::<usize>().ok()?.checked_sub(1)?),
+        };
+        child?.latest()
     }
 
     /// In a single run a child is named by its session id, which is how the parent's model knows it too.
@@ -216,6 +221,20 @@ impl Tree {
             (Status::Cancelled, _) => (EntryKind::Stopped, "stopped", cost.as_str()),
         };
         Some(LogEntry::new(kind, format!("{} {what}", self.name(execution.child_session_id)), detail))
+    }
+
+    /// Takes in the stored records, oldest first. Returns what a client that watched has logged of them, and when.
+    pub fn replay(&mut self, executions: &[Execution]) -> Vec<(DateTime<Utc>, LogEntry)> {
+        let mut log = Vec::new();
+        for execution in executions {
+            let begun =
+                Execution { status: Status::Running, end_reason: None, completed_at: None, ..execution.clone() };
+            log.extend(self.record(&begun).map(|entry| (execution.started_at, entry)));
+            let ended_at = execution.completed_at.unwrap_or(execution.started_at);
+            log.extend(self.record(execution).map(|entry| (ended_at, entry)));
+        }
+        log.sort_by_key(|(time, _)| *time);
+        log
     }
 
     pub fn tokens(&self) -> i64 {

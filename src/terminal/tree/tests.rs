@@ -66,6 +66,21 @@ fn a_correction_is_logged_once_and_never_as_a_cancellation() {
 }
 
 #[test]
+fn coming_back_logs_what_watching_would_have() {
+    let stored = [execution(1, 2, "here", "CANCELLED", Some("CORRECTED")), execution(2, 2, "there", "FAILED", None)];
+    let stored = stored.map(|(.., data)| serde_json::from_value(data["execution"].clone()).unwrap());
+    let log = Vec::from_iter(Tree::new(SessionId(1)).replay(&stored).iter().map(|(_, entry)| entry.plain()));
+    assert_eq!(log, ["coder #2 started: here", "coder #2 corrected: there", "coder #2 failed"]);
+}
+
+#[test]
+fn a_child_is_found_by_its_short_number_and_by_the_id_that_the_model_knows() {
+    let (tree, _) = play([execution(7, 2, "one", "RUNNING", None), execution(8, 5, "two", "RUNNING", None)]);
+    let found = ["2", "[2]", "#5", "#2", "5", "#1", "0", "#"].map(|word| tree.task_of(word).map(|task| task.id.0));
+    assert_eq!(found, [Some(8), Some(8), Some(8), Some(7), None, None, None, None]);
+}
+
+#[test]
 fn records_that_come_again_after_a_reconnect_change_nothing() {
     let [started, ended] = ["RUNNING", "COMPLETED"].map(|status| execution(1, 2, "look", status, None));
     let (tree, log) = play([started.clone(), started.clone(), ended.clone(), started, ended]);

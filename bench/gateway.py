@@ -44,6 +44,9 @@ def main(pipe: Connection, listener: socket.socket, puppet: str, protocol: str, 
 async def serve(pipe: Connection, listener: socket.socket, puppet: str, protocol: str, certificate: Path) -> None:
     inner = socket.create_server(("127.0.0.1", 0))
     address = inner.getsockname()
+    # asyncio leaves Nagle's algorithm on for sockets that it did not make, which would add a delayed ACK's 40 ms.
+    for each in (listener, inner):
+        each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
     config = hypercorn.Config.from_mapping(
         bind=f"fd://{inner.detach()}",
         certfile=certificate,

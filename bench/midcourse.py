@@ -21,7 +21,7 @@ from puppet import NUMBERS, Call, Json, Puppet, Turn, new_tag, prompt
 CONFIG = """model = "puppet"
 limits = {{ max_subagents = 1000, max_rounds = 100000, max_model_calls = 100000, model_idle_secs = 600 }}
 models.puppet = {{ url = "{puppet}", context_window = 10000000 }}
-models.fleet.url = "{fleet}"
+models.fleet = {{ url = "{fleet}", context_window = 10000000 }}
 """
 
 

@@ -219,6 +219,42 @@ fn a_rewind_that_a_crash_cuts_short_is_finished_before_any_run_resumes() {
 }
 
 #[test]
+fn a_rewind_that_cannot_be_finished_after_a_crash_says_so() {
+    test(async |rig| {
+        let mut stuck = Stuck::start(&rig).await;
+        let (client, tree) = (rig.client.clone(), stuck.parent.id);
+        let correction = json!({"child_session_id": stuck.child.id, "task": "turn", "rewind": true});
+        actix::spawn(async move { client.call_tool(tree, "subagent_followup", correction).await });
+        stuck.executor.until("tool_cancel", stuck.child.id).await;
+        stop_with_a_change(&mut stuck).await;
+
+        let rig = rig.crash().await;
+        let _of_an_older_release = rig.socket(ClientKind::Executor);
+        rig.model.next("child").await;
+        let mut parent = stuck.parent;
+        parent.client = rig.client.clone();
+        parent.settle().await;
+        let notice = parent.messages(tree).await.pop().unwrap();
+        assert!(notice.content.contains("keeps no record of changes"), "{}", notice.content);
+        assert_eq!(notice.metadata["rewindUnfinished"], true);
+    });
+}
+
+#[test]
+fn a_review_comes_in_pages() {
+    test(async |rig| {
+        let parent = rig.session(json!({})).await;
+        let child = child_that_wrote(&rig, &parent, "child", "a").await;
+        write(&rig, "child", &write(&rig, "child", &child.turn, "b").await, "c").await;
+        for (offset, files, next_offset) in [(0, 2, Some(2)), (1, 2, None), (2, 1, None)] {
+            let query = serde_json::from_value(json!({"offset": offset, "limit": 2})).unwrap();
+            let page = rig.client.changes(parent.id, query).await.unwrap();
+            assert_eq!((page.total, page.files.len(), page.next_offset), (3, files, next_offset));
+        }
+    });
+}
+
+#[test]
 fn changes_that_have_no_record_are_refused_with_that_reason() {
     test(async |rig| {
         let stuck = Stuck::start(&rig).await;
@@ -226,6 +262,8 @@ fn changes_that_have_no_record_are_refused_with_that_reason() {
         stuck.executor.send(result).await;
         rig.model.next("child").await.finish("Done.");
         stuck.parent.wait().await;
+        let query = serde_json::from_value(json!({"taskId": stuck.child.task})).unwrap();
+        assert_eq!(rig.client.changes(stuck.parent.id, query).await.unwrap().not_recorded, 1);
         let refused = rig.client.rewind_task(stuck.parent.id, stuck.child.task, Undo).await;
         assert!(
             matches!(&refused, Err(Error::Refused(Refusal::NotRecorded, reason)) if reason.contains("kept no contents")),
@@ -289,8 +327,10 @@ fn a_cancel_that_a_crash_overtakes_still_takes_back_the_lost_call_which_is_recor
             stuck.executor.reply(&recover, "tool_result", &recovered).await;
             request = stuck.executor.until("tool_execute", tree).await;
         }
-        let changes = rig.runtime.services.store.recorded_changes(tree, RewindScope::Since(turn)).await.unwrap();
-        assert_eq!(Vec::from_iter(changes.iter().map(|change| change.first_task_id)), [Some(task)]);
+        let store = &rig.runtime.services.store;
+        let changes = store.recorded_changes(tree, RewindScope::Since(MessageId(0))).await.unwrap();
+        assert_eq!(Vec::from_iter(changes.iter().map(|it| (it.first_task_id, it.turn_id))), [(Some(task), turn)]);
+        assert_eq!(store.task(task).await.unwrap().unwrap().row.completed_at, None, "the tree has resumed too early");
 
         answer_rewound(&stuck.executor, &request).await;
         let outcome = rig.model.next("parent").await.results().remove(0);
@@ -319,6 +359,14 @@ async fn applied_child(rig: &Rig, parent: &Parent) -> Child {
     child
 }
 
+async fn give_missing_worktree(rig: &Rig, parent: &Parent, child: &Child) {
+    let store = &rig.runtime.services.store;
+    let (mut definition, folder) = (store.agent(child.id).await.unwrap(), parent.workspace.join("gone"));
+    let worktree = Worktree { checkout: folder.clone(), shared: folder.clone(), folder, ..Worktree::default() };
+    definition.restrictions.worktree = Some(Box::new(worktree));
+    store.commit(vec![Write::Agent(agent::Model { session_id: child.id, definition })]).await.unwrap();
+}
+
 async fn branch(rig: &Rig, child: &Child) -> Branch {
     rig.runtime.services.store.task(child.task).await.unwrap().unwrap().row.branch.expect("a branch")
 }
@@ -328,6 +376,7 @@ fn an_undo_takes_back_the_applying_of_a_task_before_its_own_work() {
     test(async |rig| {
         let parent = rig.session(json!({})).await;
         let child = applied_child(&rig, &parent).await;
+        give_missing_worktree(&rig, &parent, &child).await;
         let state_after = async |direction| {
             rig.client.rewind_task(parent.id, child.task, direction).await.unwrap();
             branch(&rig, &child).await.state
@@ -355,12 +404,9 @@ fn an_undo_in_the_worktree_of_an_idle_child_is_committed_there() {
     test(async |rig| {
         let parent = rig.session(json!({})).await;
         let ((child, own), store) = (finished_child(&rig, &parent).await, &rig.runtime.services.store);
-        let (mut definition, folder) = (store.agent(child.id).await.unwrap(), parent.workspace.join("gone"));
-        let worktree = Worktree { checkout: folder.clone(), shared: folder.clone(), folder, ..Worktree::default() };
-        definition.restrictions.worktree = Some(Box::new(worktree));
+        give_missing_worktree(&rig, &parent, &child).await;
         let change = recorded_change::Model { id: store.ids.recorded_change(), is_in_worktree: true, ..own };
-        let agent = Write::Agent(agent::Model { session_id: child.id, definition });
-        store.commit(vec![agent, Write::RecordedChange(Box::new(change))]).await.unwrap();
+        store.commit(vec![Write::RecordedChange(Box::new(change))]).await.unwrap();
 
         rig.client.rewind_task(parent.id, child.task, Undo).await.unwrap();
         // There is no repository, so the attempt shows by its failure.

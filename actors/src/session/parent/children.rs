@@ -39,6 +39,10 @@ impl Parent {
             || self.children.values().any(ChildSlot::is_busy)
     }
 
+    pub(super) fn is_child_busy(&self, child: SessionId) -> bool {
+        self.children.get(&child).is_some_and(ChildSlot::is_busy)
+    }
+
     pub(super) fn running(&self) -> impl Iterator<Item = &RunningTask> {
         self.children.values().filter_map(|slot| slot.running.as_ref())
     }

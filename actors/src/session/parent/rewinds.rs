@@ -7,7 +7,6 @@ use protocol::{Error, Refusal};
 use serde_json::{Value, json};
 use store::{Task, Write};
 
-use super::children::ChildSlot;
 use super::commands::ChangesCommand;
 use super::requests::{Awaits, CallOptions, Caller, RequestId};
 use super::{Parent, ParentEffect, ParentJob};
@@ -119,17 +118,19 @@ impl Parent {
     /// The parent keeps follow-ups from a child that does not know of a rewind. It knows only of one that it asked for, and
     /// no longer once a stop has left it with nothing to do, which ends its actor.
     pub(super) fn is_rewinding_unknown_to(&self, child: SessionId) -> bool {
-        let is_busy = self.children.get(&child).is_some_and(ChildSlot::is_busy);
-        let is_known = |open: &OpenRewind| is_busy && matches!(open.waiting, RewindFor::Child(_));
+        let is_known = |open: &OpenRewind| self.is_child_busy(child) && matches!(open.waiting, RewindFor::Child(_));
         self.rewinds.values().any(|open| open.scope.child() == Some(child) && !is_known(open))
     }
 
     pub(super) fn rewind_finished(&mut self, finished: FinishedRewind, step: &mut Step) {
         let Some(OpenRewind { waiting, .. }) = self.rewinds.remove(&finished.intent.id) else { return };
         step.writes.extend(finished.writes());
+        // The parent's model learns of its own rewind from the reply, unless a stop has taken that away.
         let tells_parent = match &waiting {
-            RewindFor::Child(_) => false,
-            RewindFor::Cancel(request, _) | RewindFor::Undo(request) => self.initiator(*request) == Initiator::User,
+            RewindFor::Child(child) => self.stop.is_some() || !self.is_child_busy(*child),
+            RewindFor::Cancel(request, _) | RewindFor::Undo(request) => {
+                !self.requests.contains_key(request) || self.initiator(*request) == Initiator::User
+            }
         };
         for notice in finished.notices(tells_parent, &self.conversation.tree.ids, step.now) {
             step.writes.push(Write::Message(Box::new(notice.clone())));

@@ -55,6 +55,14 @@ impl Project {
         self.changes = Changes::open(self.changes.config.clone(), self.changes.data_dir.clone()).unwrap();
     }
 
+    /// The latest rewind has its plan in the log, and no reply.
+    fn crash_before_the_logs_end(&mut self) {
+        let log = self.changes.tree_folder(TREE).join("rewinds");
+        let entries = fs::read_to_string(&log).unwrap();
+        fs::write(&log, &entries[..entries.len() - 10]).unwrap();
+        self.restart();
+    }
+
     /// Runs shell lines that no call accounts for, unless a snapshot takes them for a command's.
     fn user(&self, lines: &str) -> String {
         if lines.is_empty() {

@@ -50,7 +50,9 @@ fn a_later_change_is_merged_if_it_does_not_touch_and_otherwise_the_file_is_left(
             Some(text) => assert_eq!((project.text("f"), left(&reply)), (text.into(), vec![]), "{task}; {user}"),
             None => assert_eq!((project.files(), left(&reply)), (before.clone(), vec![("f", ChangedSince)]), "{task}"),
         }
-        assert_eq!((left(&project.redo(&changes)), project.files()), (vec![], before), "{task}; {user}");
+        let redone = project.redo(&changes);
+        assert_eq!((left(&redone), project.files()), (vec![], before), "{task}; {user}");
+        assert!(undone.is_some() || redone.rewound.is_empty(), "{task}; {user}");
     }
 }
 
@@ -162,11 +164,8 @@ fn a_rewind_that_a_crash_cut_short_anywhere_is_finished_with_the_same_reply() {
         let mut project = Project::new(FILES);
         let (before, changes) = (project.files(), project.recorded(WRECK));
         let (after, reply) = (project.files(), project.rewind("cut", Direction::Undo, &changes));
-        let log = project.changes.tree_folder(TREE).join("rewinds");
-        let entries = fs::read_to_string(&log).unwrap();
-        fs::write(&log, &entries[..entries.len() - 10]).unwrap();
+        project.crash_before_the_logs_end();
         project.user(partly);
-        project.restart();
         assert_eq!((project.rewind("cut", Direction::Undo, &changes), project.files()), (reply, before), "{partly}");
         project.redo(&changes);
         assert_eq!(project.files(), after, "{partly}");
@@ -196,4 +195,60 @@ fn a_full_disk_leaves_every_file_as_it_is_and_the_rewind_can_be_made_later() {
     assert!(reply.not_rewound[0].message.contains("No space"), "{reply:?}");
     project.user("rm filler");
     assert_eq!((left(&project.undo(&changes)), project.files()), (vec![], before));
+}
+
+#[test]
+fn a_change_is_uncertain_if_any_that_it_continues_is() {
+    let project = Project::new("echo 1 > f");
+    let mut changes = [project.recorded("echo 2 > f"), project.recorded("echo 3 > f")].concat();
+    changes[0].versions.is_uncertain = true;
+    assert_eq!(left(&project.undo(&changes)), [("f", Uncertain)]);
+}
+
+#[test]
+fn a_redo_whose_undo_is_not_in_the_log_makes_the_change_again() {
+    let project = Project::new("echo old > f");
+    let changes = project.recorded("echo new > f");
+    project.user("echo old > f");
+    assert_eq!((project.redo(&changes).rewound, project.text("f")), (vec!["f".into()], "new\n".into()));
+}
+
+#[test]
+fn a_rename_to_another_letter_case_is_undone() {
+    let project = Project::new("echo text > name");
+    let (before, changes) = (project.files(), project.recorded("mv name Name"));
+    assert_eq!((left(&project.undo(&changes)), project.files()), (vec![], before));
+}
+
+#[test]
+fn a_folders_mode_is_merged_and_a_folder_that_is_back_keeps_its_own() {
+    let project = Project::new("mkdir -m 755 changed removed");
+    let changes = project.recorded("chmod 750 changed; rmdir removed; echo file > removed");
+    project.user("chmod 770 changed; rm removed; mkdir -m 700 removed");
+    assert_eq!(left(&project.undo(&changes)), []);
+    assert_eq!(project.user("ls -ld changed removed | cut -c1-10"), "drwxrwxr-x\ndrwx------");
+}
+
+#[test]
+fn a_file_is_merged_until_more_than_ten_thousand_lines_have_changed() {
+    for (added, is_merged) in [(10_000, true), (10_001, false)] {
+        let project = Project::new("printf 'a\\nb\\nc\\n' > f");
+        let changes = project.recorded("printf 'A\\nb\\nc\\n' > f");
+        project.user(&format!("seq {added} >> f"));
+        assert_eq!(left(&project.undo(&changes)).is_empty(), is_merged);
+        assert_eq!(project.text("f").starts_with('a'), is_merged);
+    }
+}
+
+#[test]
+fn what_someone_changes_between_a_crash_and_the_rewinds_end_stays() {
+    for meanwhile in ["echo theirs > f", "rm f", "rm f; mkdir f"] {
+        let mut project = Project::new("echo old > f");
+        let changes = project.recorded("echo new > f");
+        project.rewind("cut", Direction::Undo, &changes);
+        project.crash_before_the_logs_end();
+        project.user(meanwhile);
+        let (before, reply) = (project.files(), project.rewind("cut", Direction::Undo, &changes));
+        assert_eq!((left(&reply), project.files()), (vec![("f", ChangedSince)], before), "{meanwhile}");
+    }
 }

@@ -52,8 +52,28 @@ fn a_rewind_that_outlasts_the_parents_stop_still_keeps_follow_ups_from_its_child
         stop.get();
         assert_eq!(it.follow_up(child).refusal(), Refusal::CorrectionInProgress);
         it.release_jobs();
+        assert_eq!(placed_notices(it, ROOT), 1);
         assert_eq!(it.follow_up(child).get()["status"], "RUNNING");
     });
+}
+
+#[test]
+fn a_parent_is_told_of_its_own_rewind_only_if_a_stop_takes_the_reply_away() {
+    for (is_running, is_stopped) in [(false, false), (false, true), (true, false), (true, true)] {
+        script(|it| {
+            it.say();
+            let child = it.stuck_child();
+            it.end_command(child.id);
+            if !is_running {
+                it.answer(child.id);
+            }
+            it.holds_jobs = true;
+            it.model_calls(ROOT, "cancel_subagent", json!({"task_id": child.task, "rewind": true}));
+            let _stop = is_stopped.then(|| it.ask(Command::Cancel));
+            it.release_jobs();
+            assert_eq!(placed_notices(it, ROOT), usize::from(is_stopped), "{is_running}");
+        });
+    }
 }
 
 #[test]

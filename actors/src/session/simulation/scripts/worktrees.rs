@@ -170,6 +170,10 @@ fn the_parent_is_told_what_the_user_applied_or_discarded_and_only_applying_ends_
             let row = &it.disk.executions[&child.task];
             assert_eq!((row.branch.as_ref().unwrap().state, row.is_undone), (state, action == Discard));
             assert_eq!(it.count_said(ROOT, words), 1);
+            assert_eq!(
+                it.metadata(ROOT, "branchChanged").pop(),
+                Some(json!({"childSessionId": child.id, "state": state}))
+            );
         }
     });
 }

@@ -8,8 +8,8 @@ use termimad::{Alignment, CompoundStyle, MadSkin, StyledChar};
 
 use super::row::{Row, Tone};
 
-/// The library cannot lay out anything narrower.
-const MIN_WIDTH: usize = 10;
+/// The library needs room for a list item's indent and number, which can have ten digits.
+const MIN_WIDTH: usize = 20;
 
 /// `text` must be clean. The terminal's own palette is used, so that it suits light and dark themes.
 pub fn rows(text: &str, width: usize, colour: bool) -> Vec<Row> {
@@ -69,6 +69,13 @@ mod tests {
         let text = "# Plan\nFix **two** in `a_b`, since 2 * 3 is 6:\n* 第一 **/*.rs\n```rust\nlet a = *b * **c;\n```";
         let rows = Vec::from_iter(super::rows(text, 60, false).iter().map(|row| row.paint(false)));
         assert_eq!(rows, ["Plan", "Fix two in a_b, since 2 * 3 is 6:", "• 第一 **/*.rs", "let a = *b * **c;"]);
+    }
+
+    #[test]
+    fn a_list_item_may_be_wider_than_the_terminal() {
+        let rows =
+            Vec::from_iter(super::rows("   4294967295. some words", 5, false).iter().map(|row| row.paint(false)));
+        assert!(rows[0].contains("4294967295.") && rows.concat().contains("some"), "{rows:?}");
     }
 
     #[test]

@@ -28,12 +28,12 @@ impl PlainText {
         let mut plain = String::with_capacity(text.len());
         for line in text.split_inclusive('\n') {
             let (line, end) = line.split_at(line.trim_end_matches('\n').len());
-            if line.contains(ESCAPE) {
-                self.stripper.get_or_insert_default();
-            }
-            match &mut self.stripper {
-                Some(stripper) => plain.extend(stripper.strip_next(line.as_bytes()).map(String::from_utf8_lossy)),
-                None => plain.push_str(line),
+            let escape = if self.stripper.is_some() { Some(0) } else { line.find(ESCAPE) };
+            let (before, rest) = line.split_at(escape.unwrap_or(line.len()));
+            plain.push_str(before);
+            if escape.is_some() {
+                let stripped = self.stripper.get_or_insert_default().strip_next(rest.as_bytes());
+                plain.extend(stripped.map(String::from_utf8_lossy));
             }
             plain.push_str(end);
             self.stripper.take_if(|_| !end.is_empty());
@@ -51,6 +51,7 @@ mod tests {
         for (printed, expected) in [
             ("\x1b[1;31m失败\x1b[0m\t3\r\n", "失败\t3\r\n"),
             ("\x1b]8;;http://localhost\x1b\\link\x1b]8;;\x1b\\ \x1b[2K\x1b[?25lnext", "link next"),
+            ("\x08a\x1b[0mb", "\x08ab"),
             ("a\x1b]never closed\nb\n", "a\nb\n"),
         ] {
             for split in 0..=printed.len() {

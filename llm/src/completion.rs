@@ -12,8 +12,6 @@ use futures::stream::BoxStream;
 use protocol::content::{Content, Image, ToolResult};
 use protocol::{EncodedText, ToolSpec};
 
-use crate::{Busy, Priority};
-
 /// A reply as it arrives. It ends with `Chunk::Done` or with a failure. Nothing is sent until it is polled, and dropping
 /// it closes the connection.
 pub type Chunks = BoxStream<'static, Result<Chunk, Failure>>;
@@ -83,6 +81,16 @@ impl Entry {
     }
 }
 
+/// Who goes first when calls wait.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Priority {
+    /// The first call after a correction.
+    Correction,
+    Parent,
+    #[default]
+    Child,
+}
+
 /// A piece of a reply.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Chunk {
@@ -140,6 +148,15 @@ impl fmt::Display for Failure {
 }
 
 impl std::error::Error for Failure {}
+
+/// Why an endpoint has turned a call away.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Busy {
+    /// This key makes too many calls, so fewer will do.
+    RateLimited,
+    /// It is overloaded or down, which says nothing about the rate that it takes once it is back.
+    Unavailable,
+}
 
 /// What can be done about a failure.
 #[derive(Clone, Copy, Debug, PartialEq)]

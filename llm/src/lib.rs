@@ -28,9 +28,9 @@ mod retry_after;
 mod tests;
 
 pub use client::Client;
-pub use completion::{Chunk, Chunks, Entry, Failure, FailureKind, Request, RequestPart};
+pub use completion::{Busy, Chunk, Chunks, Entry, Failure, FailureKind, Priority, Request, RequestPart};
 pub use http::http_client;
 pub use listing::{ListedModel, list_models};
 pub use model::{Api, MaxTokensField, Model, Models, Prices};
-pub use pace::{Admission, Busy, Endpoint, Endpoints, Priority, Queued};
+pub use pace::{Admission, Endpoint, Endpoints, Queued};
 pub use replay::is_bound_to_prefix;

@@ -9,12 +9,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-pub use state::Busy;
 use state::{Epoch, Pace};
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout_at};
 
-use crate::{Failure, Model};
+use crate::{Busy, Failure, Model, Priority};
 
 /// Past this many, the endpoints that no call is using are forgotten.
 const MAX_IDLE_ENDPOINTS: usize = 1024;
@@ -52,16 +51,6 @@ struct Shared {
 }
 
 type Place = (Priority, u64);
-
-/// Who goes first when calls wait.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Priority {
-    /// The first call after a correction.
-    Correction,
-    Parent,
-    #[default]
-    Child,
-}
 
 impl Endpoint {
     /// Lets the call go at once, or else gives it a place in the queue.

@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use crate::Busy;
+
 /// Calls a second, after a probe has got through to an endpoint whose limit is not known.
 const FIRST_RATE: f64 = 3.0;
 const LOWEST_RATE: f64 = 0.1;
@@ -28,15 +30,6 @@ enum State {
         since: Instant,
         last_call: Instant,
     },
-}
-
-/// Why an endpoint has turned a call away.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Busy {
-    /// This key makes too many calls, so fewer will do.
-    RateLimited,
-    /// It is overloaded or down, which says nothing about the rate that it takes once it is back.
-    Unavailable,
 }
 
 /// Counts an endpoint's pauses. The answer to a call that was let in before the latest one is old news.

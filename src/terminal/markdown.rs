@@ -74,8 +74,8 @@ mod tests {
     #[test]
     fn a_list_item_may_be_wider_than_the_terminal() {
         let rows =
-            Vec::from_iter(super::rows("   4294967295. some words", 5, false).iter().map(|row| row.paint(false)));
-        assert!(rows[0].contains("4294967295.") && rows.concat().contains("some"), "{rows:?}");
+            Vec::from_iter(super::rows("   1234567890. some words", 5, false).iter().map(|row| row.paint(false)));
+        assert!(rows[0].contains("1234567890.") && rows.concat().contains("some"), "{rows:?}");
     }
 
     #[test]

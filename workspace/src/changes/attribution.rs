@@ -43,6 +43,7 @@ impl Hold {
     pub fn new(shared: &Arc<Mutex<Attribution>>, disk: &Arc<Disk>, path: &str) -> Self {
         let mut attribution = shared.lock();
         attribution.look_at(disk, path);
+        attribution.unwatched.iter().for_each(|journal| journal.lock().add(Line::Held(path.into())));
         let holders = attribution.held.entry(path.into()).or_default();
         let is_contested = Arc::new(AtomicBool::new(!holders.is_empty()));
         for other in holders.iter() {
@@ -65,6 +66,7 @@ impl Drop for Hold {
             holders.retain(|holder| !Arc::ptr_eq(holder, &self.is_contested));
             if holders.is_empty() {
                 attribution.held.remove(&self.path);
+                attribution.unwatched.iter().for_each(|journal| journal.lock().add(Line::Released(self.path.clone())));
             }
         }
     }
@@ -90,6 +92,7 @@ impl Attribution {
         }
         let Some((snapshot, _)) = &self.snapshot else { return };
         let path = snapshot.path.clone();
+        self.held.keys().for_each(|path| journal.lock().add(Line::Held(path.clone())));
         self.unwatched.push(journal.clone());
         self.mark_journals();
         // It outlives a crash for as long as this call's changes may be asked for.

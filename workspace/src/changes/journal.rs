@@ -1,6 +1,6 @@
 //! What one call has changed so far, in memory and in a file from which it can be recovered after a crash.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::PathBuf;
@@ -36,6 +36,8 @@ pub(super) struct Journal {
     incomplete: Option<String>,
     left_out: u64,
     pub snapshot: Option<SnapshotMark>,
+    /// The paths that others are changing just now, in which the snapshot is behind.
+    pub held: HashSet<String>,
 }
 
 /// The snapshot against which a command's further changes are found.
@@ -52,6 +54,8 @@ pub(super) enum Line {
     Opened(RecordedChange),
     Closed(RecordedChange),
     Snapshot(Option<SnapshotMark>),
+    Held(String),
+    Released(String),
     Incomplete(String),
     /// Changed files that are past the limit.
     LeftOut(u64),
@@ -72,6 +76,7 @@ impl Journal {
             incomplete: None,
             left_out: 0,
             snapshot: None,
+            held: HashSet::new(),
         }
     }
 
@@ -210,6 +215,8 @@ impl Journal {
                 self.push(change);
             }
             Line::Snapshot(mark) => self.snapshot = mark,
+            Line::Held(path) => _ = self.held.insert(path),
+            Line::Released(path) => _ = self.held.remove(&path),
             Line::Incomplete(reason) => self.incomplete = Some(reason),
             Line::LeftOut(count) => self.left_out += count,
         }

@@ -39,11 +39,12 @@ pub(super) fn recover(workspace: &Workspace, call: &str, restarted: SystemTime) 
         let mut rules = workspace.rules();
         let compared = Snapshot::load(journal.snapshot_path(), mark.length)
             .and_then(|mut snapshot| Ok((snapshot.refresh(disk, &mut rules)?, snapshot)));
-        match &compared {
-            Ok((found, snapshot)) => {
-                add_differences(&mut journal, snapshot, &mut rules, found, |path| mark.is_shared || is_later(path));
+        match compared {
+            Ok((mut found, snapshot)) => {
+                found.all.retain(|difference| !journal.held.contains(&difference.path));
+                add_differences(&mut journal, &snapshot, &mut rules, &found, |path| mark.is_shared || is_later(path));
             }
-            Err(error) => journal.is_incomplete_because(|| no_snapshot(error)),
+            Err(error) => journal.is_incomplete_because(|| no_snapshot(&error)),
         }
         journal.add(Line::Snapshot(None));
     }

@@ -132,6 +132,21 @@ fn what_a_call_had_changed_at_a_crash_is_recovered_and_later_changes_are_uncerta
 }
 
 #[test]
+fn what_another_call_was_changing_at_a_crash_is_not_a_commands() {
+    let mut project = Project::new("");
+    let (command, tool) = (project.recorder("command"), project.recorder("tool"));
+    tool.open("earlier");
+    command.use_snapshots();
+    tool.open("later");
+    drop(tool.lock(Path::new("released")));
+    project.user("touch earlier later released");
+    std::mem::forget((command, tool));
+    project.restart();
+    assert_eq!(listed(&project.recover("command")), ["released"]);
+    assert_eq!(listed(&project.recover("tool")), ["earlier", "later"]);
+}
+
+#[test]
 fn net_changes_are_paged_and_labelled_and_leave_out_what_others_did_in_between() {
     let config = UndoConfig { max_file_bytes: 100, ..UndoConfig::default() };
     let project = Project::with("seq 9 > file; echo moved > old", config);

@@ -13,8 +13,9 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::{EnvFilter, fmt};
 
-/// Libraries whose ordinary progress is of no use to an operator. rmcp's errors can quote a URL with its key.
-const QUIET: &str = "actix_server=warn,async_nats=warn,rmcp=off,sea_orm_migration=warn,sqlx=warn";
+/// Libraries whose ordinary progress is of no use to an operator. rmcp's errors can quote a URL with its key, and
+/// hyper-util warns at each spare connection to a provider that has no HTTP/2.
+const QUIET: &str = "actix_server=warn,async_nats=warn,hyper_util=error,rmcp=off,sea_orm_migration=warn,sqlx=warn";
 /// Fits into what is left of the 5 s that a shutdown may take.
 const LAST_EXPORT: Duration = Duration::from_millis(700);
 

@@ -30,7 +30,7 @@ otel = {{ exporter = "none", trace_exporter = "none", metrics_exporter = "none" 
 agents.max_concurrent_threads_per_session = 1000
 model_providers.puppet = {{ name = "puppet", base_url = "{url}", wire_api = "responses", env_key = "PUPPET_KEY" }}
 """ + "".join(f"features.{feature} = false\n" for feature in FEATURES_OFF)
-# As Midcourse is set up: no sandbox, and no compaction.
+# As Midcourse is set up: no sandbox, and as little compaction as can be had.
 AS_FULL = 'sandbox_mode = "danger-full-access"\nmodel_context_window = 10000000\n'
 
 
@@ -80,6 +80,8 @@ class ResponsesTurn(Turn):
 
 
 class Codex:
+    max_history_kb = 1_000.0
+
     def __init__(self, process: Process, model: Puppet, workspace: Path) -> None:
         assert process.stdin and process.stdout
         self.pid, self.input, self.output, self.model = process.pid, process.stdin, process.stdout, model

@@ -26,6 +26,8 @@ models.fleet = {{ url = "{fleet}", context_window = 10000000 }}
 
 
 class Midcourse:
+    max_history_kb = float("inf")
+
     def __init__(self, binary: Path, folder: Path, model: Puppet, http: aiohttp.ClientSession) -> None:
         self.binary, self.folder, self.model, self.http = binary, folder, model, http
         self.token = secrets.token_hex()

@@ -11,6 +11,8 @@ class Subject(Protocol):
     workspace: Path
     streamed: int
     """The characters of text that its client has been sent."""
+    max_history_kb: float
+    """It compacts a longer history, however it is set up."""
 
     @property
     def pid(self) -> int: ...

@@ -100,8 +100,7 @@ def long_history(results: Figures) -> Iterator[Row]:
     yield beside_codex(row, results, "ms", "long_history", "400_kb", "correction_ms")
     took, bare = ours["4000_kb"]["correction_ms"], ours["4000_kb"]["bare_ms"]
     target = f"Floor + 2 × {short(bare)} ms of sending"
-    row = Row("4 MB history: correction", f"{short(took)} ms", target, took <= floor + 2 * bare)
-    yield beside_codex(row, results, "ms", "long_history", "4000_kb", "correction_ms")
+    yield Row("4 MB history: correction", f"{short(took)} ms", target, took <= floor + 2 * bare)
 
 
 def tls(results: Figures) -> Iterator[Row]:

@@ -23,7 +23,7 @@ async def measure(subject: Subject, sizes: Sizes) -> Figures:
     for file in files:
         file.write_text(LINE * (FILE_KB * 1000 // len(LINE)))
     figures: Figures = {}
-    for kb in HISTORIES_KB:
+    for kb in (kb for kb in HISTORIES_KB if kb <= subject.max_history_kb):
         figures[f"{kb}_kb"] = await correction(subject, files[: kb // FILE_KB], sizes)
         if kb == min(HISTORIES_KB):
             figures |= await memory(subject, files[: kb // FILE_KB], sizes)

@@ -116,6 +116,18 @@ fn a_rewind_of_an_idle_child_takes_back_its_latest_task_alone() {
 }
 
 #[test]
+fn a_follow_up_does_not_report_the_rewind_of_an_earlier_cancel() {
+    test(async |rig| {
+        let parent = rig.session(json!({})).await;
+        let child = child_that_wrote(&rig, &parent, "child", "a.txt").await;
+        let reply = parent.tool("cancel_subagent", json!({"task_id": child.task, "rewind": true})).await;
+        assert_eq!(reply["rewound"], json!(["a.txt"]));
+        let reply = parent.tool("subagent_followup", json!({"child_session_id": child.id, "task": "more"})).await;
+        assert_eq!((&reply["success"], reply.get("rewound")), (&json!(true), None));
+    });
+}
+
+#[test]
 fn only_a_finished_task_can_be_undone_and_a_redo_restores_it_and_its_outcome() {
     test(async |rig| {
         let parent = rig.session(json!({})).await;
